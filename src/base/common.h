@@ -1,0 +1,55 @@
+/* Small things that every folder uses. */
+#ifndef SM_BASE_COMMON_H
+#define SM_BASE_COMMON_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define SM_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define SM_BIT(n) (UINT64_C(1) << (n))
+#define SM_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define SM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define SM_INLINE static inline __attribute__((always_inline))
+#define SM_CACHE_LINE 64
+
+/* For sorting: -1, 0 or 1. */
+#define SM_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static inline uint64_t sm_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t sm_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* `alignment` is a power of two. */
+static inline uint64_t sm_align_up(uint64_t value, uint64_t alignment)
+{
+    return (value + alignment - 1) & ~(alignment - 1);
+}
+
+/* Whether [offset, offset + length) lies in [0, size), without overflow. */
+static inline bool sm_fits(uint64_t offset, uint64_t length, uint64_t size)
+{
+    return offset <= size && length <= size - offset;
+}
+
+/* Addresses are 64-bit numbers everywhere, since they may be another machine's. */
+static inline void *sm_pointer(uint64_t address)
+{
+    return (void *)(uintptr_t)address;
+}
+
+/* Removes the lowest set bit of a non-zero mask, and returns its position. */
+static inline unsigned sm_pop_bit(uint64_t *mask)
+{
+    unsigned position = (unsigned)__builtin_ctzll(*mask);
+    *mask &= *mask - 1;
+    return position;
+}
+
+#endif

@@ -1,0 +1,67 @@
+/* AArch64, AAPCS64, little-endian. */
+#include "arch/arch.h"
+#include "base/reader.h"
+
+#include <elf.h>
+
+static uint32_t last_instruction(const uint8_t *code, size_t size)
+{
+    return size >= 4 ? (uint32_t)sm_load(code + size - 4, 4, false) : 0;
+}
+
+static bool ends_with_call(const uint8_t *code, size_t size)
+{
+    uint32_t instruction = last_instruction(code, size);
+    bool bl = instruction >> 26 == 0x25;
+    bool blr = (instruction & 0xfefff000) == 0xd63f0000; /* With or without authentication. */
+    return bl || blr || instruction == 0xd503201f;
+}
+
+static bool ends_with_syscall(const uint8_t *code, size_t size)
+{
+    return last_instruction(code, size) == 0xd4000001;
+}
+
+/* Looks for ADDVL, ADDPL or their streaming forms applied to sp. */
+static bool has_scalable_frame(const uint8_t *code, size_t size)
+{
+    for (size_t end = 4; end <= size; end += 4) {
+        if ((last_instruction(code, end) & 0xffbff000) == 0x043f5000)
+            return true;
+    }
+    return false;
+}
+
+/* clang-format off */
+#define REGISTERS(X) \
+    X(0, 29, "x29")  X(1, 19, "x19")  X(2, 20, "x20")  X(3, 21, "x21")  X(4, 22, "x22")  \
+    X(5, 23, "x23")  X(6, 24, "x24")  X(7, 25, "x25")  X(8, 26, "x26")  X(9, 27, "x27")  \
+    X(10, 28, "x28") X(11, 72, "d8")  X(12, 73, "d9")  X(13, 74, "d10") X(14, 75, "d11") \
+    X(15, 76, "d12") X(16, 77, "d13") X(17, 78, "d14") X(18, 79, "d15") X(19, 0, "x0")   \
+    X(20, 1, "x1")   X(21, 2, "x2")   X(22, 3, "x3")   X(23, 4, "x4")   X(24, 5, "x5")   \
+    X(25, 6, "x6")   X(26, 7, "x7")   X(27, 8, "x8")   X(28, 9, "x9")   X(29, 10, "x10") \
+    X(30, 11, "x11") X(31, 12, "x12") X(32, 13, "x13") X(33, 14, "x14") X(34, 15, "x15") \
+    X(35, 16, "x16") X(36, 17, "x17") X(37, 18, "x18") X(38, 31, "sp")  X(39, 30, "x30")
+/* clang-format on */
+
+const sm_arch sm_arch_aarch64 = {
+    .name = "AArch64",
+    .elf_machine = EM_AARCH64,
+    .column_count = 40,
+    .preserved_count = 19,
+    .root_count = 11,
+    .sp_column = 38,
+    .ra_column = 39,
+    .syscall_size = 4,
+    .ends_with_call = ends_with_call,
+    .ends_with_syscall = ends_with_syscall,
+    .has_scalable_frame = has_scalable_frame,
+    /* Linux's rt_sigframe: a 128-byte siginfo, then a ucontext with its registers at 184. */
+    .signal_frame = {.code = UINT64_C(0xd4000001d2801168), /* mov x8, #139; svc #0 */
+                     .registers_at = 312,
+                     .vectors_at = 608,
+                     .magic_at = 592,
+                     .magic = 0x46508001, /* FPSIMD_MAGIC */
+                     .smallest = 4688,
+                     .largest = 256 * 1024},
+    REGISTERS(SM_REGISTER_ROW)};

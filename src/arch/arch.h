@@ -1,0 +1,88 @@
+/*
+ * What stepping needs to know of a CPU. Every table is built on every host.
+ *
+ * The walker numbers registers by *column*: the callee-saved ones first, led by the frame pointer,
+ * so that a small mask or a short array covers all that survive a call.
+ */
+#ifndef SM_ARCH_ARCH_H
+#define SM_ARCH_ARCH_H
+
+#include "base/common.h"
+
+enum {
+    SM_COLUMNS = 40,
+    SM_MAX_PRESERVED = 19,
+    SM_FP_COLUMN = 0,
+    SM_NO_COLUMN = -1,
+    SM_DWARF_REGISTERS = 80,
+    SM_WORD = 8,
+};
+
+typedef struct sm_arch {
+    const char *name;
+    uint16_t elf_machine;
+
+    uint8_t column_count;
+    uint8_t preserved_count; /* Columns below this are callee-saved. */
+    uint8_t root_count;      /* Columns below this are callee-saved and can hold a pointer. */
+    uint8_t sp_column;
+    uint8_t ra_column;
+    uint8_t call_pushes; /* Bytes of return address, which LLVM's stack size leaves out. */
+    uint8_t syscall_size;
+
+    uint8_t register_of[SM_COLUMNS];             /* DWARF number, by column. */
+    uint8_t column_plus_one[SM_DWARF_REGISTERS]; /* By DWARF number; 0 where there is none. */
+    const char *column_names[SM_COLUMNS];
+
+    /* These look at the instruction that ends at `code + size`. */
+    bool (*ends_with_call)(const uint8_t *code, size_t size); /* Or with a patch area's nop. */
+    bool (*ends_with_syscall)(const uint8_t *code, size_t size);
+
+    /* Whether a function's frame has an area that LLVM's stack size omits. May be NULL. */
+    bool (*has_scalable_frame)(const uint8_t *code, size_t size);
+
+    /*
+     * For a CPU whose signal trampoline has no unwind data: its code, and where the kernel's frame
+     * keeps the interrupted registers, from the stack pointer on entry to the handler.
+     */
+    struct {
+        uint64_t code;
+        uint16_t registers_at; /* In DWARF order up to the stack pointer, then the pc. */
+        uint16_t vectors_at;   /* 16 bytes each, from DWARF register 64. */
+        uint16_t magic_at;
+        uint32_t magic;
+        uint32_t smallest, largest; /* The distance to the frame record that the kernel adds. */
+    } signal_frame;
+} sm_arch;
+
+extern const sm_arch sm_arch_x86_64;
+extern const sm_arch sm_arch_aarch64;
+
+#if defined(__x86_64__)
+#define SM_NATIVE_ARCH (&sm_arch_x86_64)
+#elif defined(__aarch64__)
+#define SM_NATIVE_ARCH (&sm_arch_aarch64)
+#endif
+
+/* A port lists its registers once, as X(column, DWARF number, name). */
+#define SM_REGISTER_ROW(column, dwarf, text)                                \
+    .register_of[column] = (dwarf), .column_plus_one[dwarf] = (column) + 1, \
+    .column_names[column] = (text),
+
+static inline int sm_arch_column(const sm_arch *arch, uint64_t dwarf)
+{
+    return dwarf < SM_DWARF_REGISTERS ? arch->column_plus_one[dwarf] - 1 : SM_NO_COLUMN;
+}
+
+static inline const char *sm_arch_register_name(const sm_arch *arch, uint64_t dwarf)
+{
+    int column = sm_arch_column(arch, dwarf);
+    return column == SM_NO_COLUMN ? "a vector or special register" : arch->column_names[column];
+}
+
+static inline uint64_t sm_arch_preserved(const sm_arch *arch)
+{
+    return SM_BIT(arch->preserved_count) - 1;
+}
+
+#endif

@@ -1,0 +1,40 @@
+/* A row of unwind data at a call, reduced to offsets from one register. */
+#ifndef SM_UNWIND_RULE_H
+#define SM_UNWIND_RULE_H
+
+#include "unwind/cfi.h"
+#include "unwind/registers.h"
+
+/* It has no padding and unused members are zero, so rules compare and hash as bytes. */
+typedef struct sm_rule {
+    int32_t cfa_offset;
+    int32_t ra_offset; /* This and `saved_at` count from the CFA. */
+    uint32_t saved;    /* Callee-saved columns that the frame has put on the stack. */
+    uint32_t lost;     /* Those that it does not keep, or keeps we know not where. */
+    uint8_t cfa_column;
+    bool ends_stack; /* The return address is undefined, and nothing else here counts. */
+    bool signed_return_address;
+    uint8_t zero;
+    int32_t saved_at[SM_MAX_PRESERVED];
+} sm_rule;
+
+_Static_assert(sizeof(sm_rule) == 96, "sm_rule has padding");
+
+/* False if the row needs more than offsets, as a signal frame's does. */
+bool sm_rule_from_row(sm_rule *rule, const sm_arch *arch, const sm_row *row);
+
+/* The rule that a stack size alone gives, where a call pushes the return address. */
+void sm_rule_from_size(sm_rule *rule, const sm_arch *arch, int32_t stack_size);
+
+/* Moves the callee-saved registers to the caller's frame. The pc and sp are left alone. */
+SM_INLINE void sm_rule_apply(const sm_rule *rule, uint64_t cfa, sm_registers *regs)
+{
+    for (uint64_t left = rule->saved; left;) {
+        unsigned column = sm_pop_bit(&left);
+        regs->at[column] = cfa + (uint64_t)rule->saved_at[column];
+    }
+    sm_registers_saved(regs, rule->saved);
+    regs->known &= sm_arch_preserved(regs->arch) & ~(uint64_t)rule->lost;
+}
+
+#endif

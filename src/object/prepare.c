@@ -1,0 +1,65 @@
+#include "base/reader.h"
+#include "object/elf.h"
+
+#include <stackmap/prepare.h>
+
+#define WANTED_FLAGS (SHF_WRITE | SHF_GNU_RETAIN)
+#define FLAGS_IN_HEADER 8
+
+static bool starts_with(sm_bytes bytes, const char *magic)
+{
+    return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
+}
+
+static sm_status open_object(sm_bytes *bytes, sm_elf *elf, sm_error *err)
+{
+    if (starts_with(*bytes, "BC\xc0\xde"))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "this is LLVM bitcode, which has no stack map yet; with LTO, keep the map "
+                       "by module-level assembly");
+    if (starts_with(*bytes, "!<arch>\n") || starts_with(*bytes, "!<thin>\n"))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "this is an archive; prepare the objects before they are archived");
+    SM_TRY(sm_elf_open(elf, (sm_memory){sm_bytes_read, bytes}, bytes->size, err));
+    if (elf->type != ET_REL)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "this file is linked already; prepare the objects before linking");
+    return SM_OK;
+}
+
+/* Counts the map sections, and those that lack the flags. Sets them if `out` is given. */
+static sm_status flag_sections(const sm_elf *elf, uint8_t *out, size_t *maps, size_t *unflagged,
+                               sm_error *err)
+{
+    *maps = *unflagged = 0;
+    for (uint32_t index = 0;;) {
+        sm_elf_section section;
+        SM_TRY(sm_elf_next_named(elf, SM_ELF_MAP_SECTION, &index, &section, err));
+        if (index == 0)
+            return SM_OK;
+        ++*maps;
+        *unflagged += (section.flags & WANTED_FLAGS) != WANTED_FLAGS;
+        if (out)
+            sm_store(out + section.header_offset + FLAGS_IN_HEADER, elf->word, elf->big_endian,
+                     section.flags | WANTED_FLAGS);
+    }
+}
+
+sm_status sm_prepare_object(void *object, size_t size, bool *changed, sm_error *err)
+{
+    if (changed)
+        *changed = false;
+    sm_bytes bytes = {object, size};
+    sm_elf elf;
+    size_t maps, unflagged;
+    SM_TRY(open_object(&bytes, &elf, err));
+    SM_TRY(flag_sections(&elf, NULL, &maps, &unflagged, err));
+
+    /* GNU ld and gold honour the retain flag only in an object that claims the GNU ABI. */
+    bool needs_abi = maps && elf.os_abi == ELFOSABI_NONE;
+    if (needs_abi)
+        ((uint8_t *)object)[EI_OSABI] = ELFOSABI_GNU;
+    if (changed)
+        *changed = needs_abi || unflagged;
+    return unflagged ? flag_sections(&elf, object, &maps, &unflagged, err) : SM_OK;
+}

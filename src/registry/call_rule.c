@@ -1,0 +1,81 @@
+/* Finds the rule for a managed call site, and checks the map against the unwind data. */
+#include "registry/compile.h"
+
+#define STALE_HINT                                                                            \
+    "; the map is of another copy of this function (weak, or COMDAT), so compile all copies " \
+    "alike or make them internal"
+
+void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
+                         const sm_function *function, const sm_fde *fde)
+{
+    finder->compiler = compiler;
+    finder->function = function;
+    finder->fde = fde;
+    finder->started = false;
+}
+
+static sm_status rule_without_unwind_data(sm_rule_finder *finder, sm_error *err)
+{
+    const sm_compiler *compiler = finder->compiler;
+    if (!(compiler->options->flags & SM_INDEX_TRUST_STACK_SIZES))
+        return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                       "a managed function has no unwind data; give it the uwtable attribute%s",
+                       compiler->module->is_loaded
+                           ? ""
+                           : ", and pass its .eh_frame to sm_index_add or __register_frame");
+    if (finder->function->stack_size > INT32_MAX - SM_WORD)
+        return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                       "a managed function with a dynamic frame has no unwind data, so its stack "
+                       "size is of no use; give it the uwtable attribute");
+    sm_rule_from_size(&finder->rule, compiler->arch, (int32_t)finder->function->stack_size);
+    return SM_OK;
+}
+
+static sm_status check_rule(const sm_rule_finder *finder, sm_error *err)
+{
+    const sm_arch *arch = finder->compiler->arch;
+    const sm_rule *rule = &finder->rule;
+    if (rule->ends_stack ||
+        (rule->cfa_column != arch->sp_column && rule->cfa_column >= arch->root_count))
+        return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                       "the unwind data does not lead from this managed call to its caller");
+    if (rule->cfa_column != arch->sp_column)
+        return SM_OK;
+
+    /* Pushed arguments can make the frame larger than its stack size, but never smaller. */
+    uint64_t stack_size = finder->function->stack_size;
+    int64_t room = (int64_t)rule->cfa_offset - arch->call_pushes;
+    if (rule->cfa_offset <= 0 || room < 0 || stack_size > (uint64_t)room)
+        return SM_FAIL(err, SM_ERR_CONFLICT, 0,
+                       "the map gives a stack size of %" PRId64
+                       ", and the unwind data %" PRId64 STALE_HINT,
+                       (int64_t)stack_size, room);
+    return SM_OK;
+}
+
+sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error *err)
+{
+    const sm_arch *arch = finder->compiler->arch;
+    if (finder->fde->start == finder->fde->end)
+        return rule_without_unwind_data(finder, err);
+
+    /* The row at the return address itself may be past the callee's pop, or the function's end. */
+    uint64_t call = return_address - 1;
+    if (!sm_fde_covers(finder->fde, call))
+        return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a record lies outside its function" STALE_HINT);
+    if (!finder->started)
+        SM_TRY(sm_cfi_start(&finder->cfi, arch, finder->fde, err));
+    else if (call >= finder->cfi.row_start && call < finder->cfi.row_end)
+        return SM_OK;
+    finder->started = true;
+
+    SM_TRY(sm_cfi_seek(&finder->cfi, call, err));
+    if (sm_rule_from_row(&finder->rule, arch, &finder->cfi.row))
+        return check_rule(finder, err);
+    if (arch->has_scalable_frame && finder->cfi.row.cfa_expression)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "this frame holds SVE objects and has no frame pointer, so LLVM's root "
+                       "offsets can be wrong; compile it with \"frame-pointer\"=\"all\"");
+    return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                   "the unwind data at this managed call is not a register plus offsets");
+}

@@ -1,0 +1,144 @@
+#include "registry/compile.h"
+
+#include "table/table.h"
+
+typedef struct function_state {
+    const sm_map_function *listed;
+    sm_rule_finder rules;
+    bool frame_is_fixed; /* Checked to have no area that its stack size omits. */
+} function_state;
+
+static sm_status check_handlers(const sm_index_options *options, const sm_shape *shape,
+                                sm_error *err)
+{
+    if (shape->has_narrow && !options->visit_narrow)
+        return SM_FAIL(err, SM_ERR_NO_HANDLER, 0,
+                       "a root is 32 bits wide; set visit_narrow in sm_index_options");
+    if (shape->object_count && !options->visit_object)
+        return SM_FAIL(err, SM_ERR_NO_HANDLER, 0,
+                       "an object on the stack is live; set visit_object in sm_index_options");
+    return SM_OK;
+}
+
+/* Finding sp from the CFA needs the whole frame's size. */
+static sm_status check_size_is_exact(const sm_arch *arch, function_state *state, sm_error *err)
+{
+    const sm_fde *fde = state->rules.fde;
+    if (!state->frame_is_fixed && arch->has_scalable_frame &&
+        arch->has_scalable_frame(sm_pointer(fde->start), fde->end - fde->start))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "this frame holds SVE objects and makes a fastcc or tailcc call, after "
+                       "which its stack pointer is not certain; use the C convention for its "
+                       "calls");
+    state->frame_is_fixed = true;
+    return SM_OK;
+}
+
+static sm_status compile_record(sm_compiler *compiler, function_state *state,
+                                const sm_record *record, sm_error *err)
+{
+    const sm_function *function = &state->listed->function;
+    const sm_blob *blob = sm_blob_of(compiler, state->listed);
+    sm_sites *sites = &compiler->module->sites;
+    bool is_statepoint;
+    sm_statepoint parts;
+    SM_TRY(sm_classify(compiler->options, record, &is_statepoint, &parts, err));
+    if (!is_statepoint)
+        return sm_sites_add(sites, blob, record, function, NULL, err);
+
+    sm_entry entry = {.address = function->address + record->instruction_offset};
+    SM_TRY(sm_find_rule(&state->rules, entry.address, err));
+    sm_call_site site = {entry.address, function->stack_size, record, &parts, &state->rules.rule};
+    const sm_shape *shape;
+    SM_TRY(sm_shape_build(&compiler->shapes, &site, &shape, err));
+    SM_TRY(check_handlers(compiler->options, shape, err));
+    if (shape->sp_from_cfa)
+        SM_TRY(check_size_is_exact(compiler->arch, state, err));
+    if (shape->has_site)
+        SM_TRY(sm_sites_add(sites, blob, record, function, &parts, err));
+
+    SM_TRY(sm_shape_pool_hold(compiler->pool, &compiler->module->shapes, shape, &entry.shape, err));
+    return SM_APPEND(&compiler->entries, entry) ? SM_OK : SM_OUT_OF_MEMORY(err);
+}
+
+/* `*at` follows the work, to say where a failure was. */
+static sm_status compile_function(sm_compiler *compiler, const sm_map_function *copies,
+                                  size_t count, uint64_t *at, sm_error *err)
+{
+    const sm_source *source = compiler->source;
+    uint64_t start = *at = copies->function.address;
+    if (start >= SM_ADDRESS_LIMIT - SM_BIT(32))
+        return SM_FAIL(err, SM_ERR_LIMIT, 0, "managed code must lie below 2^48");
+    sm_fde fde;
+    SM_TRY(source->find_fde(source->data, start, &fde, err));
+
+    function_state state;
+    state.frame_is_fixed = false;
+    SM_TRY(sm_choose_copy(compiler, copies, count, &fde, &state.listed, err));
+    sm_rule_finder_init(&state.rules, compiler, &state.listed->function, &fde);
+
+    uint64_t end = start + 1;
+    sm_record record = state.listed->first_record;
+    do {
+        *at = start + record.instruction_offset;
+        end = sm_max(end, *at);
+        SM_TRY(compile_record(compiler, &state, &record, err));
+    } while (sm_next_record_of(compiler, state.listed, &record));
+
+    if (!source->found_function)
+        return SM_OK;
+    bool has_fde = fde.start != fde.end;
+    return source->found_function(source->data, has_fde ? fde.start : start,
+                                  has_fde ? fde.end : end, &fde, err);
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return SM_COMPARE(((const sm_entry *)a)->address, ((const sm_entry *)b)->address);
+}
+
+static sm_status compile_functions(sm_compiler *compiler, uint64_t *at, sm_error *err)
+{
+    const sm_map_function *functions = compiler->functions.items;
+    for (size_t first = 0, next = 0; first < compiler->functions.count; first = next) {
+        uint64_t address = functions[first].function.address;
+        while (next < compiler->functions.count && functions[next].function.address == address)
+            next++;
+        /* mold gives address 0 to a function that it discarded. */
+        if (address)
+            SM_TRY(compile_function(compiler, &functions[first], next - first, at, err));
+    }
+
+    SM_SORT(&compiler->entries, by_address);
+    for (size_t i = 1; i < compiler->entries.count; i++) {
+        *at = compiler->entries.items[i].address;
+        if (*at == compiler->entries.items[i - 1].address)
+            return SM_FAIL(err, SM_ERR_CONFLICT, 0, "two statepoints have this return address");
+    }
+    return SM_OK;
+}
+
+sm_status sm_compile(sm_compiler *compiler, sm_error *err)
+{
+    sm_module *module = compiler->module;
+    compiler->shapes.arch = compiler->arch;
+    SM_TRY(sm_list_functions(compiler, err));
+
+    uint64_t at = 0;
+    sm_status status = compile_functions(compiler, &at, err);
+    if (status != SM_OK) {
+        sm_module_blame(module, at, err);
+        return status;
+    }
+    if (!sm_address_set_init(&module->safepoints, compiler->entries.items, compiler->entries.count))
+        return SM_OUT_OF_MEMORY(err);
+    return sm_sites_seal(&module->sites, err);
+}
+
+void sm_compiler_fini(sm_compiler *compiler)
+{
+    free(compiler->entries.items);
+    free(compiler->blobs.items);
+    free(compiler->functions.items);
+    sm_shape_builder_fini(&compiler->shapes);
+}

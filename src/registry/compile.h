@@ -1,0 +1,94 @@
+/* Turns a module's stack maps and unwind data into table entries, or refuses them. */
+#ifndef SM_REGISTRY_COMPILE_H
+#define SM_REGISTRY_COMPILE_H
+
+#include "registry/module.h"
+
+/* The size of a section that is one trusted blob of unknown length. */
+#define SM_ONE_BLOB ((size_t)1 << 40)
+
+/* Where a module's bytes and facts come from. */
+typedef struct sm_source {
+    const sm_bytes *sections;
+    size_t section_count;
+    /* Leaves `fde` empty if there is none. */
+    sm_status (*find_fde)(void *data, uint64_t pc, sm_fde *fde, sm_error *err);
+    /* May be NULL. Corrects the function address read from `field`, or refuses it. */
+    sm_status (*resolve)(void *data, const uint8_t *field, uint64_t *address, sm_error *err);
+    /* May be NULL. Told the extent of each function of the map; `fde` may be empty. */
+    sm_status (*found_function)(void *data, uint64_t start, uint64_t end, const sm_fde *fde,
+                                sm_error *err);
+    /* May be NULL. Gives the module its ranges, once the map is compiled. */
+    sm_status (*finish)(void *data, sm_error *err);
+    void *data;
+} sm_source;
+
+/* One function as one blob describes it. A linker can leave several for one address. */
+typedef struct sm_map_function {
+    sm_function function;
+    sm_record first_record;
+    uint32_t record_count;
+    uint32_t blob;
+} sm_map_function;
+
+typedef struct sm_compiler {
+    const sm_arch *arch;
+    const sm_index_options *options;
+    sm_shape_pool *pool;
+    sm_module *module;
+    const sm_source *source;
+
+    SM_VECTOR(sm_entry) entries; /* The result, sorted by address. */
+
+    SM_VECTOR(sm_blob) blobs;
+    SM_VECTOR(sm_map_function) functions;
+    sm_shape_builder shapes;
+} sm_compiler;
+
+/* Fills `entries`, and the module's shapes, safepoints and sites. */
+sm_status sm_compile(sm_compiler *compiler, sm_error *err);
+void sm_compiler_fini(sm_compiler *compiler);
+
+/* The stages, a file each. */
+
+/* Fills `blobs`, and `functions` in order of address. */
+sm_status sm_list_functions(sm_compiler *compiler, sm_error *err);
+
+/* Sets `*is_statepoint`, and `*parts` if it is one. */
+sm_status sm_classify(const sm_index_options *options, const sm_record *record, bool *is_statepoint,
+                      sm_statepoint *parts, sm_error *err);
+
+/* Among `count` descriptions of one address, finds the one that is true of the code. */
+sm_status sm_choose_copy(const sm_compiler *compiler, const sm_map_function *copies, size_t count,
+                         const sm_fde *fde, const sm_map_function **chosen, sm_error *err);
+
+/* The rules of one function's call sites. */
+typedef struct sm_rule_finder {
+    const sm_compiler *compiler;
+    const sm_function *function;
+    const sm_fde *fde;
+    bool started;
+    sm_cfi cfi;
+    sm_rule rule;
+} sm_rule_finder;
+
+void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
+                         const sm_function *function, const sm_fde *fde);
+
+/* Sets `finder->rule`. Fails with SM_ERR_CONFLICT if the record cannot be of this code. */
+sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error *err);
+
+static inline const sm_blob *sm_blob_of(const sm_compiler *compiler, const sm_map_function *owner)
+{
+    return &compiler->blobs.items[owner->blob];
+}
+
+/* Steps from a copy of `owner->first_record` through the function's other records. */
+static inline bool sm_next_record_of(const sm_compiler *compiler, const sm_map_function *owner,
+                                     sm_record *record)
+{
+    return record->index + 1 < owner->first_record.index + owner->record_count &&
+           sm_blob_next_record(sm_blob_of(compiler, owner), record);
+}
+
+#endif

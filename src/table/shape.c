@@ -1,0 +1,310 @@
+/* Turns a statepoint's pairs into distinct places, each with one role, and refuses doubtful ones.
+ */
+#include "table/shape.h"
+
+#include "format/layout.h"
+
+#define WIDEST_VECTOR 256
+#define NARROW 4
+#define LARGEST_FRAME INT32_MAX
+
+/* A place packs a location so that places sort by kind, register, offset and size. */
+typedef uint64_t place;
+
+enum {
+    IS_BASE,
+    IS_DERIVED,
+    IS_OBJECT
+};
+
+typedef struct sm_role {
+    place where;
+    place base; /* For a derived pointer. */
+    unsigned role;
+} sm_role;
+
+static place pack(sm_location location)
+{
+    uint32_t biased_offset = (uint32_t)location.value ^ 0x80000000U;
+    return (place)location.kind << 56 | (place)location.reg << 40 | (place)biased_offset << 8 |
+           location.size;
+}
+
+static sm_location unpack(place where)
+{
+    return (sm_location){
+        .kind = (sm_location_kind)(where >> 56),
+        .reg = (uint16_t)(where >> 40),
+        .value = (int32_t)((uint32_t)(where >> 8) ^ 0x80000000U),
+        .size = (uint8_t)where,
+    };
+}
+
+static bool can_be_rewritten(sm_location location)
+{
+    return location.kind == SM_LOCATION_INDIRECT || location.kind == SM_LOCATION_REGISTER;
+}
+
+static sm_status check_register(const sm_arch *arch, sm_location location, sm_error *err)
+{
+    int column = sm_arch_column(arch, location.reg);
+    bool holds_root = location.kind == SM_LOCATION_REGISTER;
+    if ((column != SM_NO_COLUMN && column < arch->root_count) ||
+        (column == arch->sp_column && !holds_root))
+        return SM_OK;
+    return SM_FAIL(err, SM_ERR_LOST_REGISTER, 0,
+                   "a root is %s %s (DWARF %u), which the callee may destroy; do not combine "
+                   "-max-registers-for-gc-values with statepoint flag 2 or with a convention "
+                   "that saves more registers than C's",
+                   holds_root ? "in" : "addressed through",
+                   sm_arch_register_name(arch, location.reg), location.reg);
+}
+
+static sm_status check_root(const sm_arch *arch, sm_location root, sm_error *err)
+{
+    SM_TRY(check_register(arch, root, err));
+    bool in_register = root.kind == SM_LOCATION_REGISTER;
+    unsigned widest = in_register ? SM_WORD : WIDEST_VECTOR;
+    if (root.size != NARROW && (root.size == 0 || root.size % SM_WORD || root.size > widest))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "a root of %u bytes: it must be 4, 8, or a vector of 8s up to %d bytes",
+                       root.size, WIDEST_VECTOR);
+    if (in_register ? root.value != 0 : root.value > INT32_MAX - WIDEST_VECTOR)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "a root has the impossible offset %" PRId64,
+                       root.value);
+    return SM_OK;
+}
+
+static unsigned lane_count(sm_location location)
+{
+    return location.size == NARROW ? 1 : location.size / SM_WORD;
+}
+
+/* A scalar stands for every lane. */
+static place lane(sm_location location, unsigned index)
+{
+    if (lane_count(location) > 1) {
+        location.value += (int64_t)index * SM_WORD;
+        location.size = SM_WORD;
+    }
+    return pack(location);
+}
+
+static sm_status add_role(sm_shape_builder *builder, place where, place base, unsigned role,
+                          sm_error *err)
+{
+    return SM_APPEND(&builder->roles, ((sm_role){where, base, role})) ? SM_OK
+                                                                      : SM_OUT_OF_MEMORY(err);
+}
+
+static sm_status add_object(sm_shape_builder *builder, sm_location object, sm_error *err)
+{
+    SM_TRY(check_register(builder->arch, object, err));
+    object.size = SM_WORD;
+    return add_role(builder, pack(object), 0, IS_OBJECT, err);
+}
+
+static sm_status add_pair(sm_shape_builder *builder, sm_location base, sm_location derived,
+                          sm_error *err)
+{
+    /* A constant or a stack object never moves, so neither does what is derived from it. */
+    if (base.kind == SM_LOCATION_DIRECT)
+        return add_object(builder, base, err);
+    if (!can_be_rewritten(base))
+        return SM_OK;
+
+    SM_TRY(check_root(builder->arch, base, err));
+    for (unsigned i = 0; i < lane_count(base); i++)
+        SM_TRY(add_role(builder, lane(base, i), 0, IS_BASE, err));
+    if (!can_be_rewritten(derived) || memcmp(&base, &derived, sizeof base) == 0)
+        return SM_OK;
+
+    SM_TRY(check_root(builder->arch, derived, err));
+    if (base.size != derived.size && (base.size != SM_WORD || derived.size == NARROW))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "a base of %u bytes is paired with a derived pointer of %u", base.size,
+                       derived.size);
+    for (unsigned i = 0; i < lane_count(derived); i++)
+        SM_TRY(add_role(builder, lane(derived, i), lane(base, i), IS_DERIVED, err));
+    return SM_OK;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const sm_role *a = left;
+    const sm_role *b = right;
+    if (a->where != b->where)
+        return SM_COMPARE(a->where, b->where);
+    return a->role != b->role ? SM_COMPARE(a->role, b->role) : SM_COMPARE(a->base, b->base);
+}
+
+static int by_role(const void *left, const void *right)
+{
+    const sm_role *a = left;
+    const sm_role *b = right;
+    if (a->role != b->role)
+        return SM_COMPARE(a->role, b->role);
+    return a->base != b->base ? SM_COMPARE(a->base, b->base) : SM_COMPARE(a->where, b->where);
+}
+
+/* Nearly every site has a handful of roots, for which qsort is most of the cost of registration. */
+SM_INLINE void sort_roles(sm_role *roles, size_t count, int (*compare)(const void *, const void *))
+{
+    if (count > 16) {
+        qsort(roles, count, sizeof *roles, compare);
+        return;
+    }
+    for (size_t i = 1; i < count; i++) {
+        sm_role moving = roles[i];
+        size_t at = i;
+        for (; at > 0 && compare(&roles[at - 1], &moving) > 0; at--)
+            roles[at] = roles[at - 1];
+        roles[at] = moving;
+    }
+}
+
+/* A place that is a base anywhere is a base, so it is updated once, by the collector. */
+static sm_status keep_one_role_each(sm_shape_builder *builder, sm_error *err)
+{
+    sm_role *roles = builder->roles.items;
+    sort_roles(roles, builder->roles.count, by_place);
+    size_t kept = 0;
+    for (size_t i = 0; i < builder->roles.count; i++) {
+        if (kept && roles[i].where == roles[kept - 1].where)
+            continue;
+        if (kept && roles[i].role != IS_OBJECT) {
+            sm_location last = unpack(roles[kept - 1].where);
+            sm_location next = unpack(roles[i].where);
+            if (last.kind == next.kind && last.reg == next.reg &&
+                last.value + last.size > next.value)
+                return SM_FAIL(err, SM_ERR_CONFLICT, 0, "two roots overlap at offset %" PRId64,
+                               next.value);
+        }
+        roles[kept++] = roles[i];
+    }
+    builder->roles.count = kept;
+    sort_roles(roles, kept, by_role);
+    return SM_OK;
+}
+
+static sm_status collect_roles(sm_shape_builder *builder, const sm_call_site *site, sm_error *err)
+{
+    const sm_statepoint *parts = site->statepoint;
+    builder->roles.count = 0;
+    for (size_t i = parts->first_pair; i < parts->first_object; i += 2)
+        SM_TRY(add_pair(builder, sm_location_at(site->record, i),
+                        sm_location_at(site->record, i + 1), err));
+    for (size_t i = 0; i < parts->object_count; i++)
+        SM_TRY(add_object(builder, sm_location_at(site->record, parts->first_object + i), err));
+    return keep_one_role_each(builder, err);
+}
+
+static void fill_locations(const sm_shape_builder *builder, sm_shape *shape)
+{
+    const sm_role *roles = builder->roles.items;
+    uint32_t *base_of = (uint32_t *)(shape->locations + builder->roles.count);
+    uint32_t base = 0;
+    for (size_t i = 0; i < builder->roles.count; i++) {
+        sm_location location = shape->locations[i] = unpack(roles[i].where);
+        int column = sm_arch_column(builder->arch, location.reg);
+        if (location.kind == SM_LOCATION_REGISTER)
+            shape->root_columns |= (uint16_t)SM_BIT(column);
+        else if (column != builder->arch->sp_column)
+            shape->address_columns |= (uint16_t)SM_BIT(column);
+        shape->has_narrow |= location.size == NARROW;
+
+        shape->base_count += roles[i].role == IS_BASE;
+        shape->object_count += roles[i].role == IS_OBJECT;
+        if (roles[i].role == IS_DERIVED) {
+            while (roles[base].where != roles[i].base)
+                base++;
+            base_of[shape->derived_count++] = base;
+        }
+    }
+}
+
+/* LLVM's fastcc (under -tailcallopt), GHC, HiPE, tailcc and swifttailcc. */
+static bool callee_may_pop(uint32_t convention)
+{
+    return convention == 8 || convention == 10 || convention == 11 || convention == 18 ||
+           convention == 20;
+}
+
+static bool counts_from_sp(const sm_arch *arch, const sm_record *record)
+{
+    for (size_t i = 0; i < record->location_count; i++) {
+        sm_location location = sm_location_at(record, i);
+        if ((location.kind == SM_LOCATION_INDIRECT || location.kind == SM_LOCATION_DIRECT) &&
+            location.reg == arch->register_of[arch->sp_column])
+            return true;
+    }
+    return false;
+}
+
+static void size_frame(const sm_arch *arch, const sm_call_site *site, sm_shape *shape)
+{
+    if (site->rule->cfa_column == arch->sp_column) {
+        shape->frame_size = (uint32_t)site->rule->cfa_offset;
+    } else if (site->stack_size <= LARGEST_FRAME - SM_WORD) {
+        shape->frame_size = (uint32_t)site->stack_size + arch->call_pushes;
+        /* With a frame pointer, LLVM counts from sp only in functions that push no arguments. */
+        shape->sp_from_cfa =
+            callee_may_pop(shape->calling_convention) && counts_from_sp(arch, site->record);
+    }
+}
+
+/* A root on top of the return address or of a saved register shows a map of some other code. */
+static sm_status check_against_rule(const sm_arch *arch, const sm_shape *shape, sm_error *err)
+{
+    const sm_rule *rule = &shape->rule;
+    int64_t lowest_save = rule->ra_offset;
+    for (uint64_t left = rule->saved; left;) {
+        int32_t offset = rule->saved_at[sm_pop_bit(&left)];
+        lowest_save = offset < lowest_save ? offset : lowest_save;
+    }
+
+    for (size_t i = 0; i < (size_t)shape->base_count + shape->derived_count; i++) {
+        sm_location root = shape->locations[i];
+        int64_t from_cfa = root.value - rule->cfa_offset;
+        if (root.reg != arch->register_of[rule->cfa_column] ||
+            (root.kind != SM_LOCATION_REGISTER && from_cfa + root.size <= lowest_save))
+            continue;
+        bool clash = root.kind == SM_LOCATION_REGISTER || from_cfa == rule->ra_offset;
+        for (uint64_t left = rule->saved; left;)
+            clash |= from_cfa == rule->saved_at[sm_pop_bit(&left)];
+        if (clash)
+            return SM_FAIL(err, SM_ERR_CONFLICT, 0,
+                           "a root lies where the unwind data has the return address or a saved "
+                           "register, so the map does not describe this code");
+    }
+    return SM_OK;
+}
+
+sm_status sm_shape_build(sm_shape_builder *builder, const sm_call_site *site,
+                         const sm_shape **shape, sm_error *err)
+{
+    SM_TRY(collect_roles(builder, site, err));
+    size_t most_bytes =
+        sizeof(sm_shape) + builder->roles.count * (sizeof(sm_location) + sizeof(uint32_t));
+    if (!SM_RESERVE(&builder->storage, most_bytes / sizeof(uint64_t) + 1))
+        return SM_OUT_OF_MEMORY(err);
+
+    sm_shape *built = (sm_shape *)builder->storage.items;
+    *built = (sm_shape){
+        .rule = *site->rule,
+        .zone = (uint16_t)(site->address >> 32),
+        .calling_convention = (uint16_t)site->statepoint->calling_convention,
+        .flags = (uint8_t)site->statepoint->flags,
+        .has_site = site->record->id != SM_DEFAULT_STATEPOINT_ID || site->statepoint->deopt_count,
+    };
+    fill_locations(builder, built);
+    size_frame(builder->arch, site, built);
+    *shape = built;
+    return check_against_rule(builder->arch, built, err);
+}
+
+void sm_shape_builder_fini(sm_shape_builder *builder)
+{
+    free(builder->roles.items);
+    free(builder->storage.items);
+}

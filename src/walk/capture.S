@@ -1,0 +1,189 @@
+/*
+ * sm_scan, sm_park and sm_enter.
+ *
+ * The first two store the callee-saved registers as a struct sm_context (native.h), and reload them
+ * from there, so a root in a register that nobody else saved has a slot like any other. The unwind
+ * data names the same slots, so an exception reloads them too.
+ */
+
+.macro function name
+    .text
+    .globl \name
+    .type \name, %function
+    .p2align 4
+\name:
+    .cfi_startproc
+    landing_pad
+.endm
+
+.macro end_function name
+    ret
+    .cfi_endproc
+    .size \name, . - \name
+.endm
+
+.macro mark_enter_return
+    .globl sm_enter_return
+    .hidden sm_enter_return
+sm_enter_return:
+.endm
+
+/* A note that this code keeps to the control-flow protections in `features`. */
+.macro gnu_property type, features
+    .section .note.gnu.property, "a", %note
+    .p2align 3
+    .long 4, 16, 5
+    .asciz "GNU"
+    .long \type, 4, \features, 0
+.endm
+
+#if defined(__x86_64__)
+
+.macro landing_pad
+    endbr64
+.endm
+
+/* Leaves the context at 8(%rsp). */
+.macro save_context
+    .irp reg, r15, r14, r13, r12, rbx, rbp
+    push %\reg
+    .cfi_adjust_cfa_offset 8
+    .cfi_rel_offset %\reg, 0
+    .endr
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+.endm
+
+.macro load_context
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+    .irp reg, rbp, rbx, r12, r13, r14, r15
+    pop %\reg
+    .cfi_adjust_cfa_offset -8
+    .cfi_restore %\reg
+    .endr
+.endm
+
+function sm_scan
+    save_context
+    mov %rcx, %r8
+    mov %rdx, %rcx
+    mov %rsi, %rdx
+    lea 8(%rsp), %rsi
+    call sm_scan_captured
+    load_context
+end_function sm_scan
+
+function sm_park
+    save_context
+    mov %rdi, %rax
+    lea 8(%rsp), %rdi
+    call *%rax
+    load_context
+end_function sm_park
+
+function sm_enter
+    sub $8, %rsp
+    .cfi_adjust_cfa_offset 8
+    mov %rdi, %rax
+    mov %rsi, %rdi
+    call *%rax
+    mark_enter_return
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+end_function sm_enter
+
+    gnu_property 0xc0000002, 3 /* IBT, SHSTK */
+
+#elif defined(__aarch64__)
+
+.macro landing_pad
+    hint #34 /* bti c */
+.endm
+
+.macro save_pair first, second, offset
+    stp \first, \second, [sp, #\offset]
+    .cfi_rel_offset \first, \offset
+    .cfi_rel_offset \second, \offset + 8
+.endm
+
+.macro load_pair first, second, offset
+    ldp \first, \second, [sp, #\offset]
+    .cfi_restore \first
+    .cfi_restore \second
+.endm
+
+.macro save_one reg, offset
+    str \reg, [sp, #\offset]
+    .cfi_rel_offset \reg, \offset
+.endm
+
+.macro load_one reg, offset
+    ldr \reg, [sp, #\offset]
+    .cfi_restore \reg
+.endm
+
+.macro each_register pair, one
+    \pair x29, x19, 0
+    \pair x20, x21, 16
+    \pair x22, x23, 32
+    \pair x24, x25, 48
+    \pair x26, x27, 64
+    \one x28, 80
+    \pair d8, d9, 88
+    \pair d10, d11, 104
+    \pair d12, d13, 120
+    \pair d14, d15, 136
+    \one x30, 152
+.endm
+
+/* Leaves the context at sp. */
+.macro save_context
+    sub sp, sp, #160
+    .cfi_adjust_cfa_offset 160
+    each_register save_pair, save_one
+.endm
+
+.macro load_context
+    each_register load_pair, load_one
+    add sp, sp, #160
+    .cfi_adjust_cfa_offset -160
+.endm
+
+function sm_scan
+    save_context
+    mov x4, x3
+    mov x3, x2
+    mov x2, x1
+    mov x1, sp
+    bl sm_scan_captured
+    load_context
+end_function sm_scan
+
+function sm_park
+    save_context
+    mov x2, x0
+    mov x0, sp
+    blr x2
+    load_context
+end_function sm_park
+
+function sm_enter
+    sub sp, sp, #16
+    .cfi_adjust_cfa_offset 16
+    save_pair x29, x30, 0
+    mov x29, sp
+    mov x2, x0
+    mov x0, x1
+    blr x2
+    mark_enter_return
+    load_pair x29, x30, 0
+    add sp, sp, #16
+    .cfi_adjust_cfa_offset -16
+end_function sm_enter
+
+    gnu_property 0xc0000000, 3 /* BTI, PAC */
+
+#endif
+
+    .section .note.GNU-stack, "", %progbits

@@ -1,0 +1,107 @@
+/* A frame that is not in the table is foreign only if it is shown to be. */
+#include "walk/walker.h"
+
+#include <dlfcn.h>
+
+/* The loader's entry code calls constructors, and on x86-64 has no unwind data. */
+#define LOADER_ENTRY_SIZE 128
+
+static sm_status unknown_code(const sm_walker *walker, sm_error *err)
+{
+    struct dl_find_object found;
+    if (!walker->regs.memory && _dl_find_object(sm_pointer(walker->regs.pc), &found) == 0)
+        return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
+                       "a frame is in an object that was loaded since the last sync; call "
+                       "sm_index_sync at the start and after dlopen");
+    return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
+                   "a frame is in no code that the index knows; add JIT code and stubs with "
+                   "sm_index_add, start hand-made stacks with sm_enter, and give callers of "
+                   "tailcc functions a frame pointer");
+}
+
+/* Without a sync after dlclose, the module's unwind data is gone and must not be read. */
+static bool was_unloaded(const sm_walker *walker, const sm_module *module)
+{
+    struct dl_find_object found;
+    return module->mapped_end && !walker->regs.memory &&
+           (_dl_find_object(sm_pointer(sm_walker_row_address(walker)), &found) != 0 ||
+            (uintptr_t)found.dlfo_map_end != module->mapped_end ||
+            (module->unwind.linked &&
+             (uintptr_t)found.dlfo_eh_frame != module->unwind.header_address));
+}
+
+static sm_status refuse_managed(const sm_walker *walker, sm_error *err)
+{
+    if (walker->interrupted)
+        return SM_FAIL(err, SM_ERR_INTERRUPTED, 0,
+                       "a signal interrupted a managed function between safepoints, so its roots "
+                       "are unknown; set a flag in the handler, and collect at the next poll");
+    return SM_FAIL(err, SM_ERR_NO_RECORD, 0,
+                   "a managed function is stopped at a call that has no record; LLVM emits none "
+                   "for gc-leaf-function callees or for library functions such as qsort, so call "
+                   "those through a wrapper or mark the call nobuiltin");
+}
+
+static sm_status without_unwind_data(const sm_walker *walker, const sm_module *module,
+                                     sm_walk_frame *frame, sm_error *err)
+{
+    if (module && module->loader_entry &&
+        walker->regs.pc - module->loader_entry < LOADER_ENTRY_SIZE) {
+        frame->kind = SM_FRAME_END;
+        return SM_OK;
+    }
+    if (sm_step_bare_signal_frame(walker, frame))
+        return SM_OK;
+    if (!module)
+        return unknown_code(walker, err);
+    return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                   "a frame has no unwind data; compile it with uwtable or "
+                   "-fasynchronous-unwind-tables, or end the stack above it with sm_enter");
+}
+
+static __attribute__((noinline)) sm_status from_unwind_data(sm_walker *walker, sm_walk_frame *frame,
+                                                            sm_error *err)
+{
+    sm_index *index = walker->index;
+    uint64_t address = sm_walker_row_address(walker);
+    const sm_range *range = sm_registry_range_at(&index->registry, address);
+    if (!range || was_unloaded(walker, range->module))
+        return without_unwind_data(walker, NULL, frame, err);
+    const sm_module *module = range->module;
+    if (module->problem)
+        return sm_error_copy(err, module->problem);
+
+    sm_fde fde;
+    SM_TRY(sm_range_find_fde(range, address, &fde, err));
+    if (fde.start == fde.end)
+        return without_unwind_data(walker, module, frame, err);
+    if (sm_address_set_meets(&module->safepoints, fde.start, fde.end))
+        return refuse_managed(walker, err);
+    /* Some kernels describe the trampoline by its frame record alone, which loses registers. */
+    if (fde.signal_frame && sm_step_bare_signal_frame(walker, frame))
+        return SM_OK;
+
+    sm_cfi cfi;
+    SM_TRY(sm_cfi_start(&cfi, walker->regs.arch, &fde, err));
+    SM_TRY(sm_cfi_seek(&cfi, address, err));
+    bool is_rule = sm_rule_from_row(&frame->foreign_rule, walker->regs.arch, &cfi.row);
+    if (!frame->foreign_rule.ends_stack && (!is_rule || walker->interrupted || fde.signal_frame))
+        return sm_step_by_row(walker, &cfi, frame, err);
+    if (!walker->interrupted)
+        sm_rule_cache_put(&index->cache, walker->generation, walker->regs.pc, &frame->foreign_rule);
+    if (frame->foreign_rule.ends_stack)
+        frame->kind = SM_FRAME_END;
+    return SM_OK;
+}
+
+sm_status sm_identify_foreign(sm_walker *walker, sm_walk_frame *frame, sm_error *err)
+{
+    frame->kind = SM_FRAME_FOREIGN;
+    if (walker->interrupted ||
+        !sm_rule_cache_get(&walker->index->cache, walker->regs.arch, walker->generation,
+                           walker->regs.pc, &frame->foreign_rule))
+        return from_unwind_data(walker, frame, err);
+    if (frame->foreign_rule.ends_stack)
+        frame->kind = SM_FRAME_END;
+    return SM_OK;
+}

@@ -1,0 +1,67 @@
+AC_PREREQ([2.69])
+AC_INIT([libstackmap], [0.1.0])
+AC_CONFIG_SRCDIR([include/stackmap.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_CANONICAL_HOST
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AS
+AM_PROG_AR
+LT_INIT([pic-only])
+PKG_PROG_PKG_CONFIG
+
+AS_CASE([$host], [x86_64-*linux-gnu | aarch64-*linux-gnu], [],
+    [AC_MSG_ERROR([libstackmap walks stacks on x86-64 and AArch64 Linux with glibc, not on $host])])
+AC_CHECK_FUNC([_dl_find_object], [],
+    [AC_MSG_ERROR([libstackmap needs _dl_find_object, which came with glibc 2.35])])
+AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+
+AC_ARG_ENABLE([inspect],
+    [AS_HELP_STRING([--disable-inspect], [build neither libstackmap-inspect nor smdump])],
+    [], [enable_inspect=yes])
+AM_CONDITIONAL([INSPECT], [test "$enable_inspect" != no])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
+WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2"
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+dnl Only its header is needed here. LLVM's libunwind has one of the same name, without this call.
+AC_ARG_WITH([libunwind],
+    [AS_HELP_STRING([--without-libunwind], [leave out verify mode (default: use it if found)])],
+    [], [with_libunwind=check])
+have_libunwind=no
+AS_IF([test "$with_libunwind" != no], [
+    PKG_CHECK_MODULES([LIBUNWIND], [libunwind], [
+        saved_CPPFLAGS=$CPPFLAGS
+        CPPFLAGS="$CPPFLAGS $LIBUNWIND_CFLAGS"
+        AC_CHECK_DECL([unw_get_save_loc], [have_libunwind=yes], [], [[#include <libunwind.h>]])
+        CPPFLAGS=$saved_CPPFLAGS], [:])
+    AS_IF([test "$with_libunwind$have_libunwind" = yesno], [AC_MSG_ERROR([libunwind is missing])])])
+AM_CONDITIONAL([LIBUNWIND], [test "$have_libunwind" = yes])
+AM_COND_IF([LIBUNWIND], [AC_DEFINE([HAVE_LIBUNWIND], [1], [Verify mode is built.])])
+
+dnl The rest is for tests, examples and benchmarks only.
+PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
+
+AC_ARG_VAR([LLVM_CONFIG], [llvm-config of the LLVM (16 or later) for tests and examples])
+AC_CHECK_PROGS([LLVM_CONFIG], [llvm-config-19 llvm-config-22 llvm-config-16 llvm-config], [no])
+have_llvm=no
+AS_IF([test "$LLVM_CONFIG" != no], [
+    llvm_version=`$LLVM_CONFIG --version`
+    AS_IF([test "${llvm_version%%.*}" -ge 16], [have_llvm=yes])
+    AC_SUBST([LLVM_BINDIR], [`$LLVM_CONFIG --bindir`])])
+AM_CONDITIONAL([LLVM], [test "$have_llvm" = yes])
+AM_PATH_PYTHON([3.9], [], [:])
+
+AC_CONFIG_FILES([Makefile stackmap.pc:src/stackmap.pc.in
+                 stackmap-inspect.pc:src/stackmap-inspect.pc.in])
+AC_OUTPUT
+
+AC_MSG_NOTICE([inspect: $enable_inspect; verify mode: $have_libunwind; \
+for tests, Check: $have_check, LLVM: $have_llvm])

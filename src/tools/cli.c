@@ -1,0 +1,116 @@
+#include "tools/cli.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A pipe or device may never end. Regular files are mapped, and have no limit. */
+#define LONGEST_STREAM ((size_t)1 << 30)
+
+void put_name(const char *name, FILE *out)
+{
+    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
+        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
+            fprintf(out, "\\xc2\\x%02x", *++at);
+        else if (*at < 0x20 || *at == 0x7f)
+            fprintf(out, "\\x%02x", *at);
+        else
+            putc(*at, out);
+    }
+}
+
+bool complain(const char *path, const char *format, ...)
+{
+    fflush(stdout);
+    fprintf(stderr, "%s: ", program_invocation_short_name);
+    put_name(path, stderr);
+    fputs(": ", stderr);
+    va_list args;
+    va_start(args, format);
+    vfprintf(stderr, format, args);
+    va_end(args);
+    putc('\n', stderr);
+    return false;
+}
+
+int usage_error(const char *problem)
+{
+    if (problem)
+        fprintf(stderr, "%s: %s\n", program_invocation_short_name, problem);
+    fprintf(stderr, "Try '%s --help'.\n", program_invocation_short_name);
+    return EXIT_USAGE;
+}
+
+int finish_output(int status)
+{
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+        return status;
+    complain("standard output", "%s", strerror(errno));
+    return EXIT_BAD_INPUT;
+}
+
+/* These return 0 or an errno value. */
+
+static int read_stream(input *in, int fd)
+{
+    for (size_t capacity = 0;;) {
+        if (in->size == capacity) {
+            if (capacity == LONGEST_STREAM)
+                return EFBIG;
+            capacity = capacity ? capacity * 2 : 65536;
+            void *grown = realloc(in->data, capacity);
+            if (!grown)
+                return ENOMEM;
+            in->data = grown;
+        }
+        ssize_t got =
+            TEMP_FAILURE_RETRY(read(fd, (char *)in->data + in->size, capacity - in->size));
+        if (got <= 0)
+            return got ? errno : 0;
+        in->size += (size_t)got;
+    }
+}
+
+static int read_descriptor(input *in, int fd)
+{
+    struct stat facts;
+    if (fstat(fd, &facts) != 0)
+        return errno;
+    if (!S_ISREG(facts.st_mode) || facts.st_size == 0 || lseek(fd, 0, SEEK_CUR) != 0)
+        return read_stream(in, fd);
+    size_t size = (size_t)facts.st_size;
+    void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
+    if (data == MAP_FAILED)
+        return errno;
+    *in = (input){data, size, true};
+    return 0;
+}
+
+bool input_open(input *in, const char *path)
+{
+    *in = (input){0};
+    bool is_stdin = strcmp(path, "-") == 0;
+    int fd = is_stdin ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    int cause = fd < 0 ? errno : read_descriptor(in, fd);
+    if (fd >= 0 && !is_stdin)
+        close(fd);
+    if (!cause && in->size)
+        return true;
+    input_close(in);
+    if (cause == EFBIG)
+        return complain(path, "a stream must be shorter than 1 GiB; pass a regular file");
+    return complain(path, "%s", cause ? strerror(cause) : "the file is empty");
+}
+
+void input_close(input *in)
+{
+    if (in->is_mapped)
+        munmap(in->data, in->size);
+    else
+        free(in->data);
+}

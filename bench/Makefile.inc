@@ -1,0 +1,33 @@
+# `make bench` needs x86-64, LLVM, Python, libunwind and the inspect library.
+EXTRA_DIST += bench/generate_frames.py
+
+BENCHMARKS = bench/scan_1k bench/scan_100k
+EXTRA_PROGRAMS += $(BENCHMARKS)
+CLEANFILES += bench/frames.ll bench/*.managed.o
+
+BENCH_COMMON = bench/frames.c bench/frames.h bench/timing.c bench/timing.h \
+	bench/walkers.c bench/walkers.h
+BENCH_LIBS = libstackmap-inspect.la libstackmap.la
+
+bench_scan_1k_SOURCES = bench/scan.c $(BENCH_COMMON)
+bench_scan_1k_DEPENDENCIES = bench/frames_1.managed.o $(BENCH_LIBS)
+bench_scan_1k_LDADD = $(bench_scan_1k_DEPENDENCIES) $(LIBUNWIND_LIBS)
+
+bench_scan_100k_SOURCES = bench/scan.c $(BENCH_COMMON)
+bench_scan_100k_DEPENDENCIES = bench/frames_100.managed.o $(BENCH_LIBS)
+bench_scan_100k_LDADD = $(bench_scan_100k_DEPENDENCIES) $(LIBUNWIND_LIBS)
+
+bench/frames.ll: $(srcdir)/bench/generate_frames.py
+	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $< > $@.tmp && mv $@.tmp $@
+
+# Sites with equal roots would be merged.
+bench/frames.managed.o: LLCFLAGS = -enable-tail-merge=false
+bench/frames.managed.o: bench/frames.ll | smprep
+	$(compile_managed)
+
+bench/frames_%.managed.o: bench/frames.managed.o
+	$(AM_V_GEN)$(CC) -r -o $@ `yes $< | head -n $*`
+
+.PHONY: bench
+bench: $(BENCHMARKS)
+	@for program in $(BENCHMARKS); do ./$$program || exit; done

@@ -1,0 +1,64 @@
+"""Print the LLVM IR of the benchmark's managed functions: 100 of them, with 10 call sites each.
+
+A function reads a plan entry (which site to use, whom to call next), keeps some pointers live
+across that call, and so any stack of these frames can be built from a plan. All are internal, so
+one object linked many times gives a larger program.
+"""
+
+import random
+
+FUNCTIONS = 100
+SITES = 10
+MOST_ROOTS = 6
+GC = "ptr addrspace(1)"
+
+
+def call_site(number: int, roots: int, integers: int) -> list[str]:
+    live = [(GC, f"%p{number}.{i}") for i in range(roots)]
+    live += [("i64", f"%n{number}.{i}") for i in range(integers)]
+    return [
+        f"site{number}:",
+        *(
+            f"  {name} = load volatile {kind}, ptr getelementptr (i64, ptr @bench_values, i64 {i})"
+            for i, (kind, name) in enumerate(live)
+        ),
+        "  call void %next(ptr %rest)",
+        *(f"  store volatile {kind} {name}, ptr @bench_sink" for kind, name in live),
+        "  ret void",
+    ]
+
+
+def function(number: int, rng: random.Random) -> list[str]:
+    cases = " ".join(f"i64 {site}, label %site{site}" for site in range(1, SITES))
+    integers = rng.randint(0, 2)
+    lines = [
+        f'define internal void @f{number}(ptr %plan) uwtable gc "statepoint-example" {{',
+        f"  %locals = alloca [{rng.randint(1, 3)} x i64]",
+        "  store volatile i64 0, ptr %locals",
+        "  %site = load i64, ptr %plan",
+        "  %next_at = getelementptr i64, ptr %plan, i64 1",
+        "  %next = load ptr, ptr %next_at",
+        "  %rest = getelementptr i64, ptr %plan, i64 2",
+        f"  switch i64 %site, label %site0 [ {cases} ]",
+    ]
+    for site in range(SITES):
+        lines += call_site(site, rng.randint(0, MOST_ROOTS), integers)
+    return lines + ["}"]
+
+
+def main() -> None:
+    rng = random.Random(1)
+    names = ", ".join(f"ptr @f{number}" for number in range(FUNCTIONS))
+    lines = [
+        "@bench_values = external hidden global [16 x i64]",
+        "@bench_sink = external hidden global i64",
+        f'@functions = internal global [{FUNCTIONS} x ptr] [{names}], section "bench_functions"',
+        '@llvm.used = appending global [1 x ptr] [ptr @functions], section "llvm.metadata"',
+    ]
+    for number in range(FUNCTIONS):
+        lines += function(number, rng)
+    print("\n".join(lines))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+#include "timing.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define NURSERY_BYTES ((size_t)64 << 20)
+
+double now_ns(void)
+{
+    static time_t start;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    start = start ? start : now.tv_sec;
+    return (double)(now.tv_sec - start) * 1e9 + (double)now.tv_nsec;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+summary summarise(double *samples, size_t count)
+{
+    qsort(samples, count, sizeof *samples, ascending);
+    double median = samples[count / 2];
+    return (summary){median, 50 * (samples[count * 3 / 4] - samples[count / 4]) / median};
+}
+
+uint64_t next_random(uint64_t *state)
+{
+    *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return *state >> 33;
+}
+
+/* Word by word: memset would bypass the caches at this size. */
+void chill_caches(void)
+{
+    static volatile uint64_t *nursery;
+    if (!nursery)
+        nursery = allocate_zeroed(NURSERY_BYTES, 1);
+    for (size_t i = 0; i < NURSERY_BYTES / sizeof *nursery; i++)
+        nursery[i] = i;
+}
+
+void die(const char *message)
+{
+    fprintf(stderr, "bench: %s\n", message);
+    exit(EXIT_FAILURE);
+}
+
+void *allocate_zeroed(size_t count, size_t size)
+{
+    void *memory = calloc(count, size);
+    if (!memory)
+        die("out of memory");
+    return memory;
+}

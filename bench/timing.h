@@ -1,0 +1,26 @@
+#ifndef BENCH_TIMING_H
+#define BENCH_TIMING_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+double now_ns(void);
+
+typedef struct summary {
+    double median;
+    double spread; /* Half the interquartile range, as a percentage of the median. */
+} summary;
+
+/* Reorders the samples. */
+summary summarise(double *samples, size_t count);
+
+/* A fixed sequence, so that runs compare. */
+uint64_t next_random(uint64_t *state);
+
+/* Writes 64 MB, as a nursery's worth of allocation would. */
+void chill_caches(void);
+
+_Noreturn void die(const char *message);
+void *allocate_zeroed(size_t count, size_t size);
+
+#endif

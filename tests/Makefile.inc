@@ -1,0 +1,45 @@
+# `make check` runs the Check tests. Those that drive compilers and linkers are in tests/system,
+# which `./dev test` runs with pytest.
+EXTRA_DIST += tests/data tests/programs tests/system
+CLEANFILES += tests/*.managed.o
+
+TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)
+
+if CHECK
+check_PROGRAMS += tests/unit
+TESTS = tests/unit
+LOG_COMPILER = $(EMULATOR)
+
+tests_unit_CPPFLAGS = $(TEST_CPPFLAGS)
+# SIMDe models wrapping vector arithmetic with signed integers.
+tests_unit_CFLAGS = $(AM_CFLAGS) -Wno-psabi -fwrapv
+tests_unit_SOURCES = \
+	tests/format/parser_test.c \
+	tests/registry/compile_test.c \
+	tests/support/collector.c \
+	tests/support/collector.h \
+	tests/support/fake_stack.c \
+	tests/support/fake_stack.h \
+	tests/support/kernels.c \
+	tests/support/kernels.h \
+	tests/support/testing.c \
+	tests/support/testing.h \
+	tests/support/writer.c \
+	tests/support/writer.h \
+	tests/table/table_test.c \
+	tests/unwind/cfi_test.c \
+	tests/walk/kernel_test.c
+tests_unit_DEPENDENCIES = src/libcore.la
+tests_unit_LDADD = $(tests_unit_DEPENDENCIES) $(CHECK_LIBS)
+
+if X86_64
+tests_unit_SOURCES += tests/walk/version_2_test.c
+tests_unit_DEPENDENCIES += tests/list-v2.managed.o
+endif
+if AVX512_MODEL
+tests_unit_CPPFLAGS += -DHAVE_AVX512_MODEL
+endif
+endif
+
+tests/list-v2.managed.o: $(srcdir)/tests/data/list-v2.s | smprep
+	$(AM_V_GEN)$(MKDIR_P) tests && $(CC) -c $< -o $@.tmp && ./smprep $@.tmp && mv $@.tmp $@

@@ -15,15 +15,13 @@ typedef struct filter {
     __m512i start[2], length[2];
 } filter;
 
-KERNEL_TARGET SM_INLINE filter filter_make(uint64_t spans[2][2], uint64_t pc_mask)
+KERNEL_TARGET SM_INLINE void filter_init(filter *in_code, uint64_t spans[2][2], uint64_t pc_mask)
 {
     (void)pc_mask;
-    filter in_code;
     for (int i = 0; i < 2; i++) {
-        in_code.start[i] = _mm512_set1_epi64((long long)spans[i][0]);
-        in_code.length[i] = _mm512_set1_epi64((long long)(spans[i][1] - spans[i][0]));
+        in_code->start[i] = _mm512_set1_epi64((long long)spans[i][0]);
+        in_code->length[i] = _mm512_set1_epi64((long long)(spans[i][1] - spans[i][0]));
     }
-    return in_code;
 }
 
 KERNEL_TARGET SM_INLINE uint64_t filter_line(const filter *in_code, const uint64_t *words)

@@ -9,7 +9,7 @@
  *
  * The including file defines KERNEL, the function's name; KERNEL_TARGET, its attributes; and:
  *
- *   filter_make(spans, pc_mask)      a `filter` for words in either span
+ *   filter_init(filter, spans, mask) sets a `filter` to pass words in either span
  *   filter_line(filter, words)       a bit for each of 8 words that passes
  *   clear_line(words)                zeroes 8 words
  *   probe(bucket, key)               a byte offset in the bucket: the key's entry, if any is
@@ -26,7 +26,10 @@
 #define SPARSE_FRAME_BYTES 512
 #define PASSED_FRAMES 128
 
-/* Look-ahead reads words that are not the program's to read, and makes no use of them. */
+/*
+ * Look-ahead reads words that are not the program's to read, and makes no use of them. What it
+ * inlines must have no addressable local, which gcc's ASan would poison and never clear.
+ */
 #define READS_ANY_WORD __attribute__((no_sanitize("address", "thread")))
 
 /* Notes each word of the window that may be a return address, and starts to fetch its bucket. */
@@ -42,7 +45,8 @@ KERNEL_TARGET READS_ANY_WORD static size_t find_candidates(sm_scanner *scanner,
         spans[i][1] =
             sm_max(atomic_load_explicit(&table->spans[i].end, memory_order_relaxed), spans[i][0]);
     }
-    filter in_code = filter_make(spans, scanner->walker.index->pc_mask);
+    filter in_code;
+    filter_init(&in_code, spans, scanner->walker.index->pc_mask);
 
     const uint64_t *words = sm_pointer(scanner->window.start);
     size_t word_count = scanner->window.size / SM_WORD;

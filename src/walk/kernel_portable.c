@@ -12,9 +12,9 @@ typedef struct filter {
     uint64_t start[2], end[2], pc_mask;
 } filter;
 
-SM_INLINE filter filter_make(uint64_t spans[2][2], uint64_t pc_mask)
+SM_INLINE void filter_init(filter *in_code, uint64_t spans[2][2], uint64_t pc_mask)
 {
-    return (filter){{spans[0][0], spans[1][0]}, {spans[0][1], spans[1][1]}, pc_mask};
+    *in_code = (filter){{spans[0][0], spans[1][0]}, {spans[0][1], spans[1][1]}, pc_mask};
 }
 
 /* SSE2 cannot compare 64-bit lanes, so this goes by the signs of differences. */

@@ -1,0 +1,16 @@
+; A frame with an SVE object, whose size the map leaves out.
+define CONVENTION i64 @inner(%gc %p) #0 gc "statepoint-example" {
+  call void @gc_collect()
+  %v = load i64, %gc %p
+  ret i64 %v
+}
+
+define i64 @run() #0 gc "statepoint-example" {
+  %vector = alloca <vscale x 4 x i32>
+  call void @escape(ptr %vector)
+  %x = call %gc @box(i64 8)
+  %r = call CONVENTION i64 @inner(%gc %x)
+  %v = load volatile i64, %gc %x
+  %sum = add i64 %r, %v
+  ret i64 %sum
+}

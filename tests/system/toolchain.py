@@ -1,0 +1,245 @@
+"""Compiles, links and runs test programs, with any LLVM, for either CPU."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/programs"
+BUILD = Path(os.environ.get("STACKMAP_BUILD", ROOT / "build")).resolve()
+FULL = os.environ.get("STACKMAP_TEST_FULL") == "1"
+REFUSED = 3
+
+REGISTER_ROOTS = ("-max-registers-for-gc-values=16", "-fixup-allow-gcptr-in-csr")
+
+
+def run(*command, check=True, env=None, **options):
+    options = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    words = [str(word) for word in command]
+    done = subprocess.run(words, env={**os.environ, **(env or {})}, timeout=int(os.environ.get("TMO", 120)), **options)
+    assert not check or done.returncode == 0, (
+        f"{' '.join(words)} gave {done.returncode}\n{done.stdout}{done.stderr}"
+    )
+    return done
+
+
+def lacking(what):
+    """The full run is CI's, where everything is installed."""
+    (pytest.fail if FULL else pytest.skip)(f"{what} is missing; `./dev deps` installs it")
+
+
+def tool(name):
+    return shutil.which(name) or lacking(name)
+
+
+def header_constant(name):
+    text = "".join(path.read_text() for path in (ROOT / "include/stackmap").iterdir())
+    value, shift = re.search(rf"\b{name} = (\d+)(?: << (\d+))?", text).groups()
+    return int(value) << int(shift or 0)
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    build: Path
+    sp: int
+    fp: int
+    base_pointer: int
+    cflags: tuple = ()
+    emulator: tuple = ()
+
+    def gnu(self, name):
+        return tool(f"{self.name}-linux-gnu-{name}")
+
+    def library(self, suffix):
+        path = self.build / f".libs/libstackmap.{suffix}"
+        return path if path.exists() else lacking(path)
+
+
+X86_64 = Target("x86_64", BUILD, 7, 6, 3)
+AARCH64 = Target(
+    "aarch64", BUILD / "aarch64", 31, 29, 19,
+    cflags=("-mbranch-protection=standard",),
+    emulator=("qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu",
+              "-E", f"LD_LIBRARY_PATH={BUILD}/arm64/usr/lib/aarch64-linux-gnu"
+                    f":{BUILD}/arm64/lib/aarch64-linux-gnu"),
+)
+
+
+@dataclass(frozen=True)
+class Config:
+    target: Target = X86_64
+    llvm: int = 19
+    level: int = 2
+    frame_pointer: bool = False
+
+    def __str__(self):
+        return f"{self.target.name}-llvm{self.llvm}-O{self.level}{'-fp' * self.frame_pointer}"
+
+    def but(self, **changes):
+        return replace(self, **changes)
+
+
+EVERY_CONFIG = [
+    Config(target, llvm, level, frame_pointer)
+    for target in (X86_64, AARCH64)
+    for llvm in (16, 19, 22)
+    for level in (0, 2)
+    for frame_pointer in (False, True)
+]
+EACH_TARGET = [Config(), Config(AARCH64)]
+CONFIGS = EVERY_CONFIG if FULL else [*EACH_TARGET, Config(level=0, frame_pointer=True)]
+
+
+def source(name, **words):
+    """A program's IR, with each of its placeholders replaced."""
+    text = (PROGRAMS / name).read_text()
+    for word, value in words.items():
+        text = re.sub(rf"\b{word}\b", str(value), text)
+    return text
+
+
+@dataclass(frozen=True)
+class Location:
+    kind: str
+    register: int
+    size: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Record:
+    offset: int
+    stack_size: int
+    convention: int
+    roots: list
+
+    @property
+    def pairs(self):
+        return list(zip(self.roots[::2], self.roots[1::2]))
+
+
+def read_records(path):
+    """An object's statepoints, as LLVM's own dumper reads them."""
+    text = run(tool("llvm-readobj-19"), "--stackmap", path).stdout
+    functions = re.findall(r"stack size: (\d+), callsite record count: (\d+)", text)
+    sizes = [int(size) for size, count in functions for _ in range(int(count))]
+    records = []
+    for size, chunk in zip(sizes, text.split("Record ID: ")[1:]):
+        found = [
+            Location(match[2], int(match[3] or -1), int(match[4]), match[1])
+            for match in re.finditer(r"#\d+: ((\w+) (?:\[?R#(\d+))?.*), size: (\d+)", chunk)
+        ]
+        convention, _, deopt = (int(location.text.split()[1]) for location in found[:3])
+        offset = int(re.search(r"offset: (\d+)", chunk)[1])
+        records.append(Record(offset, size, convention, found[3 + deopt:]))
+    return records
+
+
+@dataclass(frozen=True)
+class Mode:
+    result: int
+    collections: int
+    roots: int
+    narrow_roots: int
+    objects: int
+
+
+class Workshop:
+    """Builds in one test's folder. C objects are shared through `cache`."""
+
+    def __init__(self, folder, cache, config=Config()):
+        self.folder, self.cache, self.config = folder, cache, config
+        self.target = config.target
+        self.count = 0
+
+    def for_config(self, config):
+        return Workshop(self.folder, self.cache, config)
+
+    def new_path(self, suffix):
+        self.count += 1
+        return self.folder / f"{self.config}-{self.count}{suffix}"
+
+    def compile(self, text, *flags, optimise=True, attributes="uwtable", prepare=True,
+                model="pic"):
+        config = self.config
+        triple = f"-mtriple={self.target.name}-linux-gnu"
+        written, bitcode, made = (self.new_path(suffix) for suffix in (".ll", ".bc", ".o"))
+        attributes += ' "frame-pointer"="all"' * config.frame_pointer
+        written.write_text(
+            f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n")
+        passes = "default<O2>," * (optimise and config.level > 0) + "rewrite-statepoints-for-gc"
+        # Left alone, the pass recomputes most derived pointers in place of keeping them.
+        run(tool(f"opt-{config.llvm}"), triple, f"-passes={passes}",
+            "-spp-rematerialization-threshold=0", written, "-o", bitcode)
+        run(tool(f"llc-{config.llvm}"), triple, f"-O{config.level}", f"-relocation-model={model}",
+            "-filetype=obj", *flags, bitcode, "-o", made)
+        if prepare:
+            run(BUILD / "smprep", made)
+        return made
+
+    def compile_c(self, name, *flags):
+        made = self.cache / re.sub(r"\W", "_", f"{self.target.name} {name} {flags}")
+        made = made.with_suffix(".o")
+        if not made.exists():
+            run(self.target.gnu("gcc"), "-c", "-O2", "-fPIC", "-fomit-frame-pointer",
+                "-D_GNU_SOURCE", *self.target.cflags, f"-I{ROOT}/include", f"-I{ROOT}/tests",
+                f"-I{PROGRAMS}", *flags, PROGRAMS / name, "-o", made)
+        return made
+
+    def runtime(self):
+        names = ("driver.c", "bridges.c", "../support/collector.c")
+        return [*map(self.compile_c, names), self.target.library("a")]
+
+    def linker(self, name):
+        """The flags that choose a linker. A cross gcc finds these two only in a -B folder."""
+        if name in ("lld", "mold") and not (self.cache / f"ld.{name}").exists():
+            (self.cache / f"ld.{name}").symlink_to(tool({"lld": "ld.lld-19"}.get(name, name)))
+        return [f"-B{self.cache}", f"-fuse-ld={name}"]
+
+    def link_alone(self, *inputs, quiet=True):
+        made = self.new_path(".so" if "-shared" in inputs else ".exe")
+        done = run(self.target.gnu("gcc"), *inputs, "-o", made)
+        assert not quiet or not done.stderr, done.stderr
+        return made
+
+    def link(self, *inputs, main="main.c", cxx=False, quiet=True):
+        extra = [self.compile_c("exceptions.cc"), "-lstdc++"] if cxx else []
+        return self.link_alone(self.compile_c(main), *inputs, *extra, *self.runtime(), quiet=quiet)
+
+    def disassemble(self, path):
+        return run(tool("llvm-objdump-19"), "-d", "--no-show-raw-insn", path).stdout
+
+    def symbol_sizes(self, path):
+        lines = run(tool("llvm-nm-19"), "--defined-only", "--format=posix", path).stdout
+        return {name: int(size, 16) for name, _, _, size in map(str.split, lines.splitlines())}
+
+    def run(self, program, *arguments, flags=(), env=None, **options):
+        emulator = self.target.emulator
+        if emulator:
+            tool(emulator[0])
+        env = {"GC_FLAGS": str(sum(map(header_constant, flags))), **(env or {})}
+        return run(*emulator, program, *arguments, env=env, **options)
+
+    def stress(self, program, *arguments, expected=None, **options):
+        """Checks that every mode of the driver agrees, and returns what one of them counted."""
+        lines = self.run(program, *arguments, **options).stdout.splitlines()
+        modes = {name: Mode(*map(int, counts)) for name, *counts in map(str.split, lines)}
+        reference = modes.pop("off").result
+        assert expected in (None, reference)
+        assert {"stepper", "portable"} <= set(modes)
+        assert set(modes.values()) == {modes["stepper"]}, modes
+        assert modes["stepper"].result == reference and modes["stepper"].collections > 0
+        return modes["stepper"]
+
+    def assert_refused(self, program, status, *words, arguments=(), **options):
+        done = self.run(program, *arguments, check=False, **options)
+        assert done.returncode == REFUSED, done
+        refusal = done.stdout.splitlines()[-1]
+        assert refusal.startswith(f"refused {header_constant(status)}: "), refusal
+        assert all(word in refusal for word in words), refusal

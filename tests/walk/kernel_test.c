@@ -1,0 +1,150 @@
+/* Every kernel against a model, on random stacks of every frame layout. */
+#include "support/fake_stack.h"
+#include "support/kernels.h"
+
+#define ROUNDS 60
+
+typedef struct trial {
+    sm_index *index;
+    fake_stack stack;
+    size_t depth;
+    uint64_t seed;
+    size_t visited;
+} trial;
+
+static void on_random_stacks(int kernel, void (*check)(trial *t))
+{
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        fake_program program;
+        fake_program_init(&program, round, round % 3 * 10);
+        trial t = {.index = new_index((sm_index_options){0}), .seed = round};
+        use_kernel(t.index, kernel);
+        ASSERT_OK(add_fake_code(t.index, &program.code, NULL));
+        for (size_t longest = 2; longest <= 2000; longest *= 10) {
+            t.depth = random_below(&t.seed, longest);
+            t.visited = 0;
+            fake_stack_init(&t.stack, &program, t.seed, t.depth);
+            check(&t);
+            fake_stack_fini(&t.stack);
+        }
+        sm_index_destroy(t.index);
+        fake_program_fini(&program);
+    }
+}
+
+static sm_status scan(trial *t, sm_scan_options options, sm_visit_fn *visit)
+{
+    options.size = sizeof options;
+    return sm_scan_with(t->index, t->stack.context, &options, visit, &t->visited, &last_error);
+}
+
+static void check_whole_scan(trial *t)
+{
+    ASSERT_OK(sm_scan_context(t->index, t->stack.context, NULL, NULL, &last_error));
+    assert_fake_roots_moved(&t->stack, 0, 0);
+    ASSERT_OK(
+        sm_scan_context(t->index, t->stack.context, move_fake_roots, &t->visited, &last_error));
+    assert_fake_roots_moved(&t->stack, t->depth, t->visited);
+}
+
+START_TEST(moves_each_root_once)
+{
+    on_random_stacks(_i, check_whole_scan);
+}
+END_TEST
+
+static void check_failed_scan(trial *t)
+{
+    size_t broken = random_below(&t->seed, t->depth + 1);
+    uint64_t wrong = t->stack.frame_sp[broken][-1] ^= SM_BIT(40);
+    EXPECT(scan(t, (sm_scan_options){0}, move_fake_roots) == SM_ERR_UNKNOWN_CODE);
+    EXPECT(last_error.address == wrong);
+    assert_fake_roots_moved(&t->stack, broken, t->visited);
+}
+
+START_TEST(keeps_derived_pointers_right_after_an_error)
+{
+    on_random_stacks(_i, check_failed_scan);
+}
+END_TEST
+
+static void check_stop(trial *t)
+{
+    size_t stop = random_below(&t->seed, t->depth + 1);
+    char *address = (char *)t->stack.frame_sp[stop] - (stop ? random_below(&t->seed, 8) : 0);
+    ASSERT_OK(scan(t, (sm_scan_options){.stop_at = address}, move_fake_roots));
+    assert_fake_roots_moved(&t->stack, stop, t->visited);
+}
+
+static void check_passed_stop(trial *t)
+{
+    ASSERT_OK(scan(t, (sm_scan_options){.stop_at = t->stack.frame_sp[0] - 1}, move_fake_roots));
+    assert_fake_roots_moved(&t->stack, t->depth, t->visited);
+}
+
+START_TEST(stops_at_an_address)
+{
+    on_random_stacks(_i, check_stop);
+    on_random_stacks(_i, check_passed_stop);
+}
+END_TEST
+
+static void check_bounds(trial *t)
+{
+    size_t inside = t->seed % 2 ? t->depth : random_below(&t->seed, t->depth + 1);
+    sm_scan_options options = {.stack_low = t->stack.low, .stack_high = t->stack.frame_sp[inside]};
+    EXPECT(scan(t, options, move_fake_roots) == (inside == t->depth ? SM_OK : SM_ERR_BAD_STACK));
+    assert_fake_roots_moved(&t->stack, inside, t->visited);
+}
+
+START_TEST(keeps_inside_the_bounds)
+{
+    on_random_stacks(_i, check_bounds);
+}
+END_TEST
+
+static SM_VECTOR(void **) queued;
+
+static void queue_slots(void **const *slots, size_t count, void *data)
+{
+    (void)data;
+    for (size_t i = 0; i < count; i++)
+        EXPECT(SM_APPEND(&queued, slots[i]));
+}
+
+static void check_deferring(trial *t)
+{
+    sm_derived_buffer buffer = {0};
+    sm_scan_options options = {.deferred = &buffer};
+    ASSERT_OK(scan(t, options, NULL));
+    size_t needed = buffer.count;
+    buffer = (sm_derived_buffer){calloc(needed + 1, sizeof(sm_derived)), needed ? needed - 1 : 0, 0};
+    EXPECT(scan(t, options, queue_slots) == (needed ? SM_ERR_LIMIT : SM_OK));
+
+    buffer = (sm_derived_buffer){buffer.items, needed, 0};
+    queued.count = 0;
+    ASSERT_OK(scan(t, options, queue_slots));
+    EXPECT(buffer.count == needed);
+    assert_fake_roots_moved(&t->stack, 0, 0);
+    if (queued.count)
+        move_fake_roots(queued.items, queued.count, &t->visited);
+    sm_update_derived(&buffer);
+    EXPECT(buffer.count == 0);
+    assert_fake_roots_moved(&t->stack, t->depth, t->visited);
+    free(buffer.items);
+}
+
+START_TEST(defers_derived_pointers)
+{
+    on_random_stacks(_i, check_deferring);
+}
+END_TEST
+
+TEST_FILE("kernels")
+{
+    add_for_each_kernel(tests, moves_each_root_once);
+    add_for_each_kernel(tests, keeps_derived_pointers_right_after_an_error);
+    add_for_each_kernel(tests, stops_at_an_address);
+    add_for_each_kernel(tests, keeps_inside_the_bounds);
+    add_for_each_kernel(tests, defers_derived_pointers);
+}

@@ -54,8 +54,8 @@ static sm_status check_register(const sm_arch *arch, sm_location location, sm_er
         return SM_OK;
     return SM_FAIL(err, SM_ERR_LOST_REGISTER, 0,
                    "a root is %s %s (DWARF %u), which the callee may destroy; do not combine "
-                   "-max-registers-for-gc-values with statepoint flag 2 or with a convention "
-                   "that saves more registers than C's",
+                   "register roots with a convention that saves more registers than C's, such as "
+                   "preserve_most",
                    holds_root ? "in" : "addressed through",
                    sm_arch_register_name(arch, location.reg), location.reg);
 }

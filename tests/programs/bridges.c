@@ -124,6 +124,7 @@ uint64_t through_raise(managed_fn *callee, void *object, uint64_t number)
 uint64_t through_alternate_stack(managed_fn *callee, void *object, uint64_t number)
 {
     static char memory[ALTERNATE_STACK_BYTES];
+    /* This fails, harmlessly, for a call that is on that stack already. */
     sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = sizeof memory}, NULL);
     return through_signal((pending_call){callee, object, number, 0, NULL}, SA_ONSTACK);
 }

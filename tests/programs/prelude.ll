@@ -23,8 +23,6 @@ declare void @leave_by_longjmp(i64) noreturn
 declare i64 @through_catch(ptr, %gc, i64)
 declare void @collect_and_throw(i64)
 declare i32 @__gxx_personality_v0(...)
-declare ptr @__cxa_begin_catch(ptr) "gc-leaf-function"
-declare void @__cxa_end_catch() "gc-leaf-function"
 
 declare token @llvm.experimental.gc.statepoint.p0(i64, i32, ptr, i32, i32, ...)
 declare %gc @llvm.experimental.gc.relocate.p1(token, i32, i32)

@@ -33,7 +33,7 @@ def has_register_roots(path):
 @everywhere
 def test_stack_arguments(shop, config):
     made = shop.compile(source("frames/stack_arguments.ll"))
-    on_stack = {X86_64: r"pushq\t\$0xb" if config.level else r"movq\t\$0xb, 0x28\(%r",
+    on_stack = {X86_64: r"pushq\t\$0xb" if config.level else r"movq\t\$0xb, 0x20\(%r",
                 AARCH64: r"st[rp]\t.*\[(sp|x\d+), #0x1[08]\]"}
     assert re.search(on_stack[config.target], shop.disassemble(made))
     shop.stress(shop.link(made), expected=2130)

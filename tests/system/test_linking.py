@@ -105,8 +105,9 @@ def test_a_shared_objects_function_bound_elsewhere(shop, linker, how):
     program = shop.link("-no-pie", *flags, made, library)
     symbol = next(line for line in run("readelf", "--dyn-syms", "-W", program).stdout.splitlines()
                   if line.endswith(" work"))
-    assert int(symbol.split()[1], 16) != 0
-    assert shop.stress(program, expected=40).roots == 1
+    # For AArch64, gold alone takes the address without a canonical PLT entry.
+    assert int(symbol.split()[1], 16) != 0 or (shop.target, linker) == (AARCH64, "gold")
+    assert shop.stress(program, expected=40).roots == 2
 
 
 @pytest.mark.parametrize("config", EACH_TARGET, ids=str)

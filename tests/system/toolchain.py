@@ -228,6 +228,7 @@ class Workshop:
 
     def stress(self, program, *arguments, expected=None, **options):
         """Checks that every mode of the driver agrees, and returns what one of them counted."""
+        __tracebackhide__ = True
         lines = self.run(program, *arguments, **options).stdout.splitlines()
         modes = {name: Mode(*map(int, counts)) for name, *counts in map(str.split, lines)}
         reference = modes.pop("off").result

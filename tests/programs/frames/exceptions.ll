@@ -1,4 +1,4 @@
-; An exception passes a clean-up, which collects, and is caught by an invoke that has roots.
+; An exception lands in an invoke that has roots. That collects and throws again, and C++ catches.
 @cleaned = global i64 0
 
 define i64 @thrower(%gc %p, i64 %n) #0 gc "statepoint-example" {

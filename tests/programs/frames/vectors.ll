@@ -1,7 +1,11 @@
 ; A vector of bases, a vector derived from it, and a vector derived from one scalar base.
 declare <2 x %gc> @llvm.experimental.gc.relocate.v2p1(token, i32, i32)
 
-define i64 @hold(<2 x %gc> %bases, <2 x %gc> %derived, %gc %base, <2 x %gc> %fields) #0 gc "statepoint-example" {
+define i64 @hold(%gc %a, %gc %b, %gc %base) #0 gc "statepoint-example" {
+  %half = insertelement <2 x %gc> zeroinitializer, %gc %a, i32 0
+  %bases = insertelement <2 x %gc> %half, %gc %b, i32 1
+  %derived = getelementptr i64, <2 x %gc> %bases, <2 x i64> <i64 1, i64 2>
+  %fields = getelementptr i64, %gc %base, <2 x i64> <i64 3, i64 4>
   %t = call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(i64 2882400000, i32 0, ptr elementtype(void ()) @gc_collect, i32 0, i32 0, i32 0, i32 0) [ "gc-live"(<2 x %gc> %bases, <2 x %gc> %derived, %gc %base, <2 x %gc> %fields) ]
   %bases.r = call <2 x %gc> @llvm.experimental.gc.relocate.v2p1(token %t, i32 0, i32 0)
   %derived.r = call <2 x %gc> @llvm.experimental.gc.relocate.v2p1(token %t, i32 0, i32 1)
@@ -27,10 +31,6 @@ define i64 @run() #0 gc "statepoint-example" {
   %a = call %gc @box(i64 100)
   %b = call %gc @box(i64 1000)
   %c = call %gc @box(i64 10000)
-  %half = insertelement <2 x %gc> zeroinitializer, %gc %a, i32 0
-  %bases = insertelement <2 x %gc> %half, %gc %b, i32 1
-  %derived = getelementptr i64, <2 x %gc> %bases, <2 x i64> <i64 1, i64 2>
-  %fields = getelementptr i64, %gc %c, <2 x i64> <i64 3, i64 4>
-  %r = call i64 @hold(<2 x %gc> %bases, <2 x %gc> %derived, %gc %c, <2 x %gc> %fields)
+  %r = call i64 @hold(%gc %a, %gc %b, %gc %c)
   ret i64 %r
 }

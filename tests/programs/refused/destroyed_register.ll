@@ -1,13 +1,40 @@
-; Flag 2 lets a root stay in the argument register that brought it.
-define i64 @hold(%gc %p) #0 gc "statepoint-example" {
-  %t = call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(i64 2882400000, i32 0, ptr elementtype(void ()) @gc_collect, i32 0, i32 2, i32 0, i32 0) [ "gc-live"(%gc %p) ]
-  %p.r = call %gc @llvm.experimental.gc.relocate.p1(token %t, i32 0, i32 0)
-  %v = load i64, %gc %p.r
-  ret i64 %v
+; Across a preserve_most call, LLVM keeps roots in registers that C's convention does not save.
+@root = global %gc null
+
+define preserve_mostcc void @callee() #0 {
+  call void @gc_collect()
+  ret void
 }
 
 define i64 @run() #0 gc "statepoint-example" {
-  %p = call %gc @box(i64 1)
-  %r = call i64 @hold(%gc %p)
-  ret i64 %r
+  %p0 = load volatile %gc, ptr @root
+  %p1 = load volatile %gc, ptr @root
+  %p2 = load volatile %gc, ptr @root
+  %p3 = load volatile %gc, ptr @root
+  %p4 = load volatile %gc, ptr @root
+  %p5 = load volatile %gc, ptr @root
+  %p6 = load volatile %gc, ptr @root
+  %p7 = load volatile %gc, ptr @root
+  %p8 = load volatile %gc, ptr @root
+  %p9 = load volatile %gc, ptr @root
+  %p10 = load volatile %gc, ptr @root
+  %p11 = load volatile %gc, ptr @root
+  %p12 = load volatile %gc, ptr @root
+  %p13 = load volatile %gc, ptr @root
+  call preserve_mostcc void @callee()
+  store volatile %gc %p0, ptr @root
+  store volatile %gc %p1, ptr @root
+  store volatile %gc %p2, ptr @root
+  store volatile %gc %p3, ptr @root
+  store volatile %gc %p4, ptr @root
+  store volatile %gc %p5, ptr @root
+  store volatile %gc %p6, ptr @root
+  store volatile %gc %p7, ptr @root
+  store volatile %gc %p8, ptr @root
+  store volatile %gc %p9, ptr @root
+  store volatile %gc %p10, ptr @root
+  store volatile %gc %p11, ptr @root
+  store volatile %gc %p12, ptr @root
+  store volatile %gc %p13, ptr @root
+  ret i64 0
 }

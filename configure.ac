@@ -60,6 +60,19 @@ AS_IF([test "$LLVM_CONFIG" != no], [
     AS_IF([test "${llvm_version%%.*}" -ge 16], [have_llvm=yes])
     AC_SUBST([LLVM_BINDIR], [`$LLVM_CONFIG --bindir`])])
 AM_CONDITIONAL([LLVM], [test "$have_llvm" = yes])
+
+dnl The JIT example also needs LLVM's headers and its shared library.
+have_llvm_jit=no
+AS_IF([test "$have_llvm" = yes && LLVM_LIBS=`$LLVM_CONFIG --link-shared --libs 2>/dev/null`], [
+    AC_SUBST([LLVM_CPPFLAGS], ["-isystem `$LLVM_CONFIG --includedir`"])
+    AC_SUBST([LLVM_LIBDIR], [`$LLVM_CONFIG --libdir`])
+    AC_SUBST([LLVM_LIBS], ["-L$LLVM_LIBDIR $LLVM_LIBS"])
+    saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
+    CPPFLAGS="$CPPFLAGS $LLVM_CPPFLAGS" LIBS="$LLVM_LIBS $LIBS"
+    AC_CHECK_HEADER([llvm-c/LLJIT.h], [AC_CHECK_FUNC([LLVMOrcCreateLLJIT], [have_llvm_jit=yes])])
+    CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS])
+AM_CONDITIONAL([LLVM_JIT], [test "$have_llvm_jit" = yes])
+
 AM_PATH_PYTHON([3.9], [], [:])
 
 AC_CONFIG_FILES([Makefile stackmap.pc:src/stackmap.pc.in
@@ -67,4 +80,4 @@ AC_CONFIG_FILES([Makefile stackmap.pc:src/stackmap.pc.in
 AC_OUTPUT
 
 AC_MSG_NOTICE([inspect: $enable_inspect; verify mode: $have_libunwind; \
-for tests, Check: $have_check, LLVM: $have_llvm])
+for tests, Check: $have_check, LLVM: $have_llvm, its JIT: $have_llvm_jit])

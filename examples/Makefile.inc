@@ -10,6 +10,14 @@ SEMISPACE = examples/semispace.c examples/semispace.h
 examples_binary_trees_SOURCES = examples/binary_trees_main.c $(SEMISPACE)
 examples_binary_trees_LDADD = examples/binary_trees.managed.o libstackmap.la
 
+if LLVM_JIT
+EXAMPLES += examples/jit
+examples_jit_SOURCES = examples/jit.c examples/jit_memory.c examples/jit_memory.h $(SEMISPACE)
+examples_jit_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
+examples_jit_LDFLAGS = -R $(LLVM_LIBDIR)
+examples_jit_LDADD = libstackmap.la $(LLVM_LIBS)
+endif
+
 examples/%.managed.o: $(srcdir)/examples/%.ll | smprep
 	$(compile_managed)
 CLEANFILES += examples/*.managed.o

@@ -1,5 +1,5 @@
 # Built on request, and by `make check`, since they need LLVM.
-EXTRA_DIST += examples/binary_trees.ll
+EXTRA_DIST += examples/binary_trees.ll examples/deopt.ll
 
 if LLVM
 EXAMPLES = examples/binary_trees
@@ -17,6 +17,10 @@ examples_jit_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
 examples_jit_LDFLAGS = -R $(LLVM_LIBDIR)
 examples_jit_LDADD = libstackmap.la $(LLVM_LIBS)
 endif
+
+EXAMPLES += examples/deopt
+examples_deopt_SOURCES = examples/deopt.c $(SEMISPACE)
+examples_deopt_LDADD = examples/deopt.managed.o libstackmap.la
 
 examples/%.managed.o: $(srcdir)/examples/%.ll | smprep
 	$(compile_managed)

@@ -1,7 +1,9 @@
 """The examples beyond the demo: plain, in verify mode, and under the sanitizers."""
 
+import re
+
 import pytest
-from toolchain import BUILD, ROOT, lacking, run
+from toolchain import BUILD, ROOT, lacking, run, tool
 
 
 @pytest.fixture(params=[(".", ""), (".", "verify"), ("sanitize", "")],
@@ -35,3 +37,25 @@ def test_the_jit_runs_the_file_it_is_given(example, tmp_path):
         "store i64 %height,", "store i64 0,"))
     done = example("jit", "jitlink", changed, check=False)
     assert done.returncode == 1 and "height 6: checksum 0 (WRONG)" in done.stdout
+
+
+def test_deoptimisation(example):
+    match = re.fullmatch(
+        r"n = 7, with the box at \w+\n"
+        r"  result 5000007042 \(right\)\n"
+        r"n = 3000000, with the box at (?P<old>\w+)\n"
+        r"  pc    constant 3\n"
+        r"  local spilled  (?P<read>\d+)\n"
+        r"  local spilled  3000000\n"
+        r"  stack constant 5000000000\n"
+        r"  stack spilled  3000000\n"
+        r"  stack constant 1000\n"
+        r"  resuming with the box at (?P<new>\w+)\n"
+        r"  result 8000000043 \(right\)\n", output := example("deopt").stdout)
+    assert match, output
+    assert int(match["read"]) == int(match["new"], 16) != int(match["old"], 16)
+
+
+def test_the_deopt_state_uses_the_constant_pool():
+    dump = run(tool("llvm-readobj-19"), "--stackmap", BUILD / "examples/deopt.managed.o").stdout
+    assert "ConstantIndex #0 (5000000000)" in dump

@@ -1,5 +1,5 @@
 # Built on request, and by `make check`, since they need LLVM.
-EXTRA_DIST += examples/binary_trees.ll examples/deopt.ll
+EXTRA_DIST += examples/binary_trees.ll examples/deopt.ll examples/patchpoint.ll
 
 if LLVM
 EXAMPLES = examples/binary_trees
@@ -21,6 +21,12 @@ endif
 EXAMPLES += examples/deopt
 examples_deopt_SOURCES = examples/deopt.c $(SEMISPACE)
 examples_deopt_LDADD = examples/deopt.managed.o libstackmap.la
+
+if X86_64
+EXAMPLES += examples/patchpoint
+examples_patchpoint_SOURCES = examples/patchpoint.c
+examples_patchpoint_LDADD = examples/patchpoint.managed.o libstackmap.la
+endif
 
 examples/%.managed.o: $(srcdir)/examples/%.ll | smprep
 	$(compile_managed)

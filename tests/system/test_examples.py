@@ -59,3 +59,11 @@ def test_deoptimisation(example):
 def test_the_deopt_state_uses_the_constant_pool():
     dump = run(tool("llvm-readobj-19"), "--stackmap", BUILD / "examples/deopt.managed.o").stdout
     assert "ConstantIndex #0 (5000000000)" in dump
+
+
+def test_patching(example):
+    output = example("patchpoint").stdout
+    assert re.match(r"patchpoint 7001 at 0x\w+, \d+ bytes into its function\n", output)
+    assert len(set(re.findall(r"location 8 bytes in (r\w+)\n", output))) == 2
+    assert "live-out 8 bytes in rsp\n" in output
+    assert output.endswith("price 790, patched 540, restored 790 (right)\n")

@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src
 # Scans step through the library's own frames, and exceptions pass through them.
-AM_CFLAGS = -std=gnu11 $(WARNINGS) -fvisibility=hidden -fasynchronous-unwind-tables
+AM_CFLAGS = -std=gnu11 $(WARNINGS) -fvisibility=hidden -fasynchronous-unwind-tables -fexceptions
 
 include_HEADERS = include/stackmap.h
 stackmapincludedir = $(includedir)/stackmap
@@ -12,7 +12,8 @@ stackmapinclude_HEADERS = \
 	include/stackmap/frame.h \
 	include/stackmap/index.h \
 	include/stackmap/prepare.h \
-	include/stackmap/scan.h
+	include/stackmap/scan.h \
+	include/stackmap/world.h
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = stackmap.pc

@@ -14,5 +14,6 @@
 #include <stackmap/index.h>
 #include <stackmap/prepare.h>
 #include <stackmap/scan.h>
+#include <stackmap/world.h>
 
 #endif

@@ -90,7 +90,8 @@ src_libcore_la_SOURCES = \
 	src/walk/trace.h \
 	src/walk/verify.h \
 	src/walk/walker.c \
-	src/walk/walker.h
+	src/walk/walker.h \
+	src/walk/world.c
 if LIBUNWIND
 src_libcore_la_SOURCES += src/walk/verify.c
 AM_CPPFLAGS += $(LIBUNWIND_CFLAGS)

@@ -15,7 +15,10 @@ tests_unit_CPPFLAGS = $(TEST_CPPFLAGS)
 tests_unit_CFLAGS = $(AM_CFLAGS) -Wno-psabi -fwrapv
 tests_unit_SOURCES = \
 	tests/format/parser_test.c \
+	tests/registry/added_test.c \
 	tests/registry/compile_test.c \
+	tests/support/allocations.c \
+	tests/support/allocations.h \
 	tests/support/collector.c \
 	tests/support/collector.h \
 	tests/support/fake_stack.c \
@@ -28,7 +31,10 @@ tests_unit_SOURCES = \
 	tests/support/writer.h \
 	tests/table/table_test.c \
 	tests/unwind/cfi_test.c \
-	tests/walk/kernel_test.c
+	tests/walk/concurrency_test.c \
+	tests/walk/kernel_test.c \
+	tests/walk/scan_test.c
+tests_unit_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free
 tests_unit_DEPENDENCIES = src/libcore.la
 tests_unit_LDADD = $(tests_unit_DEPENDENCIES) $(CHECK_LIBS)
 

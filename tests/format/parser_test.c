@@ -55,7 +55,8 @@ START_TEST(reads_every_field_in_each_version_and_order)
     assert_location(&record, 2, (sm_location){SM_LOCATION_INDIRECT, 64, 7, 24});
     assert_location(&record, 3, CONSTANT(-1));
     assert_location(&record, 4, (sm_location){SM_LOCATION_CONSTANT_INDEX, 8, 0, 1});
-    ck_assert(sm_record_live_out(&record, 1).reg == 17 && sm_record_live_out(&record, 1).size == 16);
+    ck_assert(sm_record_live_out(&record, 1).reg == 17 &&
+              sm_record_live_out(&record, 1).size == 16);
 
     ck_assert(sm_blob_next_record(&blob, &record));
     ck_assert(record.id == UINT64_MAX && record.live_out_count == 1);

@@ -14,7 +14,8 @@
 #define OVERWRITE_CALLEE_SAVED ".irp r, rbx, rbp, r12, r13, r14, r15\n mov $-1, %%\\r\n .endr"
 #else
 #define CALLEE_SAVED "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28"
-#define OVERWRITE_CALLEE_SAVED ".irp r, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28\n mov x\\r, -1\n .endr"
+#define OVERWRITE_CALLEE_SAVED \
+    ".irp r, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28\n mov x\\r, -1\n .endr"
 #endif
 
 void escape(void *memory)

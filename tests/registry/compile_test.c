@@ -65,8 +65,9 @@ START_TEST(the_lookup_is_exact)
                      SM_REGISTER_UNTOUCHED);
     ck_assert_int_eq(sm_safepoint_register(&found, 0, &offset), SM_REGISTER_LOST);
 
-    static const uintptr_t misses[] = {0, CODE, CODE + 63, CODE + 65, 64, CODE + 64 + SM_BIT(32),
-                                       CODE + 64 + SM_BIT(48), UINTPTR_MAX};
+    static const uintptr_t misses[] = {
+        0,          CODE, CODE + 63, CODE + 65, 64, CODE + 64 + SM_BIT(32), CODE + 64 + SM_BIT(48),
+        UINTPTR_MAX};
     for (size_t i = 0; i < SM_COUNT(misses); i++)
         ck_assert(!sm_index_lookup(the_index, misses[i], &found));
 }
@@ -75,10 +76,9 @@ END_TEST
 START_TEST(each_slot_gets_one_role)
 {
     /* 0 repeats; 8 has two bases; 16 is derived in one pair and a base in another. */
-    sm_safepoint found = compiled(STATEPOINT(4, NO_DEOPT, SLOT(0), SLOT(8), SLOT(0), SLOT(0),
-                                             SLOT(32), SLOT(8), SLOT(0), SLOT(16), SLOT(16),
-                                             SLOT(24), CONSTANT(0), SLOT(40), CONSTANT(0), SLOT(0),
-                                             SLOT(48), CONSTANT(8)));
+    sm_safepoint found = compiled(STATEPOINT(
+        4, NO_DEOPT, SLOT(0), SLOT(8), SLOT(0), SLOT(0), SLOT(32), SLOT(8), SLOT(0), SLOT(16),
+        SLOT(16), SLOT(24), CONSTANT(0), SLOT(40), CONSTANT(0), SLOT(0), SLOT(48), CONSTANT(8)));
     assert_list(found.bases, found.base_count, LOCATIONS(SLOT(0), SLOT(16), SLOT(32), SLOT(48)));
     assert_list(found.derived, found.derived_count, LOCATIONS(SLOT(8), SLOT(24)));
     ck_assert(found.base_of_derived[0] == 0 && found.base_of_derived[1] == 1);

@@ -1,5 +1,6 @@
 #include "support/collector.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,7 @@ typedef struct header {
 } header;
 
 sm_index *gc_index;
+void (*gc_instead)(void);
 
 static struct {
     bool moving;
@@ -135,7 +137,9 @@ void gc_end_collection(void)
 
 void gc_collect(void)
 {
-    if (!gc.moving)
+    if (gc_instead)
+        gc_instead();
+    if (gc_instead || !gc.moving)
         return;
     sm_error err;
     gc_begin_collection();
@@ -146,7 +150,10 @@ void gc_collect(void)
 static void *allocate(uint64_t pointers, uint64_t words)
 {
     header head = {MAGIC, NULL, (uint32_t)pointers, (uint32_t)words};
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     header *placed = take(size_of(&head));
+    pthread_mutex_unlock(&lock);
     *placed = head;
     return placed + 1;
 }

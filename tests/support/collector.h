@@ -29,11 +29,14 @@ void gc_require(sm_status status, const sm_error *err);
 
 /* For managed code. All addresses fit in 31 bits, so that narrow pointers can hold them. */
 void *gc_alloc(uint64_t pointers, uint64_t words);
-void *box(uint64_t value); /* Eight words: value, value + 1, and so on. */
+void *box(uint64_t value);          /* Eight words: value, value + 1, and so on. */
 void *box_in_place(uint64_t value); /* Without a collection. */
 void gc_collect(void);
 
 /* A stack object is a count, then that many GC pointers. */
+
+/* If set, it takes the place of each collection. Allocation is safe from several threads. */
+extern void (*gc_instead)(void);
 
 /* The parts of a collection, for tests that scan in their own way. */
 void gc_begin_collection(void);

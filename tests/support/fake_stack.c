@@ -185,7 +185,8 @@ void fake_stack_init(fake_stack *stack, const fake_program *program, uint64_t se
 
 void fake_stack_fini(fake_stack *stack)
 {
-    munmap((char *)stack->low - GUARD_BYTES, (size_t)(stack->high - stack->low) * 8 + 2 * GUARD_BYTES);
+    munmap((char *)stack->low - GUARD_BYTES,
+           (size_t)(stack->high - stack->low) * 8 + 2 * GUARD_BYTES);
     free(stack->frame_sp);
     free(stack->roots.items);
 }

@@ -12,25 +12,25 @@ typedef struct test_file {
     void (*add_tests)(TCase *tests);
 } test_file;
 
-#define TEST_FILE(name)                                                                  \
-    static void add_tests(TCase *tests);                                                 \
-    static const test_file this_file __attribute__((used, section("test_files"))) = {    \
-        name, add_tests};                                                                \
+#define TEST_FILE(name)                                                   \
+    static void add_tests(TCase *tests);                                  \
+    static const test_file this_file                                      \
+        __attribute__((used, section("test_files"))) = {name, add_tests}; \
     static void add_tests(TCase *tests)
 
 /* Check records every passing assertion in a file, which is too slow for a property's loop. */
-#define EXPECT(condition)                        \
-    do {                                         \
-        if (!(condition))                        \
+#define EXPECT(condition)                           \
+    do {                                            \
+        if (!(condition))                           \
             ck_abort_msg("failed: %s", #condition); \
     } while (0)
 
 extern sm_error last_error;
 
 /* The call must pass &last_error. */
-#define ASSERT_OK(call)                                              \
-    do {                                                             \
-        if ((call) != SM_OK)                                         \
+#define ASSERT_OK(call)                                               \
+    do {                                                              \
+        if ((call) != SM_OK)                                          \
             ck_abort_msg("%s failed: %s", #call, last_error.message); \
     } while (0)
 

@@ -55,8 +55,11 @@ void put_blob(writer *out, const test_blob *blob);
 #define NO_DEOPT CONSTANT(0), CONSTANT(0), CONSTANT(0)
 
 /* A count and a pointer, for the two members that follow each other. */
-#define LIST(type, ...) \
-    sizeof((type[]){__VA_ARGS__}) / sizeof(type), (type[]) { __VA_ARGS__ }
+#define LIST(type, ...)                                    \
+    sizeof((type[]){__VA_ARGS__}) / sizeof(type), (type[]) \
+    {                                                      \
+        __VA_ARGS__                                        \
+    }
 #define LOCATIONS(...) LIST(sm_location, __VA_ARGS__)
 
 /* An .eh_frame for the native CPU starts with this. Offsets in programs count words downwards. */

@@ -155,7 +155,7 @@ class Body:
         if self.function.may_throw:
             self.lines.append(f"call void @collect_and_throw(i64 {total})")
 
-        attributes = self.program.attributes(self.needs_frame_pointer)
+        attributes = self.program.attributes(self.function, self.needs_frame_pointer)
         return "\n  ".join([
             f'{signature(self.function)} {attributes} gc "statepoint-example" '
             "personality ptr @__gxx_personality_v0 {",
@@ -195,8 +195,10 @@ class Program:
                       "  %p = call %gc @box(i64 1)\n  %r = call i64 @top(%gc %p, i64 2)\n"
                       "  ret i64 %r\n}\n")
 
-    def attributes(self, frame_pointer):
-        signs = self.config.target == AARCH64 and self.rng.randrange(2)
+    def attributes(self, function, frame_pointer):
+        # LLVM authenticates a tailcc function's return address after popping its arguments.
+        signs = (self.config.target == AARCH64 and function.convention != "tailcc"
+                 and self.rng.randrange(2))
         return " ".join(["#0", *['"sign-return-address"="all"'] * signs,
                          *['"frame-pointer"="all"'] * (frame_pointer or self.rng.random() < 0.2)])
 
@@ -209,7 +211,8 @@ class Program:
         self.calls_left = 2
         self.text += Body(self, function).text()
         self.functions.append(function)
-        if function.convention == "tailcc" and self.rng.randrange(2):
+        miscompiled = self.config.target == X86_64 and self.config.llvm == 22
+        if function.convention == "tailcc" and not miscompiled and self.rng.randrange(2):
             self.add_tail_call(function)
 
     def add_tail_call(self, callee):

@@ -11,12 +11,12 @@ MODES = ["-no-pie", "-pie", "-shared", "-static", "-static-pie"]
 SMPREP = BUILD / "smprep"
 
 
-def chain(shop, length, **options):
+def chain(shop, length, extra="", **options):
     """Objects that each hold roots while they call the next, and the result of `run`."""
     names = [f"link{i}" for i in range(length)] + ["last_link"]
     texts = [source("linking/link.ll", THIS=this, NEXT=following)
              for this, following in zip(names, names[1:])] + [source("linking/ends.ll")]
-    objects = [shop.compile(text, "-function-sections", **options) for text in texts]
+    objects = [shop.compile(extra + text, "-function-sections", **options) for text in texts]
     return objects, 100 * length + length * (length + 1) // 2
 
 

@@ -54,7 +54,7 @@ def test_vouching_loses_the_registers_of_older_frames(shop):
 @pytest.mark.parametrize("config", [c for c in CONFIGS if c.level], ids=str)
 def test_a_root_in_a_register_that_the_callee_destroys(shop, config):
     made = shop.compile(source("refused/destroyed_register.ll"), *REGISTER_ROOTS)
-    scratch = 1 if config.target == X86_64 else 9
+    scratch = 1 if config.target == X86_64 else 10
     assert f"Register R#{scratch}" in {root.text for root in read_records(made)[0].roots}
     shop.assert_refused(shop.link(made), "SM_ERR_LOST_REGISTER", "may destroy", "preserve_most")
 

@@ -166,14 +166,15 @@ class Workshop:
         return self.folder / f"{self.config}-{self.count}{suffix}"
 
     def compile(self, text, *flags, optimise=True, attributes="uwtable", prepare=True,
-                model="pic"):
+                model="pic", polls=False):
         config = self.config
         triple = f"-mtriple={self.target.name}-linux-gnu"
         written, bitcode, made = (self.new_path(suffix) for suffix in (".ll", ".bc", ".o"))
         attributes += ' "frame-pointer"="all"' * config.frame_pointer
         written.write_text(
             f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n")
-        passes = "default<O2>," * (optimise and config.level > 0) + "rewrite-statepoints-for-gc"
+        passes = ("default<O2>," * (optimise and config.level > 0)
+                  + "function(place-safepoints)," * polls + "rewrite-statepoints-for-gc")
         # Left alone, the pass recomputes most derived pointers in place of keeping them.
         run(tool(f"opt-{config.llvm}"), triple, f"-passes={passes}",
             "-spp-rematerialization-threshold=0", written, "-o", bitcode)
@@ -189,7 +190,7 @@ class Workshop:
         if not made.exists():
             run(self.target.gnu("gcc"), "-c", "-O2", "-fPIC", "-fomit-frame-pointer",
                 "-D_GNU_SOURCE", *self.target.cflags, f"-I{ROOT}/include", f"-I{ROOT}/tests",
-                f"-I{PROGRAMS}", *flags, PROGRAMS / name, "-o", made)
+                f"-I{ROOT}/src", f"-I{PROGRAMS}", *flags, PROGRAMS / name, "-o", made)
         return made
 
     def runtime(self):
@@ -244,3 +245,4 @@ class Workshop:
         refusal = done.stdout.splitlines()[-1]
         assert refusal.startswith(f"refused {header_constant(status)}: "), refusal
         assert all(word in refusal for word in words), refusal
+        return done

@@ -41,9 +41,9 @@ static sm_status row_at(sm_row *row, uint64_t offset, const char *program, size_
 
 START_TEST(follows_a_prologue_an_early_return_and_a_later_block)
 {
-    static const char program[] = "\x0c\x07\x08\x90\x01" /* cfa = rsp+8, ra at cfa-8 */
-                                  "\x41\x0e\x10\x86\x02" /* 1: rsp+16, rbp at cfa-16 */
-                                  "\x43\x0d\x06"         /* 4: rbp+16 */
+    static const char program[] = "\x0c\x07\x08\x90\x01"         /* cfa = rsp+8, ra at cfa-8 */
+                                  "\x41\x0e\x10\x86\x02"         /* 1: rsp+16, rbp at cfa-16 */
+                                  "\x43\x0d\x06"                 /* 4: rbp+16 */
                                   "\x02\x60\x0a\x0c\x07\x08\xc6" /* 100: remember, return */
                                   "\x03\x00\x01\x0b";            /* 356: restore */
     static const struct {
@@ -106,8 +106,8 @@ START_TEST(finds_the_entry_that_covers_an_address)
     put(&out, 4, 0);
     sm_fde_table table;
     ASSERT_OK(sm_fde_table_build(&table, section_of(&out), &last_error));
-    static const uint64_t cases[][2] = {{0xfff, 0},  {0x1000, 0x1000}, {0x100f, 0x1000},
-                                        {0x1010, 0x1010}, {0x1020, 0}, {0x300f, 0x3000},
+    static const uint64_t cases[][2] = {{0xfff, 0},       {0x1000, 0x1000}, {0x100f, 0x1000},
+                                        {0x1010, 0x1010}, {0x1020, 0},      {0x300f, 0x3000},
                                         {0x3010, 0}};
     for (size_t i = 0; i < SM_COUNT(cases); i++) {
         sm_fde fde;

@@ -118,7 +118,8 @@ static void check_deferring(trial *t)
     sm_scan_options options = {.deferred = &buffer};
     ASSERT_OK(scan(t, options, NULL));
     size_t needed = buffer.count;
-    buffer = (sm_derived_buffer){calloc(needed + 1, sizeof(sm_derived)), needed ? needed - 1 : 0, 0};
+    buffer =
+        (sm_derived_buffer){calloc(needed + 1, sizeof(sm_derived)), needed ? needed - 1 : 0, 0};
     EXPECT(scan(t, options, queue_slots) == (needed ? SM_ERR_LIMIT : SM_OK));
 
     buffer = (sm_derived_buffer){buffer.items, needed, 0};

@@ -9,7 +9,9 @@ define i64 @run() #0 gc "statepoint-example" {
   %vector = alloca <vscale x 4 x i32>
   call void @escape(ptr %vector)
   %x = call %gc @box(i64 8)
-  %r = call CONVENTION i64 @inner(%gc %x)
+  %y = call %gc @box(i64 8)
+  %r = call CONVENTION i64 @inner(%gc %y)
+  load volatile i64, %gc %y
   %v = load volatile i64, %gc %x
   %sum = add i64 %r, %v
   ret i64 %sum

@@ -1,0 +1,102 @@
+/*
+ * Does what its arguments say, in order:
+ *   open PATH, close, sync, run (prints the result of the library's `entry`), stats,
+ *   move FROM TO, remove PATH, chdir PATH, race PATH (syncs beside a thread that loads it)
+ */
+#include "support/collector.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void *library;
+static atomic_bool racing;
+
+static void require(bool condition, const char *what)
+{
+    if (!condition) {
+        fprintf(stderr, "loader: %s failed\n", what);
+        exit(EXIT_FAILURE);
+    }
+}
+
+static void sync_index(void)
+{
+    sm_error err;
+    gc_require(sm_index_sync(gc_index, &err), &err);
+}
+
+static uint64_t run_entry(void)
+{
+    uint64_t (*entry)(void) = dlsym(library, "entry");
+    require(entry != NULL, "dlsym");
+    return entry();
+}
+
+static void *keep_syncing(void *unused)
+{
+    while (racing)
+        sync_index();
+    return unused;
+}
+
+static void race(const char *path)
+{
+    pthread_t thread;
+    racing = true;
+    pthread_create(&thread, NULL, keep_syncing, NULL);
+    uint64_t sum = 0;
+    for (int i = 0; i < 500; i++) {
+        require((library = dlopen(path, RTLD_NOW)) != NULL, "dlopen");
+        sync_index();
+        sum += run_entry();
+        dlclose(library);
+    }
+    racing = false;
+    pthread_join(thread, NULL);
+    printf("%" PRIu64 "\n", sum);
+}
+
+static void print_stats(void)
+{
+    sm_index_stats stats = {.size = sizeof stats};
+    sm_index_get_stats(gc_index, &stats);
+    printf("safepoints=%zu,unchecked=%zu\n", stats.safepoints, stats.unchecked_modules);
+}
+
+/* Returns how many operands it took. */
+static int obey(const char *command, char **operands)
+{
+    if (strcmp(command, "open") == 0)
+        require((library = dlopen(operands[0], RTLD_NOW)) != NULL, command);
+    else if (strcmp(command, "remove") == 0)
+        require(unlink(operands[0]) == 0, command);
+    else if (strcmp(command, "chdir") == 0)
+        require(chdir(operands[0]) == 0, command);
+    else if (strcmp(command, "race") == 0)
+        race(operands[0]);
+    else if (strcmp(command, "move") == 0)
+        return require(rename(operands[0], operands[1]) == 0, command), 2;
+    else if (strcmp(command, "close") == 0)
+        return dlclose(library), 0;
+    else if (strcmp(command, "sync") == 0)
+        return sync_index(), 0;
+    else if (strcmp(command, "stats") == 0)
+        return print_stats(), 0;
+    else
+        return printf("%" PRIu64 "\n", run_entry()), 0;
+    return 1;
+}
+
+int main(int argc, char **argv)
+{
+    gc_start((sm_index_options){0}, true);
+    for (int i = 1; i < argc; i++)
+        i += obey(argv[i], argv + i + 1);
+    return 0;
+}

@@ -1,0 +1,26 @@
+/* Fibers of two kinds: made by makecontext, and by a hand-written switch that ends at sm_enter. */
+#ifndef TESTS_FIBERS_H
+#define TESTS_FIBERS_H
+
+#include <stackmap.h>
+#include <ucontext.h>
+
+#define FIBER_STACK_BYTES 16384
+
+typedef struct fiber {
+    uint64_t (*body)(uint64_t);
+    uint64_t argument, result;
+    bool by_hand;
+    sm_context *parked; /* While it is suspended. */
+    char *stack;
+    void *saved_sp;
+    ucontext_t registers;
+} fiber;
+
+void fiber_init(fiber *self, uint64_t (*body)(uint64_t), uint64_t argument, bool by_hand);
+
+/* Runs it until it yields or ends. One fiber runs at a time, and nothing collects meanwhile. */
+void fiber_resume(fiber *self);
+void yield_fiber(void);
+
+#endif

@@ -1,0 +1,98 @@
+"""sm_index_sync follows the dynamic loader."""
+
+import pytest
+from test_linking import chain
+from toolchain import EACH_TARGET, run, source, tool
+
+pytestmark = pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+with_and_without_build_id = pytest.mark.parametrize("build_id", ["sha1", "none"])
+
+
+@pytest.fixture
+def loader(shop):
+    return shop.link("-rdynamic", main="linking/loader.c")
+
+
+def plugin(shop, size, build_id="sha1", **options):
+    made = shop.compile(source("linking/plugin.ll", SIZE=size), optimise=False, **options)
+    return shop.link_alone("-shared", f"-Wl,--build-id={build_id}", made)
+
+
+def obey(shop, loader, *commands):
+    return shop.run(loader, *commands).stdout.split()
+
+
+def test_dlopen_and_dlclose(shop, loader):
+    assert obey(shop, loader, "stats", "open", plugin(shop, 40), "sync", "sync", "stats", "run",
+                "close", "sync", "stats") == [
+        "safepoints=0,unchecked=0", "safepoints=4,unchecked=0", "40", "safepoints=0,unchecked=0"]
+
+
+def test_a_library_opened_since_the_last_sync(shop, loader):
+    shop.assert_refused(loader, "SM_ERR_UNKNOWN_CODE", "sm_index_sync", "dlopen",
+                        arguments=["open", plugin(shop, 40), "run"])
+
+
+@with_and_without_build_id
+def test_another_library_of_the_same_name_and_layout(shop, loader, build_id):
+    first, second = plugin(shop, 40, build_id), plugin(shop, 72, build_id)
+    assert run("readelf", "-lW", first).stdout == run("readelf", "-lW", second).stdout
+    assert obey(shop, loader, "open", first, "sync", "run", "close", "move", second, first,
+                "open", first, "sync", "run") == ["40", "72"]
+
+
+@with_and_without_build_id
+@pytest.mark.parametrize("change", ["replaced", "removed"])
+def test_a_file_that_is_no_longer_the_one_loaded(shop, loader, build_id, change):
+    first, second = plugin(shop, 40, build_id), plugin(shop, 72, build_id)
+    changed = ["move", second, first] if change == "replaced" else ["remove", first]
+    arguments = ["open", first, *changed, "sync", "stats", "run"]
+    done = shop.assert_refused(loader, "SM_ERR_UNCHECKED", first.name, "NO_FILES",
+                               arguments=arguments)
+    assert done.stdout.startswith("safepoints=0,unchecked=1\n")
+
+
+@with_and_without_build_id
+def test_a_file_that_has_moved(shop, loader, build_id):
+    library = plugin(shop, 40, build_id)
+    assert obey(shop, loader, "chdir", shop.folder, "open", f"./{library.name}", "move",
+                library.name, "with space.so", "chdir", "/", "sync", "run") == ["40"]
+
+
+def test_a_file_without_section_headers(shop, loader):
+    library = plugin(shop, 40)
+    run(tool("llvm-strip-19"), "--strip-sections", library)
+    shop.assert_refused(loader, "SM_ERR_UNCHECKED", "section headers",
+                        arguments=["open", library, "sync", "run"])
+
+
+def test_a_refused_library_fails_the_sync(shop, loader):
+    library = plugin(shop, 40, attributes="nounwind")
+    shop.assert_refused(loader, "SM_ERR_NO_UNWIND", f"{library}+0x",
+                        arguments=["open", library, "sync"])
+
+
+def test_a_sync_beside_dlopen(shop, loader):
+    assert obey(shop, loader, "race", plugin(shop, 40)) == [str(500 * 40)]
+
+
+KEEP_BLOB = """
+module asm ".pushsection stackmap_blobs,\\22awR\\22,%progbits"
+module asm ".p2align 3"
+module asm ".quad __LLVM_StackMaps"
+module asm ".popsection"
+"""
+
+
+@pytest.mark.parametrize("mode", ["-pie", "-static-pie"])
+def test_registering_without_any_file(shop, mode):
+    objects, expected = chain(shop, 2, extra=KEEP_BLOB)
+    program = shop.link(mode, "-Wl,--gc-sections", *objects, main="linking/no_files.c")
+    assert shop.run(program).stdout == f"{expected}\n"
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
+def test_module_assembly_keeps_a_map_that_smprep_cannot_reach(shop, linker):
+    objects, expected = chain(shop, 2, extra=KEEP_BLOB, prepare=False)
+    program = shop.link("-no-pie", *shop.linker(linker), "-Wl,--gc-sections", *objects)
+    shop.stress(program, expected=expected)

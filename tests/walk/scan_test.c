@@ -1,0 +1,142 @@
+/* Scans and cursors over this process's own C frames, and over damaged stacks. */
+#include "support/testing.h"
+#include "walk/native.h"
+
+#define CODE 0x7300000000
+
+static sm_index *the_index;
+static sm_status status;
+static fake_code code;
+
+static void tear_down(void)
+{
+    sm_index_destroy(the_index);
+    fake_code_fini(&code);
+}
+
+static void scan_here(void *data)
+{
+    (void)data;
+    status = sm_scan(the_index, NULL, NULL, &last_error);
+}
+
+START_TEST(code_is_unknown_until_a_sync)
+{
+    the_index = new_index((sm_index_options){0});
+    scan_here(NULL);
+    ASSERT_FAILS(status, SM_ERR_UNKNOWN_CODE, "sm_index_sync");
+    ASSERT_OK(sm_index_sync(the_index, &last_error));
+    scan_here(NULL);
+    ASSERT_OK(status);
+
+    sm_scan_options options = {.size = sizeof options};
+    ASSERT_OK(sm_scan_with(the_index, NULL, &options, NULL, NULL, &last_error));
+    options.deferred = &(sm_derived_buffer){0};
+    ASSERT_FAILS(sm_scan_with(the_index, NULL, &options, NULL, NULL, &last_error), SM_ERR_ARGUMENT,
+                 "sm_park");
+}
+END_TEST
+
+static bool allow_some_frames(uintptr_t return_address, void *allowance)
+{
+    (void)return_address;
+    return (*(int *)allowance)-- > 0;
+}
+
+START_TEST(a_runtime_vets_foreign_frames_down_to_sm_enter)
+{
+    int allowance = 1;
+    the_index = new_index((sm_index_options){.vet_foreign = allow_some_frames, .data = &allowance});
+    ASSERT_OK(sm_index_sync(the_index, &last_error));
+    sm_enter(scan_here, NULL);
+    ASSERT_OK(status);
+    ck_assert_int_eq(allowance, 0);
+
+    allowance = 1;
+    scan_here(NULL);
+    ASSERT_FAILS(status, SM_ERR_VETOED, "vet_foreign");
+}
+END_TEST
+
+static struct {
+    sm_context context;
+    uint64_t frame[4];
+} stack;
+
+START_TEST(a_stack_that_loops_is_refused)
+{
+    put_cie(&code.eh_frame);
+    put_simple_fde(&code.eh_frame, CODE, 64, &(test_row){SM_FP_COLUMN, 16, {2}});
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(add_fake_code(the_index, &code, NULL));
+    stack.context.saved[SM_FP_COLUMN] = stack.frame[2] = (uintptr_t)&stack.frame[0];
+    stack.frame[0] = (uintptr_t)&stack.frame[2];
+    stack.context.return_address = stack.frame[1] = stack.frame[3] = CODE + 4;
+    ASSERT_FAILS(sm_scan_context(the_index, &stack.context, NULL, NULL, &last_error),
+                 SM_ERR_BAD_STACK, "loops");
+    stack.frame[0] = 0;
+    ASSERT_FAILS(sm_scan_context(the_index, &stack.context, NULL, NULL, &last_error),
+                 SM_ERR_BAD_STACK, "damaged");
+}
+END_TEST
+
+static uint64_t read_word(const sm_cursor *cursor, const sm_location *location)
+{
+    uint64_t value = UINT64_MAX;
+    ASSERT_OK(sm_cursor_read(cursor, location, &value, sizeof value, &last_error));
+    return value;
+}
+
+START_TEST(a_cursor_reads_each_kind_of_location)
+{
+    sm_location low_byte = {SM_LOCATION_REGISTER, 1, COLUMN_REGISTER(2), 0};
+    sm_location scratch = {SM_LOCATION_REGISTER, 8, 0, 0};
+    fake_function(
+        &code, CODE, 32,
+        RECORDS(STATEPOINT(4, CONSTANT(0), CONSTANT(2), CONSTANT(6), CONSTANT(-2), SLOT_OF(4, 4),
+                           OBJECT(16), low_byte, scratch, SLOT_OF(16, 0), IN_COLUMN(1), SLOT(8))));
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(add_fake_code(the_index, &code, NULL));
+    stack.context = (sm_context){.saved = {0, 0x100, 0x1234}, CODE + 4};
+    stack.frame[0] = 0xaaaaaaaabbbbbbbb;
+    stack.frame[3] = (uintptr_t)sm_enter_return;
+
+    sm_cursor cursor;
+    sm_frame frame;
+    sm_cursor_init(&cursor, the_index, &stack.context);
+    ASSERT_OK(sm_cursor_next(&cursor, &frame, &last_error));
+    ck_assert(frame.kind == SM_FRAME_MANAGED && frame.return_address == CODE + 4);
+    ck_assert(frame.sp == (uintptr_t)stack.frame && frame.cfa == frame.sp + 32);
+    ck_assert(frame.safepoint.flags == 2 && frame.safepoint.deopt_count == 6);
+    const sm_location *deopt = frame.safepoint.deopt;
+    ck_assert_int_eq(read_word(&cursor, &deopt[0]), -2);
+    ck_assert_uint_eq(read_word(&cursor, &deopt[1]), 0xaaaaaaaa);
+    ck_assert_uint_eq(read_word(&cursor, &deopt[2]), frame.sp + 16);
+    ck_assert_uint_eq(read_word(&cursor, &deopt[3]), 0x34);
+
+    void *address;
+    ASSERT_FAILS(sm_cursor_read(&cursor, &deopt[4], &address, 8, &last_error), SM_ERR_LOST_REGISTER,
+                 "destroyed");
+    ASSERT_FAILS(sm_cursor_read(&cursor, &deopt[5], &address, 8, &last_error), SM_ERR_LIMIT, "16");
+    ASSERT_FAILS(sm_cursor_address(&cursor, &deopt[0], &address, &last_error), SM_ERR_ARGUMENT,
+                 "no address");
+    ASSERT_OK(sm_cursor_address(&cursor, frame.safepoint.bases, &address, &last_error));
+    ck_assert_ptr_eq(address, &stack.context.saved[1]);
+    ASSERT_OK(sm_cursor_address(&cursor, frame.safepoint.derived, &address, &last_error));
+    ck_assert_ptr_eq(address, &stack.frame[1]);
+
+    for (int i = 0; i < 2; i++) {
+        ASSERT_OK(sm_cursor_next(&cursor, &frame, &last_error));
+        ck_assert_int_eq(frame.kind, SM_FRAME_END);
+    }
+}
+END_TEST
+
+TEST_FILE("scan")
+{
+    tcase_add_checked_fixture(tests, NULL, tear_down);
+    tcase_add_test(tests, code_is_unknown_until_a_sync);
+    tcase_add_test(tests, a_runtime_vets_foreign_frames_down_to_sm_enter);
+    tcase_add_test(tests, a_stack_that_loops_is_refused);
+    tcase_add_test(tests, a_cursor_reads_each_kind_of_location);
+}

@@ -1,7 +1,7 @@
 # `make bench` needs x86-64, LLVM, Python, libunwind and the inspect library.
 EXTRA_DIST += bench/generate_frames.py
 
-BENCHMARKS = bench/scan_1k bench/scan_100k
+BENCHMARKS = bench/scan_1k bench/scan_100k bench/modules
 EXTRA_PROGRAMS += $(BENCHMARKS)
 CLEANFILES += bench/frames.ll bench/*.managed.o
 
@@ -16,6 +16,10 @@ bench_scan_1k_LDADD = $(bench_scan_1k_DEPENDENCIES) $(LIBUNWIND_LIBS)
 bench_scan_100k_SOURCES = bench/scan.c $(BENCH_COMMON)
 bench_scan_100k_DEPENDENCIES = bench/frames_100.managed.o $(BENCH_LIBS)
 bench_scan_100k_LDADD = $(bench_scan_100k_DEPENDENCIES) $(LIBUNWIND_LIBS)
+
+bench_modules_SOURCES = bench/modules.c bench/copies.c bench/copies.h $(BENCH_COMMON)
+bench_modules_DEPENDENCIES = bench/frames_1.managed.o $(BENCH_LIBS)
+bench_modules_LDADD = $(bench_modules_DEPENDENCIES) $(LIBUNWIND_LIBS)
 
 bench/frames.ll: $(srcdir)/bench/generate_frames.py
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $< > $@.tmp && mv $@.tmp $@

@@ -8,13 +8,9 @@
 #define WALKS_BEFORE_RESCAN 3
 
 struct plan_entry {
-    uint64_t site;
+    uint64_t site; /* Also the value of that frame's roots. */
     managed_fn *next;
 };
-
-/* What the managed functions load their roots from, and store them to. */
-uint64_t bench_values[16] = {1, 10, 100, 1000, 10000, 100000};
-uint64_t bench_sink;
 
 extern managed_fn *const first_linked[] __asm__("__start_bench_functions");
 extern managed_fn *const last_linked[] __asm__("__stop_bench_functions");

@@ -2,7 +2,8 @@
 
 A function reads a plan entry (which site to use, whom to call next), keeps some pointers live
 across that call, and so any stack of these frames can be built from a plan. All are internal, so
-one object linked many times gives a larger program.
+one object linked many times gives a larger program, and they refer to nothing outside themselves,
+so a copy runs at any address.
 """
 
 import random
@@ -18,12 +19,9 @@ def call_site(number: int, roots: int, integers: int) -> list[str]:
     live += [("i64", f"%n{number}.{i}") for i in range(integers)]
     return [
         f"site{number}:",
-        *(
-            f"  {name} = load volatile {kind}, ptr getelementptr (i64, ptr @bench_values, i64 {i})"
-            for i, (kind, name) in enumerate(live)
-        ),
+        *(f"  {name} = load volatile {kind}, ptr %plan" for kind, name in live),
         "  call void %next(ptr %rest)",
-        *(f"  store volatile {kind} {name}, ptr @bench_sink" for kind, name in live),
+        *(f"  store volatile {kind} {name}, ptr %locals" for kind, name in live),
         "  ret void",
     ]
 
@@ -32,7 +30,7 @@ def function(number: int, rng: random.Random) -> list[str]:
     cases = " ".join(f"i64 {site}, label %site{site}" for site in range(1, SITES))
     integers = rng.randint(0, 2)
     lines = [
-        f'define internal void @f{number}(ptr %plan) uwtable gc "statepoint-example" {{',
+        f'define internal void @f{number}(ptr %plan) #0 gc "statepoint-example" {{',
         f"  %locals = alloca [{rng.randint(1, 3)} x i64]",
         "  store volatile i64 0, ptr %locals",
         "  %site = load i64, ptr %plan",
@@ -50,8 +48,7 @@ def main() -> None:
     rng = random.Random(1)
     names = ", ".join(f"ptr @f{number}" for number in range(FUNCTIONS))
     lines = [
-        "@bench_values = external hidden global [16 x i64]",
-        "@bench_sink = external hidden global i64",
+        'attributes #0 = { uwtable "no-jump-tables"="true" }',
         f'@functions = internal global [{FUNCTIONS} x ptr] [{names}], section "bench_functions"',
         '@llvm.used = appending global [1 x ptr] [ptr @functions], section "llvm.metadata"',
     ]

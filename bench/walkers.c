@@ -106,7 +106,7 @@ static int note_bias(struct dl_phdr_info *info, size_t size, void *bias)
     return 1;
 }
 
-static sm_parser own_stack_map(void)
+sm_parser own_stack_map(void)
 {
     int fd = open("/proc/self/exe", O_RDONLY);
     size_t size = (size_t)lseek(fd, 0, SEEK_END);

@@ -16,6 +16,9 @@ typedef struct found_roots {
 
 typedef found_roots walker_fn(stack_extent stack, void *data);
 
+/* Over this program's own section, relocated. */
+sm_parser own_stack_map(void);
+
 /* Builds the baseline's table from this program's own stack map. Returns its safepoint count. */
 size_t baseline_init(void);
 

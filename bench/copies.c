@@ -9,7 +9,11 @@
 #define MOST_FUNCTIONS 100
 
 /* Where LLVM's 32-bit, pc-relative FDEs keep their fields. */
-enum { FDE_CIE = 4, FDE_START = 8, FDE_LENGTH = 12 };
+enum {
+    FDE_CIE = 4,
+    FDE_START = 8,
+    FDE_LENGTH = 12
+};
 
 const void *_Unwind_Find_FDE(void *pc, void *bases[3]);
 

@@ -38,6 +38,9 @@ typedef struct sm_arch {
     bool (*ends_with_call)(const uint8_t *code, size_t size); /* Or with a patch area's nop. */
     bool (*ends_with_syscall)(const uint8_t *code, size_t size);
 
+    /* Whether a prologue's start lowers sp and then pushes the frame pointer. May be NULL. */
+    bool (*reserves_before_push)(const uint8_t *code, size_t size);
+
     /* Whether a function's frame has an area that LLVM's stack size omits. May be NULL. */
     bool (*has_scalable_frame)(const uint8_t *code, size_t size);
 

@@ -2,6 +2,7 @@
 #include "arch/arch.h"
 
 #include <elf.h>
+#include <string.h>
 
 /* The length of the operand that starts with the ModRM byte at `at`, with `left` bytes to read. */
 static size_t operand_length(const uint8_t *at, size_t left)
@@ -39,6 +40,14 @@ static bool ends_with_syscall(const uint8_t *code, size_t size)
     return size >= 2 && code[size - 2] == 0x0f && code[size - 1] == 0x05;
 }
 
+/* sub $N, %rsp with an 8-bit or a 32-bit N, then push %rbp. */
+static bool reserves_before_push(const uint8_t *code, size_t size)
+{
+    return size >= 5 && code[size - 1] == 0x55 &&
+           (memcmp(code + size - 5, "\x48\x83\xec", 3) == 0 ||
+            (size >= 8 && memcmp(code + size - 8, "\x48\x81\xec", 3) == 0));
+}
+
 /* clang-format off */
 #define REGISTERS(X) \
     X(0, 6, "rbp")   X(1, 3, "rbx")   X(2, 12, "r12")  X(3, 13, "r13") X(4, 14, "r14") \
@@ -58,4 +67,5 @@ const sm_arch sm_arch_x86_64 = {.name = "x86-64",
                                 .syscall_size = 2,
                                 .ends_with_call = ends_with_call,
                                 .ends_with_syscall = ends_with_syscall,
+                                .reserves_before_push = reserves_before_push,
                                 REGISTERS(SM_REGISTER_ROW)};

@@ -53,6 +53,28 @@ static sm_status check_rule(const sm_rule_finder *finder, sm_error *err)
     return SM_OK;
 }
 
+/* LLVM 16 describes a frame pointer's push as if no room for a tail call lay above it. */
+static sm_status check_prologue(sm_rule_finder *finder, sm_error *err)
+{
+    const sm_arch *arch = finder->compiler->arch;
+    const sm_fde *fde = finder->fde;
+    sm_cfi *cfi = &finder->cfi;
+    if (!arch->reserves_before_push)
+        return SM_OK;
+    SM_TRY(sm_cfi_seek(cfi, fde->start, err));
+    uint64_t pushed = cfi->row_end;
+    /* A push at the very start, the usual case, needs no look at the code. */
+    if (pushed >= fde->end || pushed == fde->start + 1)
+        return SM_OK;
+    SM_TRY(sm_cfi_seek(cfi, pushed, err));
+    if (cfi->row.cfa_offset != 2 * SM_WORD || !(cfi->row.changed & SM_BIT(SM_FP_COLUMN)) ||
+        !arch->reserves_before_push(sm_pointer(fde->start), pushed - fde->start))
+        return SM_OK;
+    return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                   "the unwind data omits the room that this function keeps for a tail call; "
+                   "compile it with LLVM 19, or without a frame pointer");
+}
+
 sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error *err)
 {
     const sm_arch *arch = finder->compiler->arch;
@@ -63,11 +85,13 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
     uint64_t call = return_address - 1;
     if (!sm_fde_covers(finder->fde, call))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a record lies outside its function" STALE_HINT);
-    if (!finder->started)
+    if (!finder->started) {
         SM_TRY(sm_cfi_start(&finder->cfi, arch, finder->fde, err));
-    else if (call >= finder->cfi.row_start && call < finder->cfi.row_end)
+        SM_TRY(check_prologue(finder, err));
+        finder->started = true;
+    } else if (call >= finder->cfi.row_start && call < finder->cfi.row_end) {
         return SM_OK;
-    finder->started = true;
+    }
 
     SM_TRY(sm_cfi_seek(&finder->cfi, call, err));
     if (sm_rule_from_row(&finder->rule, arch, &finder->cfi.row))

@@ -118,8 +118,10 @@ class Body:
         text = f"{callee.convention} i64 @{callee.name}({self.arguments(callee)})"
         if callee.fits_a_bridge and self.rng.randrange(3):
             bridge = "through_catch" if callee.may_throw else self.rng.choice(self.program.bridges)
-            self.numbers.append(
-                self.emit(f"call i64 @{bridge}(ptr @{callee.name}, {self.arguments(callee)})"))
+            # A global's address does not fit in a narrow pointer.
+            arguments = self.arguments(callee) if bridge != "through_narrow" else (
+                f"%gc {self.emit('call %gc @box(i64 5)')}, i64 6")
+            self.numbers.append(self.emit(f"call i64 @{bridge}(ptr @{callee.name}, {arguments})"))
         elif callee.may_throw:
             self.invoke(text)
         else:
@@ -188,12 +190,21 @@ class Program:
                      "@zero = global i64 0\n@lanes = global <2 x %gc> zeroinitializer\n"
                      f"@fixed = addrspace(1) global [{BOX_WORDS} x i64] zeroinitializer\n")
         for number in range(rng.randrange(4, 9)):
-            self.add(Function(f"f{number}", rng.choice(["ccc"] * 4 + ["fastcc", "tailcc"] * 2),
-                              rng.choice([1, 1, 1, 4, 11]), may_throw=rng.randrange(6) == 0))
+            self.add(self.choose_function(f"f{number}"))
         self.add(Function("top"))
         self.text += ('define i64 @run() #0 gc "statepoint-example" {\n'
                       "  %p = call %gc @box(i64 1)\n  %r = call i64 @top(%gc %p, i64 2)\n"
                       "  ret i64 %r\n}\n")
+
+    def choose_function(self, name):
+        function = Function(name, self.rng.choice(["ccc"] * 4 + ["fastcc", "tailcc"] * 2),
+                            self.rng.choice([1, 1, 1, 4, 11]), may_throw=self.rng.randrange(6) == 0)
+        # These go wrong with the collector off; docs/frames.md lists them.
+        if function.convention == "tailcc":
+            function.may_throw = False
+            if self.config.target == AARCH64 and self.config.level == 0:
+                function.numbers = min(function.numbers, 4)
+        return function
 
     def attributes(self, function, frame_pointer):
         # LLVM authenticates a tailcc function's return address after popping its arguments.

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 import pytest
-from toolchain import AARCH64, CONFIGS, REGISTER_ROOTS, X86_64, read_records, source
+from toolchain import AARCH64, CONFIGS, REGISTER_ROOTS, X86_64, Config, read_records, source
 
 DYNAMIC = 2**64 - 1
 
@@ -37,7 +37,7 @@ def assert_miscompiled(shop, made, expected):
 
 @everywhere
 def test_stack_arguments(shop, config):
-    made = shop.compile(source("frames/stack_arguments.ll"))
+    made = shop.compile(source("frames/stack_arguments.ll"), optimise=False)
     on_stack = {X86_64: r"pushq\t\$0xb" if config.level else r"movq\t\$0xb, 0x20\(%r",
                 AARCH64: r"st[rp]\t.*\[(sp|x\d+), #0x1[08]\]"}
     assert re.search(on_stack[config.target], shop.disassemble(made))
@@ -212,6 +212,8 @@ def test_growing_tail_call(shop, config, name):
     assert call.convention == 18 and call.roots[0].register == config.target.sp
     if config.target == X86_64 and config.llvm == 22:
         assert_miscompiled(shop, made, 2111)
+    elif config.but(level=2) == Config(X86_64, 16, 2, True) and name == "tail_reserve":
+        shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "tail call", "LLVM 19")
     else:
         shop.stress(shop.link(made), expected=2111)
 
@@ -236,6 +238,6 @@ def test_scalable_frame_with_a_frame_pointer(shop, config):
 @where(lambda config: config.target == X86_64)
 def test_vouched_stack_sizes(shop):
     made = shop.compile(source("frames/stack_arguments.ll"), "-no-x86-call-frame-opt",
-                        attributes="nounwind")
+                        optimise=False, attributes="nounwind")
     assert b".eh_frame" not in made.read_bytes()
     shop.stress(shop.link(made), expected=2130, flags=["SM_INDEX_TRUST_STACK_SIZES"])

@@ -62,6 +62,7 @@ typedef struct sm_derived_buffer {
     sm_derived *items;
     size_t capacity;
     size_t count;
+    size_t needed; /**< Scans without a visitor add to this in place of appending. */
 } sm_derived_buffer;
 
 /** Zero is the default of every member but `size`. */
@@ -70,14 +71,13 @@ typedef struct sm_scan_options {
     /** Readable memory that holds the whole stack. A frame outside it fails the scan. */
     const void *stack_low, *stack_high;
     /**
-     * End, with SM_OK, before the first frame whose stack pointer has reached this address.
-     * An address that the stack has already returned past stops nothing.
+     * End, with SM_OK, after the frame that reaches this address: a frame's stack pointer, or any
+     * address in a managed frame. One that the stack has already returned past stops nothing.
      */
     const void *stop_at;
     /**
      * List derived pointers here and leave them alone, so that base slots may be rewritten at any
-     * time until sm_update_derived(). Needs a parked context. A full buffer is SM_ERR_LIMIT; a scan
-     * without a visitor stores nothing and only adds to `count`, which tells the size needed.
+     * time until sm_update_derived(). Needs a parked context. A full buffer is SM_ERR_LIMIT.
      */
     sm_derived_buffer *deferred;
 } sm_scan_options;

@@ -28,7 +28,10 @@ SM_API void sm_world_destroy(sm_world *world);
 /** Make this thread a running mutator, after any stop that is under way. */
 SM_API sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err);
 
-/** The thread's stack must hold no more roots. A thread that exits is detached by itself. */
+/**
+ * The thread's stack must hold no more roots. Inside sm_world_block() or sm_world_stop() it takes
+ * effect when the outermost of those returns. A thread that exits is detached by itself.
+ */
 SM_API void sm_world_detach(sm_world *world);
 
 /** If a stop is wanted, park until it is over. Does nothing on a thread that is not running. */

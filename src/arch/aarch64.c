@@ -14,7 +14,8 @@ static bool ends_with_call(const uint8_t *code, size_t size)
     uint32_t instruction = last_instruction(code, size);
     bool bl = instruction >> 26 == 0x25;
     bool blr = (instruction & 0xfefff000) == 0xd63f0000; /* With or without authentication. */
-    return bl || blr || instruction == 0xd503201f;
+    bool brk = (instruction & 0xffe0001f) == 0xd4200000;
+    return bl || blr || brk || instruction == 0xd503201f;
 }
 
 static bool ends_with_syscall(const uint8_t *code, size_t size)

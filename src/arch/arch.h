@@ -35,7 +35,8 @@ typedef struct sm_arch {
     const char *column_names[SM_COLUMNS];
 
     /* These look at the instruction that ends at `code + size`. */
-    bool (*ends_with_call)(const uint8_t *code, size_t size); /* Or with a patch area's nop. */
+    /* A patch area's nop counts as a call, and so does a debugger's breakpoint on one. */
+    bool (*ends_with_call)(const uint8_t *code, size_t size);
     bool (*ends_with_syscall)(const uint8_t *code, size_t size);
 
     /* Whether a prologue's start lowers sp and then pushes the frame pointer. May be NULL. */
@@ -75,6 +76,15 @@ extern const sm_arch sm_arch_aarch64;
 static inline int sm_arch_column(const sm_arch *arch, uint64_t dwarf)
 {
     return dwarf < SM_DWARF_REGISTERS ? arch->column_plus_one[dwarf] - 1 : SM_NO_COLUMN;
+}
+
+/* For a register that has been checked to have one. */
+static inline unsigned sm_arch_known_column(const sm_arch *arch, uint16_t dwarf)
+{
+    unsigned column = arch->column_plus_one[dwarf] - 1U;
+    if (column >= SM_COLUMNS)
+        __builtin_unreachable();
+    return column;
 }
 
 static inline const char *sm_arch_register_name(const sm_arch *arch, uint64_t dwarf)

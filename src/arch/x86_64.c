@@ -4,6 +4,8 @@
 #include <elf.h>
 #include <string.h>
 
+#define BREAKPOINT 0xcc
+
 /* The length of the operand that starts with the ModRM byte at `at`, with `left` bytes to read. */
 static size_t operand_length(const uint8_t *at, size_t left)
 {
@@ -21,13 +23,13 @@ static size_t operand_length(const uint8_t *at, size_t left)
 static bool ends_with_call(const uint8_t *code, size_t size)
 {
     const uint8_t *end = code + size;
-    if ((size >= 5 && end[-5] == 0xe8) || (size >= 1 && end[-1] == 0x90))
+    if ((size >= 5 && (end[-5] == 0xe8 || end[-5] == BREAKPOINT)) || (size >= 1 && end[-1] == 0x90))
         return true;
 
     for (size_t length = 1; length <= 6 && length < size; length++) {
         const uint8_t *operand = end - length;
         unsigned extension = operand[0] >> 3 & 7;
-        bool call = operand[-1] == 0xff && extension == 2;
+        bool call = (operand[-1] == 0xff || operand[-1] == BREAKPOINT) && extension == 2;
         bool nop = length + 1 < size && operand[-2] == 0x0f && operand[-1] == 0x1f;
         if ((call || nop) && operand_length(operand, length) == length)
             return true;

@@ -11,6 +11,7 @@ void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
     finder->compiler = compiler;
     finder->function = function;
     finder->fde = fde;
+    finder->check_calls = compiler->source->check_calls;
     finder->started = false;
 }
 
@@ -85,6 +86,9 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
     uint64_t call = return_address - 1;
     if (!sm_fde_covers(finder->fde, call))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a record lies outside its function" STALE_HINT);
+    if (finder->check_calls &&
+        !arch->ends_with_call(sm_pointer(finder->fde->start), return_address - finder->fde->start))
+        return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a statepoint follows no call" STALE_HINT);
     if (!finder->started) {
         SM_TRY(sm_cfi_start(&finder->cfi, arch, finder->fde, err));
         SM_TRY(check_prologue(finder, err));

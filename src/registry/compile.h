@@ -11,6 +11,7 @@
 typedef struct sm_source {
     const sm_bytes *sections;
     size_t section_count;
+    bool check_calls; /* A linker was involved, and the code can be read. */
     /* Leaves `fde` empty if there is none. */
     sm_status (*find_fde)(void *data, uint64_t pc, sm_fde *fde, sm_error *err);
     /* May be NULL. Corrects the function address read from `field`, or refuses it. */
@@ -67,6 +68,7 @@ typedef struct sm_rule_finder {
     const sm_compiler *compiler;
     const sm_function *function;
     const sm_fde *fde;
+    bool check_calls;
     bool started;
     sm_cfi cfi;
     sm_rule rule;

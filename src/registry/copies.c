@@ -49,6 +49,7 @@ static bool fits_the_code(const sm_compiler *compiler, const sm_map_function *co
         return true;
     sm_rule_finder rules;
     sm_rule_finder_init(&rules, compiler, &copy->function, fde);
+    rules.check_calls = true;
     sm_record record = copy->first_record;
     do {
         uint64_t address = copy->function.address + record.instruction_offset;
@@ -60,8 +61,6 @@ static bool fits_the_code(const sm_compiler *compiler, const sm_map_function *co
         if (sm_classify(compiler->options, &record, &is_statepoint, &parts, NULL) != SM_OK ||
             !is_statepoint)
             continue;
-        if (!compiler->arch->ends_with_call(sm_pointer(fde->start), address - fde->start))
-            return false;
         sm_status status = sm_find_rule(&rules, address, NULL);
         if (status != SM_OK)
             return status != SM_ERR_CONFLICT;

@@ -16,11 +16,11 @@
 TAILQ_HEAD(sm_module_list, sm_module);
 
 typedef struct sm_registry {
+    sm_epoch epoch;
     _Atomic(sm_table *) table;
     _Atomic uint64_t generation; /* Moves on after code has come or gone. */
     const sm_arch *arch;
     sm_index_options options;
-    sm_epoch epoch;
     sm_range_map added; /* These take precedence: they can lie inside a loaded object. */
     sm_range_map loaded;
 

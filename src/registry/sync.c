@@ -106,6 +106,7 @@ static sm_status install(sm_registry *registry, loading *load, sm_error *err)
     if (status == SM_OK) {
         source.sections = module->map_sections.items;
         source.section_count = module->map_sections.count;
+        source.check_calls = sm_image_bytes_at(load->image, load->image->code_start) != 0;
         status = sm_registry_install(registry, module, &source, &problem);
     } else if (status != SM_ERR_UNCHECKED) {
         sm_error_prefix(&problem, "%s: ", module->name);

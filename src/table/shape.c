@@ -206,7 +206,7 @@ static void fill_locations(const sm_shape_builder *builder, sm_shape *shape)
     uint32_t base = 0;
     for (size_t i = 0; i < builder->roles.count; i++) {
         sm_location location = shape->locations[i] = unpack(roles[i].where);
-        int column = sm_arch_column(builder->arch, location.reg);
+        unsigned column = sm_arch_known_column(builder->arch, location.reg);
         if (location.kind == SM_LOCATION_REGISTER)
             shape->root_columns |= (uint16_t)SM_BIT(column);
         else if (column != builder->arch->sp_column)

@@ -23,7 +23,7 @@ static void update(const sm_derived *derived, size_t count)
 
 void sm_update_derived(sm_derived_buffer *buffer)
 {
-    if (buffer->count && buffer->count <= buffer->capacity)
+    if (buffer->count)
         update(buffer->items, buffer->count);
     buffer->count = 0;
 }
@@ -47,7 +47,7 @@ SM_INLINE bool claim(sm_scanner *scanner, sm_location root, const void *slot, ui
     if (root.kind != SM_LOCATION_REGISTER)
         return true;
     sm_registers *regs = &scanner->walker.regs;
-    int column = sm_arch_column(regs->arch, root.reg);
+    unsigned column = sm_arch_known_column(regs->arch, root.reg);
     if (regs->claimed & SM_BIT(column)) {
         *old = scanner->claimed_value[column];
         return false;
@@ -101,15 +101,33 @@ static void take_pointers(sm_scanner *scanner, const sm_shape *shape, uint64_t s
     }
 }
 
+/* The frame itself is in bounds, but a register that its roots count from may be damaged. */
+static sm_status check_bounds(const sm_walker *walker, const sm_shape *shape, uint64_t sp,
+                              sm_error *err)
+{
+    const sm_location *end = sm_shape_objects(shape) + shape->object_count;
+    for (const sm_location *root = shape->locations; root < end; root++) {
+        uint64_t address = sm_walker_locate(walker, sp, *root);
+        if (root->kind != SM_LOCATION_REGISTER &&
+            (address < walker->stack_low || !sm_fits(address, root->size, walker->stack_high)))
+            return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
+                           "a root is at 0x%" PRIx64 ", outside the bounds given for the stack",
+                           address);
+    }
+    return SM_OK;
+}
+
 sm_status sm_take_roots(sm_scanner *scanner, const sm_shape *shape, uint64_t sp, sm_error *err)
 {
     const sm_walker *walker = &scanner->walker;
     sm_derived_buffer *deferred = scanner->deferred;
     if (shape->address_columns | shape->root_columns)
         SM_TRY(sm_walker_require(walker, shape->address_columns, shape->root_columns, err));
+    if (shape->address_columns && scanner->has_bounds)
+        SM_TRY(check_bounds(walker, shape, sp, err));
     if (!scanner->visit) {
         if (deferred)
-            deferred->count += shape->derived_count;
+            deferred->needed += shape->derived_count;
         return SM_OK;
     }
     if (deferred && !sm_fits(deferred->count, shape->derived_count, deferred->capacity))

@@ -17,6 +17,16 @@ static __attribute__((cold)) sm_status advance_watched(sm_walker *walker,
     return status == SM_OK ? SM_OK : sm_walker_blame(&callee, status, err);
 }
 
+/* A frame that may lead to another stack holds none of the addresses in between. */
+static bool reaches(const sm_walker *walker, const sm_walk_frame *frame, uint64_t address)
+{
+    if (walker->regs.sp >= address || frame->cfa < address || frame->stepping == SM_BY_SIGNAL)
+        return false;
+    return frame->cfa == address || frame->shape ||
+           (frame->stepping == SM_BY_RULE &&
+            frame->foreign_rule.cfa_column == walker->regs.arch->sp_column);
+}
+
 static sm_status scan_frames(sm_scanner *scanner, sm_error *err)
 {
     sm_walker *walker = &scanner->walker;
@@ -36,9 +46,7 @@ static sm_status scan_frames(sm_scanner *scanner, sm_error *err)
         sm_status status = frame.shape ? sm_take_roots(scanner, frame.shape, frame.sp, err) : SM_OK;
         if (status != SM_OK)
             return sm_walker_blame(walker, status, err);
-        /* A handler's stack may lie anywhere, so the step from it crosses nothing. */
-        if (walker->regs.sp < scanner->stop_at && frame.cfa >= scanner->stop_at &&
-            frame.stepping != SM_BY_SIGNAL)
+        if (reaches(walker, &frame, scanner->stop_at))
             return SM_OK;
         SM_TRY(SM_UNLIKELY(watched) ? advance_watched(walker, &frame, err)
                                     : sm_walker_advance(walker, &frame, err));

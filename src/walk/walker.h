@@ -89,12 +89,12 @@ sm_status sm_walker_require(const sm_walker *walker, uint64_t read, uint64_t wri
 SM_INLINE uint64_t sm_walker_locate(const sm_walker *walker, uint64_t sp, sm_location location)
 {
     const sm_registers *regs = &walker->regs;
-    int column = sm_arch_column(regs->arch, location.reg);
+    unsigned column = sm_arch_known_column(regs->arch, location.reg);
     if (location.kind == SM_LOCATION_REGISTER)
         return regs->at[column];
     uint64_t base = sp;
     if (column != regs->arch->sp_column)
-        sm_registers_get(regs, column, &base);
+        sm_registers_get(regs, (int)column, &base);
     return base + (uint64_t)location.value;
 }
 

@@ -15,6 +15,8 @@ typedef struct mutator {
     void *data;
     sm_context *context; /* Changes only while the thread is running. */
     _Atomic bool parked;
+    unsigned open_regions; /* Each still uses this struct when it ends, so a detach waits. */
+    bool detach_wanted;
     LIST_ENTRY(mutator) link;
 } mutator;
 
@@ -134,10 +136,16 @@ static bool is_stopper(sm_world *world)
 
 sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err)
 {
-    if (pthread_getspecific(world->key) || is_stopper(world))
+    mutator *self = pthread_getspecific(world->key);
+    if (self && self->detach_wanted) {
+        self->detach_wanted = false;
+        self->data = thread_data;
+        return SM_OK;
+    }
+    if (self || is_stopper(world))
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
                        "this thread is attached already, or has stopped the world");
-    mutator *self = calloc(1, sizeof *self);
+    self = calloc(1, sizeof *self);
     if (!self || pthread_setspecific(world->key, self) != 0) {
         free(self);
         return SM_OUT_OF_MEMORY(err);
@@ -156,6 +164,9 @@ void sm_world_detach(sm_world *world)
     mutator *self = pthread_getspecific(world->key);
     if (!self)
         return;
+    self->detach_wanted = true;
+    if (self->open_regions)
+        return;
     pthread_setspecific(world->key, NULL);
     remove_mutator(self);
 }
@@ -171,7 +182,10 @@ typedef struct region {
 
 static void leave_blocked(const region *blocked)
 {
-    unpark(blocked->self);
+    mutator *self = blocked->self;
+    unpark(self);
+    if (--self->open_regions == 0 && self->detach_wanted)
+        sm_world_detach(self->world);
 }
 
 static void leave_unblocked(const region *unblocked)
@@ -182,6 +196,7 @@ static void leave_unblocked(const region *unblocked)
 static void run_blocked(sm_context *context, void *data)
 {
     __attribute__((cleanup(leave_blocked))) region blocked = *(region *)data;
+    blocked.self->open_regions++;
     park(blocked.self, context);
     blocked.fn(blocked.data);
 }
@@ -260,10 +275,23 @@ static void run_stop(void *data)
     pthread_setcancelstate(cancel_state, NULL);
 }
 
+/* The stopper has run more code since it parked, finalisers perhaps, whose frames count too. */
+static void run_nested_stop(sm_context *context, void *data)
+{
+    const stop_request *request = data;
+    mutator *self = pthread_getspecific(request->world->key);
+    sm_context *outer = self ? self->context : NULL;
+    if (self)
+        self->context = context;
+    request->fn(request->data);
+    if (self)
+        self->context = outer;
+}
+
 void sm_world_stop(sm_world *world, void (*fn)(void *data), void *data)
 {
     if (is_stopper(world))
-        fn(data);
+        sm_park(run_nested_stop, &(stop_request){world, fn, data});
     else
         sm_world_block(world, run_stop, &(stop_request){world, fn, data});
 }

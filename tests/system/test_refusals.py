@@ -24,7 +24,8 @@ def test_a_call_without_a_record(shop):
 
 @on_each_target
 def test_the_remedy_for_a_call_without_a_record(shop):
-    made = shop.compile(source("refused/direct_qsort.ll").replace("@compare)", "@compare) nobuiltin"))
+    text = source("refused/direct_qsort.ll").replace("@compare)", "@compare) nobuiltin")
+    made = shop.compile(text)
     shop.stress(shop.link(made), expected=1)
 
 
@@ -83,3 +84,16 @@ def test_records_that_disagree_at_one_address(shop, linker):
                      if "_root" in line and "with" in line)
     assert addresses["with_root"] == addresses["without_root"]
     shop.assert_refused(folded, "SM_ERR_CONFLICT", "disagree", "--icf=none")
+
+
+@on_each_target
+def test_a_map_whose_function_was_overridden(shop):
+    managed = shop.compile(source("linking/inline_copy.ll", SIZE=8, USER="run"), optimise=False)
+    other = shop.compile("""
+        define i64 @shared(%gc %p) #0 {
+          %memory = alloca [80 x i8]
+          store volatile [80 x i8] zeroinitializer, ptr %memory
+          call void @gc_collect()
+          ret i64 0
+        }""", optimise=False)
+    shop.assert_refused(shop.link(other, managed), "SM_ERR_CONFLICT", "another copy")

@@ -21,7 +21,7 @@ REGISTER_ROOTS = ("-max-registers-for-gc-values=16", "-fixup-allow-gcptr-in-csr"
 def run(*command, check=True, env=None, **options):
     options = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     words = [str(word) for word in command]
-    done = subprocess.run(words, env={**os.environ, **(env or {})}, timeout=int(os.environ.get("TMO", 120)), **options)
+    done = subprocess.run(words, env={**os.environ, **(env or {})}, timeout=120, **options)
     assert not check or done.returncode == 0, (
         f"{' '.join(words)} gave {done.returncode}\n{done.stdout}{done.stderr}"
     )

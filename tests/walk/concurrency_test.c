@@ -199,10 +199,56 @@ START_TEST(a_blocked_thread_delays_no_stop_and_may_be_cancelled)
 }
 END_TEST
 
+static void note_context(sm_context *context, void *thread_data, void *out)
+{
+    (void)thread_data;
+    *(uintptr_t *)out = (uintptr_t)context;
+}
+
+static void find_context(void *out)
+{
+    EXPECT(sm_world_each_thread(world, note_context, out, NULL) == SM_OK);
+}
+
+static void stop_inside_a_stop(void *unused)
+{
+    uintptr_t outer = 0, inner = 0, after = 0;
+    find_context(&outer);
+    sm_world_stop(world, find_context, &inner);
+    find_context(&after);
+    EXPECT(inner && inner < (uintptr_t)__builtin_frame_address(0) && inner < outer);
+    EXPECT(after == outer && !unused);
+}
+
+START_TEST(a_nested_stop_covers_the_frames_since_the_first)
+{
+    ASSERT_OK(sm_world_attach(world, NULL, &last_error));
+    sm_world_stop(world, stop_inside_a_stop, NULL);
+}
+END_TEST
+
+static void detach(void *unused)
+{
+    (void)unused;
+    sm_world_detach(world);
+}
+
+START_TEST(a_thread_may_detach_inside_a_region)
+{
+    ASSERT_OK(sm_world_attach(world, (void *)1, &last_error));
+    (_i ? sm_world_stop : sm_world_block)(world, detach, NULL);
+    uintptr_t sum = 0;
+    sm_world_stop(world, sum_thread_data, &sum);
+    ck_assert_uint_eq(sum, 0);
+}
+END_TEST
+
 TEST_FILE("concurrency")
 {
     tcase_add_checked_fixture(tests, set_up_world, tear_down_world);
     tcase_add_test(tests, threads_scan_while_modules_come_and_go);
     tcase_add_test(tests, threads_start_exit_and_ask_to_stop_at_once);
+    tcase_add_test(tests, a_nested_stop_covers_the_frames_since_the_first);
+    tcase_add_loop_test(tests, a_thread_may_detach_inside_a_region, 0, 2);
     tcase_add_test(tests, a_blocked_thread_delays_no_stop_and_may_be_cancelled);
 }

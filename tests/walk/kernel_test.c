@@ -71,7 +71,9 @@ END_TEST
 static void check_stop(trial *t)
 {
     size_t stop = random_below(&t->seed, t->depth + 1);
-    char *address = (char *)t->stack.frame_sp[stop] - (stop ? random_below(&t->seed, 8) : 0);
+    bool after_managed =
+        stop && sm_index_lookup(t->index, t->stack.frame_sp[stop - 1][-1], &(sm_safepoint){0});
+    char *address = (char *)t->stack.frame_sp[stop] - after_managed * random_below(&t->seed, 8);
     ASSERT_OK(scan(t, (sm_scan_options){.stop_at = address}, move_fake_roots));
     assert_fake_roots_moved(&t->stack, stop, t->visited);
 }
@@ -117,12 +119,13 @@ static void check_deferring(trial *t)
     sm_derived_buffer buffer = {0};
     sm_scan_options options = {.deferred = &buffer};
     ASSERT_OK(scan(t, options, NULL));
-    size_t needed = buffer.count;
+    size_t needed = buffer.needed;
+    EXPECT(buffer.count == 0);
     buffer =
-        (sm_derived_buffer){calloc(needed + 1, sizeof(sm_derived)), needed ? needed - 1 : 0, 0};
+        (sm_derived_buffer){calloc(needed + 1, sizeof(sm_derived)), needed ? needed - 1 : 0, 0, 0};
     EXPECT(scan(t, options, queue_slots) == (needed ? SM_ERR_LIMIT : SM_OK));
 
-    buffer = (sm_derived_buffer){buffer.items, needed, 0};
+    buffer = (sm_derived_buffer){buffer.items, needed, 0, 0};
     queued.count = 0;
     ASSERT_OK(scan(t, options, queue_slots));
     EXPECT(buffer.count == needed);

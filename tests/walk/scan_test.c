@@ -80,6 +80,48 @@ START_TEST(a_stack_that_loops_is_refused)
 }
 END_TEST
 
+static void count_slots(void **const *slots, size_t count, void *total)
+{
+    (void)slots;
+    *(size_t *)total += count;
+}
+
+START_TEST(a_stack_switch_crosses_no_watermark)
+{
+    fake_function(&code, CODE + 64, 16, RECORDS(STATEPOINT(4, NO_DEOPT, SLOT(0), SLOT(0))));
+    put_simple_fde(&code.eh_frame, CODE, 64, &(test_row){SM_FP_COLUMN, 16, {2}});
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(add_fake_code(the_index, &code, NULL));
+    uint64_t higher_stack[] = {0, 0, 0, CODE + 68, 0, (uintptr_t)sm_enter_return};
+    stack.context = (sm_context){.saved = {(uintptr_t)&higher_stack[2]}, CODE + 4};
+    ck_assert_uint_lt((uintptr_t)&stack, (uintptr_t)higher_stack);
+
+    size_t roots = 0;
+    sm_scan_options options = {.size = sizeof options, .stop_at = higher_stack};
+    ASSERT_OK(sm_scan_with(the_index, &stack.context, &options, count_slots, &roots, &last_error));
+    ck_assert_uint_eq(roots, 1);
+}
+END_TEST
+
+START_TEST(bounds_catch_a_damaged_base_pointer)
+{
+    sm_location root = {SM_LOCATION_INDIRECT, 8, COLUMN_REGISTER(1), 0};
+    fake_function(&code, CODE, 32, RECORDS(STATEPOINT(4, NO_DEOPT, root, root)));
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(add_fake_code(the_index, &code, NULL));
+    stack.context = (sm_context){.saved = {0, (uintptr_t)stack.frame}, CODE + 4};
+    stack.frame[3] = (uintptr_t)sm_enter_return;
+
+    size_t roots = 0;
+    sm_scan_options bounds = {.size = sizeof bounds, .stack_low = &stack, .stack_high = &stack + 1};
+    ASSERT_OK(sm_scan_with(the_index, &stack.context, &bounds, count_slots, &roots, &last_error));
+    stack.context.saved[1] = 64;
+    ASSERT_FAILS(sm_scan_with(the_index, &stack.context, &bounds, count_slots, &roots, &last_error),
+                 SM_ERR_BAD_STACK, "a root is at 0x40");
+    ck_assert_uint_eq(roots, 1);
+}
+END_TEST
+
 static uint64_t read_word(const sm_cursor *cursor, const sm_location *location)
 {
     uint64_t value = UINT64_MAX;
@@ -138,5 +180,7 @@ TEST_FILE("scan")
     tcase_add_test(tests, code_is_unknown_until_a_sync);
     tcase_add_test(tests, a_runtime_vets_foreign_frames_down_to_sm_enter);
     tcase_add_test(tests, a_stack_that_loops_is_refused);
+    tcase_add_test(tests, a_stack_switch_crosses_no_watermark);
+    tcase_add_test(tests, bounds_catch_a_damaged_base_pointer);
     tcase_add_test(tests, a_cursor_reads_each_kind_of_location);
 }

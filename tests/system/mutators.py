@@ -199,10 +199,10 @@ class Program:
     def choose_function(self, name):
         function = Function(name, self.rng.choice(["ccc"] * 4 + ["fastcc", "tailcc"] * 2),
                             self.rng.choice([1, 1, 1, 4, 11]), may_throw=self.rng.randrange(6) == 0)
-        # These go wrong with the collector off; docs/frames.md lists them.
+        # LLVM miscompiles these; docs/frames.md lists them.
         if function.convention == "tailcc":
             function.may_throw = False
-            if self.config.target == AARCH64 and self.config.level == 0:
+            if self.config.target == AARCH64 and (self.config.level == 0 or self.flags):
                 function.numbers = min(function.numbers, 4)
         return function
 

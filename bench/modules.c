@@ -88,14 +88,20 @@ static void compare_scans(const char *what, bool cold, sm_index *one, sm_index *
     print_row(what, samples[0], samples[1], SCAN_ROUNDS);
 }
 
+static ptrdiff_t heap_in_use(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return (ptrdiff_t)(heap.uordblks + heap.hblkhd);
+}
+
 static void churn(sm_index *index)
 {
-    printf("\nHeap in use over add-and-remove rounds, with 100 modules loaded\n");
+    printf("\nGrowth of the heap over add-and-remove rounds, with 100 modules loaded\n");
+    ptrdiff_t before = heap_in_use();
     for (size_t round = 1, next_shown = 10; round <= CHURN_ROUNDS; round++) {
         sm_index_remove(index, add(index, &jit.modules[FEW + round % MANY]));
         if (round == next_shown) {
-            struct mallinfo2 heap = mallinfo2();
-            printf("after %6zu: %zu bytes\n", round, heap.uordblks + heap.hblkhd);
+            printf("after %6zu: %td bytes\n", round, heap_in_use() - before);
             next_shown *= 10;
         }
     }

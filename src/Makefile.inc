@@ -14,7 +14,9 @@ src_libbase_la_SOURCES = \
 	src/base/vector.c \
 	src/base/vector.h \
 	src/object/elf.c \
-	src/object/elf.h
+	src/object/elf.h \
+	src/object/identify.c \
+	src/object/identify.h
 
 src_libcore_la_SOURCES = \
 	src/arch/aarch64.c \
@@ -119,7 +121,14 @@ if INSPECT
 lib_LTLIBRARIES += libstackmap-inspect.la
 stackmapinclude_HEADERS += include/stackmap/inspect.h
 pkgconfig_DATA += stackmap-inspect.pc
-libstackmap_inspect_la_SOURCES = src/inspect/object.c
+libstackmap_inspect_la_SOURCES = \
+	src/inspect/file.c \
+	src/inspect/object.c \
+	src/object/coff.c \
+	src/object/elf_object.c \
+	src/object/mach_o.c \
+	src/object/object.c \
+	src/object/object.h
 libstackmap_inspect_la_LIBADD = src/libbase.la libstackmap.la
 libstackmap_inspect_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
 	-Wl,--version-script=$(srcdir)/src/stackmap-inspect.map

@@ -1,10 +1,7 @@
 #include "object/elf.h"
 
 #include "base/reader.h"
-
-#define BAD_ELF(err, at, format, ...)                                                        \
-    SM_FAIL(err, SM_ERR_MALFORMED, at, "file offset 0x%" PRIx64 ": " format, (uint64_t)(at), \
-            ##__VA_ARGS__)
+#include "object/identify.h"
 
 static size_t section_header_size(const sm_elf *elf)
 {
@@ -15,7 +12,7 @@ static sm_status fetch(const sm_elf *elf, uint64_t offset, void *out, size_t siz
                        sm_error *err)
 {
     if (!sm_fits(offset, size, elf->file_size))
-        return BAD_ELF(err, offset, "truncated: %s runs past the end of the file", what);
+        return SM_BAD_FILE(err, offset, "truncated: %s runs past the end of the file", what);
     if (!sm_memory_read(&elf->file, offset, out, size))
         return SM_FAIL(err, SM_ERR_IO, offset, "cannot read %s", what);
     return SM_OK;
@@ -45,17 +42,19 @@ sm_status sm_elf_section_at(const sm_elf *elf, uint32_t index, sm_elf_section *s
                             sm_error *err)
 {
     if (index >= elf->section_count)
-        return BAD_ELF(err, elf->sections_offset, "section index %u is out of range: there are %u",
-                       index, elf->section_count);
+        return SM_BAD_FILE(err, elf->sections_offset,
+                           "section index %u is out of range: there are %u", index,
+                           elf->section_count);
     return read_section(elf, index, section, err);
 }
 
 sm_status sm_elf_check_extent(const sm_elf *elf, const sm_elf_section *section, sm_error *err)
 {
     if (!sm_fits(section->offset, section->size, elf->file_size))
-        return BAD_ELF(err, section->offset,
-                       "truncated: a section of %" PRIu64 " bytes runs past the end of the file",
-                       section->size);
+        return SM_BAD_FILE(err, section->offset,
+                           "truncated: a section of %" PRIu64
+                           " bytes runs past the end of the file",
+                           section->size);
     return SM_OK;
 }
 
@@ -68,9 +67,9 @@ static sm_status read_identity(sm_elf *elf, sm_error *err)
     SM_TRY(fetch(elf, 0, ident, sizeof ident, "the ELF header", err));
 
     if (ident[EI_CLASS] != ELFCLASS32 && ident[EI_CLASS] != ELFCLASS64)
-        return BAD_ELF(err, EI_CLASS, "unknown ELF class %u", ident[EI_CLASS]);
+        return SM_BAD_FILE(err, EI_CLASS, "unknown ELF class %u", ident[EI_CLASS]);
     if (ident[EI_DATA] != ELFDATA2LSB && ident[EI_DATA] != ELFDATA2MSB)
-        return BAD_ELF(err, EI_DATA, "unknown ELF byte order %u", ident[EI_DATA]);
+        return SM_BAD_FILE(err, EI_DATA, "unknown ELF byte order %u", ident[EI_DATA]);
     elf->word = ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
     elf->big_endian = ident[EI_DATA] == ELFDATA2MSB;
     elf->os_abi = ident[EI_OSABI];
@@ -87,9 +86,9 @@ static sm_status read_section_table(sm_elf *elf, uint64_t count, uint32_t names,
         elf->segment_count = first.info;
     if (count > UINT32_MAX ||
         !sm_fits(elf->sections_offset, count * section_header_size(elf), elf->file_size))
-        return BAD_ELF(err, elf->sections_offset,
-                       "truncated: %" PRIu64 " section headers run past the end of the file",
-                       count);
+        return SM_BAD_FILE(err, elf->sections_offset,
+                           "truncated: %" PRIu64 " section headers run past the end of the file",
+                           count);
     elf->section_count = (uint32_t)count;
     if (names == SHN_UNDEF) {
         /* Sections without names are as good as none. */
@@ -124,8 +123,8 @@ sm_status sm_elf_open(sm_elf *elf, sm_memory file, uint64_t file_size, sm_error 
     if (elf->sections_offset == 0)
         return SM_OK;
     if (entry_size != section_header_size(elf))
-        return BAD_ELF(err, entry_size_at, "section headers of %" PRIu64 " bytes, not %zu",
-                       entry_size, section_header_size(elf));
+        return SM_BAD_FILE(err, entry_size_at, "section headers of %" PRIu64 " bytes, not %zu",
+                           entry_size, section_header_size(elf));
     return read_section_table(elf, count, names, err);
 }
 
@@ -137,8 +136,8 @@ sm_status sm_elf_next_named(const sm_elf *elf, const char *name, uint32_t *index
     while (++*index < elf->section_count) {
         SM_TRY(read_section(elf, *index, section, err));
         if (section->name >= elf->names.size)
-            return BAD_ELF(err, section->header_offset,
-                           "the name of section %u lies outside the string table", *index);
+            return SM_BAD_FILE(err, section->header_offset,
+                               "the name of section %u lies outside the string table", *index);
         if (!sm_fits(section->name, size, elf->names.size))
             continue;
         SM_TRY(fetch(elf, elf->names.offset + section->name, found, size, "a section name", err));

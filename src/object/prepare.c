@@ -1,23 +1,20 @@
 #include "base/reader.h"
 #include "object/elf.h"
+#include "object/identify.h"
 
 #include <stackmap/prepare.h>
 
 #define WANTED_FLAGS (SHF_WRITE | SHF_GNU_RETAIN)
 #define FLAGS_IN_HEADER 8
 
-static bool starts_with(sm_bytes bytes, const char *magic)
-{
-    return bytes.size >= strlen(magic) && memcmp(bytes.data, magic, strlen(magic)) == 0;
-}
-
 static sm_status open_object(sm_bytes *bytes, sm_elf *elf, sm_error *err)
 {
-    if (starts_with(*bytes, "BC\xc0\xde"))
+    sm_file_type type = sm_identify(*bytes);
+    if (type == SM_FILE_BITCODE)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this is LLVM bitcode, which has no stack map yet; with LTO, keep the map "
                        "by module-level assembly");
-    if (starts_with(*bytes, "!<arch>\n") || starts_with(*bytes, "!<thin>\n"))
+    if (type == SM_FILE_ARCHIVE || type == SM_FILE_THIN_ARCHIVE)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this is an archive; prepare the objects before they are archived");
     SM_TRY(sm_elf_open(elf, (sm_memory){sm_bytes_read, bytes}, bytes->size, err));

@@ -123,12 +123,15 @@ void print_readobj_blob(const sm_blob *blob)
     flush(out);
 }
 
-void print_readobj_preamble(const char *path, const sm_object_info *info)
+void print_readobj_preamble(const char *name, const sm_object_info *info)
 {
     fputs("\nFile: ", stdout);
-    put_name(strcmp(path, "-") == 0 ? "<stdin>" : path, stdout);
-    printf("\nFormat: %s\nArch: %s\nAddressSize: %ubit\nLoadName: ", info->format, info->arch,
+    put_name(name, stdout);
+    printf("\nFormat: %s\nArch: %s\nAddressSize: %ubit\n", info->format, info->arch,
            info->address_bits);
+    if (info->kind != SM_OBJECT_ELF)
+        return;
+    fputs("LoadName: ", stdout);
     put_name(info->load_name ? info->load_name : "<Not found>", stdout);
     putchar('\n');
 }

@@ -4,7 +4,7 @@
 
 #include <stackmap/inspect.h>
 
-void print_readobj_preamble(const char *path, const sm_object_info *info);
+void print_readobj_preamble(const char *name, const sm_object_info *info);
 void print_readobj_blob(const sm_blob *blob);
 
 #endif

@@ -85,7 +85,7 @@ def test_bad_input_names_its_cause(tmp_path):
     header = whole.index(b"\2\0\0\0\2\0\0\0\1\0\0\0")
     for content, words in [
         (b"", ["empty"]),
-        (b"hello", ["not an ELF file", "--raw"]),
+        (b"hello", ["not an ELF", "--raw"]),
         (whole[:100], ["truncated"]),
         (whole[:header] + b"\x09" + whole[header + 1:],
          [".llvm_stackmaps: offset 0x0: unknown stack map version 9"]),

@@ -1,5 +1,5 @@
-# `make bench` needs x86-64, LLVM, Python, libunwind and the inspect library.
-EXTRA_DIST += bench/generate_frames.py
+# `make bench` needs x86-64, LLVM, Python, GNU time, libunwind and the inspect library.
+EXTRA_DIST += bench/dump.py bench/generate_frames.py
 
 BENCHMARKS = bench/scan_1k bench/scan_100k bench/modules
 EXTRA_PROGRAMS += $(BENCHMARKS)
@@ -33,5 +33,6 @@ bench/frames_%.managed.o: bench/frames.managed.o
 	$(AM_V_GEN)$(CC) -r -o $@ `yes $< | head -n $*`
 
 .PHONY: bench
-bench: $(BENCHMARKS)
+bench: $(BENCHMARKS) smdump
 	@for program in $(BENCHMARKS); do ./$$program || exit; done
+	@$(PYTHON) $(srcdir)/bench/dump.py $(LLVM_BINDIR) bench/frames.managed.o

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #define HEIGHT 11
-#define SHOWN_COLLECTION 2090
+#define SHOWN_COLLECTION 2111
 
 uint64_t binary_trees(uint64_t tallest);
 

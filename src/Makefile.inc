@@ -112,6 +112,7 @@ libstackmap_la_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,--version-script=$(srcdir)/src/s
 EXTRA_libstackmap_la_DEPENDENCIES = src/stackmap.map
 
 bin_PROGRAMS = smprep
+man_MANS = docs/smprep.1
 smprep_SOURCES = src/tools/smprep.c src/tools/cli.c src/tools/cli.h
 smprep_LDADD = libstackmap.la
 # The build runs it, perhaps under an emulator, which a libtool wrapper script would defeat.
@@ -127,7 +128,7 @@ libstackmap_inspect_la_SOURCES = \
 	src/object/coff.c \
 	src/object/elf_object.c \
 	src/object/mach_o.c \
-	src/object/object.c \
+	src/object/sections.c \
 	src/object/object.h
 libstackmap_inspect_la_LIBADD = src/libbase.la libstackmap.la
 libstackmap_inspect_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
@@ -135,6 +136,7 @@ libstackmap_inspect_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
 EXTRA_libstackmap_inspect_la_DEPENDENCIES = src/stackmap-inspect.map
 
 bin_PROGRAMS += smdump
+man_MANS += docs/smdump.1
 smdump_SOURCES = \
 	src/tools/cli.c \
 	src/tools/cli.h \

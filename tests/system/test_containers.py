@@ -2,7 +2,7 @@
 
 import pytest
 from test_smdump import SMDUMP, assert_bad_input, readobj, without_preamble
-from toolchain import BUILD, run, tool
+from toolchain import BUILD, run, source, tool
 
 IR = """
 declare void @llvm.experimental.stackmap(i64, i32, ...)
@@ -135,3 +135,13 @@ def test_mutated_files_under_the_sanitizers(shop):
     program = shop.link_alone(sanitize, shop.compile_c("mutate_files.c", sanitize), *libraries)
     opened, tried = map(int, run(program, *files).stdout.split())
     assert tried / 10 < opened < tried * 0.9
+
+
+@pytest.mark.parametrize("triple", ["x86_64-linux", "aarch64-linux", "riscv64-linux", MAC, ARM_MAC,
+                                    WINDOWS, "aarch64-windows-msvc"])
+def test_statepoints_in_every_format(shop, triple):
+    made = shop.new_path(".o")
+    text = source("prelude.ll") + source("frames/dynamic.ll") + "attributes #0 = { uwtable }"
+    rewritten = run(tool("opt-19"), "-S", "-passes=rewrite-statepoints-for-gc", input=text).stdout
+    run(tool("llc-19"), f"-mtriple={triple}", "-filetype=obj", "-o", made, input=rewritten)
+    assert "Indirect [R#" in readobj(made) and run(SMDUMP, made).stdout == readobj(made)

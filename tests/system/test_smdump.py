@@ -37,9 +37,10 @@ def test_llvms_own_sections(version):
 
 
 @pytest.mark.parametrize("version", [1, 2])
-def test_old_compilers(version):
-    dumped = run(SMDUMP, DATA / f"records-v{version}.elf").stdout
-    assert without_preamble(dumped) == (DATA / f"records-v{version}.elf.txt").read_text()
+@pytest.mark.parametrize("kind", ["elf", "macho", "coff"])
+def test_old_compilers(version, kind):
+    dumped = run(SMDUMP, DATA / f"records-v{version}.{kind}").stdout
+    assert without_preamble(dumped) == (DATA / f"records-v{version}.{kind}.txt").read_text()
 
 
 @pytest.mark.parametrize("config", EACH_TARGET, ids=str)

@@ -1,3 +1,4 @@
+/* What the readers of all formats share. */
 #include "object/object.h"
 
 void sm_object_set_target(sm_object *object, const sm_target_name *names, uint32_t machine,

@@ -1,6 +1,7 @@
 /*
  * A thread parks and unparks without the lock. It writes its own state and then reads the flag,
  * and a stop writes the flag and then reads the states, so at least one of them sees the other.
+ * Those writes are exchanges, which stay ordered before the reads under an emulator too.
  */
 #include "base/error.h"
 
@@ -57,7 +58,7 @@ static void park(mutator *self, sm_context *context)
 {
     sm_world *world = self->world;
     self->context = context;
-    self->parked = true;
+    atomic_exchange(&self->parked, true);
     if (*world->flag) {
         pthread_mutex_lock(&world->lock);
         pthread_cond_signal(&world->parking);
@@ -68,7 +69,7 @@ static void park(mutator *self, sm_context *context)
 static void unpark(mutator *self)
 {
     sm_world *world = self->world;
-    self->parked = false;
+    atomic_exchange(&self->parked, false);
     if (!*world->flag)
         return;
     pthread_mutex_lock(&world->lock);
@@ -256,7 +257,7 @@ static void run_stop(void *data)
     pthread_mutex_lock(&world->lock);
     while (*world->flag || world->held_up)
         wait_on(world, &world->resuming);
-    *world->flag = 1;
+    atomic_exchange(world->flag, 1);
     while (any_running(world))
         wait_on(world, &world->parking);
     world->stopper = pthread_self();

@@ -7,7 +7,7 @@ static fiber scheduler;
 
 /* Neither has unwind data. A new stack "returns" into fiber_start, which has no caller. */
 void fiber_switch(void **save_sp, void *load_sp);
-void fiber_start(void);
+__attribute__((visibility("hidden"))) void fiber_start(void);
 void fiber_main(void *unused);
 
 #if defined(__x86_64__)
@@ -19,6 +19,7 @@ __asm__(".text\n"
         "  mov %rsp, (%rdi)\n mov %rsi, %rsp\n"
         "  .irp r, r15, r14, r13, r12, rbp, rbx\n pop %\\r\n .endr\n"
         "  ret\n"
+        ".globl fiber_start\n"
         "fiber_start: mov fiber_main@GOTPCREL(%rip), %rdi\n call sm_enter@PLT\n");
 #else
 #define SWITCH_WORDS 20
@@ -31,6 +32,7 @@ __asm__(".text\n"
         "fiber_switch: sub sp, sp, 160\n each str\n"
         "  mov x2, sp\n str x2, [x0]\n mov sp, x1\n"
         "  each ldr\n add sp, sp, 160\n ret\n"
+        ".globl fiber_start\n"
         "fiber_start: adrp x0, :got:fiber_main\n ldr x0, [x0, :got_lo12:fiber_main]\n"
         "  bl sm_enter\n");
 #endif

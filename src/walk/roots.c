@@ -37,8 +37,8 @@ void sm_flush_roots(sm_scanner *scanner)
 }
 
 /*
- * Frames can share a register's place: a callee may keep its argument in the callee-saved register
- * that brought it (swiftself). The first frame to claim the place is the one that updates it.
+ * Frames can share a register's place: a callee is free to leave an argument in the callee-saved
+ * register that brought it. The first frame to claim the place is the one that updates it.
  * Sets `*old` to what the slot held when the scan began.
  */
 SM_INLINE bool claim(sm_scanner *scanner, sm_location root, const void *slot, uint64_t *old)

@@ -167,8 +167,8 @@ def test_register_roots(shop, bridge):
 
 
 @with_register_roots
-def test_one_register_in_two_frames(shop, config):
-    made = shop.compile(source("frames/shared_register.ll"), *REGISTER_ROOTS)
+def test_a_root_passed_in_a_callee_saved_register(shop, config):
+    made = shop.compile(source("frames/swiftself.ll"), *REGISTER_ROOTS)
     inner, outer = read_records(made)[:2]
     assert inner.roots[0].kind == outer.roots[0].kind == "Register"
     if config.llvm == 16:

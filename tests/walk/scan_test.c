@@ -122,6 +122,26 @@ START_TEST(bounds_catch_a_damaged_base_pointer)
 }
 END_TEST
 
+static void move_up(void **const *slots, size_t count, void *data)
+{
+    (void)data;
+    for (size_t i = 0; i < count; i++)
+        *(uint64_t *)slots[i] += 0x1000;
+}
+
+START_TEST(a_register_that_two_frames_share_moves_once)
+{
+    fake_function(&code, CODE, 16, RECORDS(STATEPOINT(4, NO_DEOPT, IN_COLUMN(1), SLOT(0))));
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(add_fake_code(the_index, &code, NULL));
+    stack.context = (sm_context){.saved = {0, 0x100}, CODE + 4};
+    memcpy(stack.frame, (uint64_t[]){0x108, CODE + 4, 0x110, (uintptr_t)sm_enter_return}, 32);
+    ASSERT_OK(sm_scan_context(the_index, &stack.context, move_up, NULL, &last_error));
+    ck_assert_uint_eq(stack.context.saved[1], 0x1100);
+    ck_assert(stack.frame[0] == 0x1108 && stack.frame[2] == 0x1110);
+}
+END_TEST
+
 static uint64_t read_word(const sm_cursor *cursor, const sm_location *location)
 {
     uint64_t value = UINT64_MAX;
@@ -182,5 +202,6 @@ TEST_FILE("scan")
     tcase_add_test(tests, a_stack_that_loops_is_refused);
     tcase_add_test(tests, a_stack_switch_crosses_no_watermark);
     tcase_add_test(tests, bounds_catch_a_damaged_base_pointer);
+    tcase_add_test(tests, a_register_that_two_frames_share_moves_once);
     tcase_add_test(tests, a_cursor_reads_each_kind_of_location);
 }

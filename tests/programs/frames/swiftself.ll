@@ -1,4 +1,4 @@
-; Caller and callee both keep one object in the callee-saved register that passes it.
+; Caller and callee both keep an object that is passed in a callee-saved register.
 define swiftcc i64 @inner(%gc swiftself %p) #0 gc "statepoint-example" {
   call void @gc_collect()
   %v = load volatile i64, %gc %p

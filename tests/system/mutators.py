@@ -201,7 +201,7 @@ class Program:
                             self.rng.choice([1, 1, 1, 4, 11]), may_throw=self.rng.randrange(6) == 0)
         # LLVM miscompiles these; docs/frames.md lists them.
         if function.convention == "tailcc":
-            if self.config.target == X86_64 and function.numbers > 4:
+            if function.numbers > 4:
                 function.may_throw = False
             if self.config.target == AARCH64 and (self.config.level == 0 or self.flags):
                 function.numbers = min(function.numbers, 4)

@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/include -I$(srcdir)/src $(LIBDWARF_CFLAGS)
 # Scans step through the library's own frames, and exceptions pass through them.
 AM_CFLAGS = -std=gnu11 $(WARNINGS) -fvisibility=hidden -fasynchronous-unwind-tables -fexceptions
 

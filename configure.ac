@@ -25,6 +25,23 @@ AC_ARG_ENABLE([inspect],
     [], [enable_inspect=yes])
 AM_CONDITIONAL([INSPECT], [test "$enable_inspect" != no])
 
+dnl libdwarf 20210528 has no pkg-config file, and the one in Debian 13 names the wrong folder.
+AC_ARG_WITH([libdwarf],
+    [AS_HELP_STRING([--with-libdwarf=PREFIX], [find libdwarf's headers under PREFIX/include])],
+    [], [with_libdwarf=/usr])
+AM_COND_IF([INSPECT], [
+    m4_define([SM_NEEDS], [AC_MSG_ERROR([$1 is missing; install it, or use --disable-inspect])])
+    for folder in libdwarf-2 libdwarf-1 libdwarf-0 libdwarf/libdwarf-0 libdwarf; do
+        AS_IF([test -z "$LIBDWARF_CFLAGS" && test -f "$with_libdwarf/include/$folder/libdwarf.h"],
+            [LIBDWARF_CFLAGS="-isystem $with_libdwarf/include/$folder"])
+    done
+    AS_IF([test -z "$LIBDWARF_CFLAGS"], [SM_NEEDS([libdwarf.h])])
+    AC_CHECK_LIB([dwarf], [dwarf_get_ranges_b], [:], [SM_NEEDS([libdwarf 20210528 or later])])
+    PKG_CHECK_MODULES([COMPRESSION], [zlib libzstd], [], [SM_NEEDS([zlib or libzstd])])
+    AC_CHECK_LIB([iberty], [cplus_demangle], [:], [SM_NEEDS([libiberty])])
+    AC_SUBST([INSPECT_LIBS], ["-ldwarf $COMPRESSION_LIBS"])])
+AC_SUBST([LIBDWARF_CFLAGS])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make compiler warnings errors])])
 WARNINGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wformat=2"
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])

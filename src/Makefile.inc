@@ -1,8 +1,11 @@
-# The tests link these two directly, to reach what the libraries hide.
-noinst_LTLIBRARIES = src/libbase.la src/libcore.la
+# The tests link these directly, to reach what the libraries hide.
+noinst_LTLIBRARIES = src/libcommon.la src/libcore.la
 
-# What both libraries need inside them.
-src_libbase_la_SOURCES = \
+# What both libraries need inside them: reading a stack in this process, or in another.
+src_libcommon_la_SOURCES = \
+	src/arch/aarch64.c \
+	src/arch/arch.h \
+	src/arch/x86_64.c \
 	src/base/common.h \
 	src/base/error.c \
 	src/base/error.h \
@@ -13,20 +16,36 @@ src_libbase_la_SOURCES = \
 	src/base/reader.h \
 	src/base/vector.c \
 	src/base/vector.h \
+	src/format/layout.h \
 	src/object/elf.c \
 	src/object/elf.h \
 	src/object/identify.c \
-	src/object/identify.h
-
-src_libcore_la_SOURCES = \
-	src/arch/aarch64.c \
-	src/arch/arch.h \
-	src/arch/x86_64.c \
-	src/format/blob.c \
-	src/format/layout.h \
-	src/format/parser.c \
-	src/format/statepoint.c \
-	src/object/prepare.c \
+	src/object/identify.h \
+	src/registry/call_rule.c \
+	src/registry/classify.c \
+	src/registry/compile.c \
+	src/registry/compile.h \
+	src/registry/copies.c \
+	src/registry/epoch.h \
+	src/registry/functions.c \
+	src/registry/module.c \
+	src/registry/module.h \
+	src/registry/range_map.c \
+	src/registry/range_map.h \
+	src/registry/registry.c \
+	src/registry/registry.h \
+	src/registry/sites.c \
+	src/registry/sites.h \
+	src/table/address_set.c \
+	src/table/address_set.h \
+	src/table/shape.c \
+	src/table/shape.h \
+	src/table/shape_pool.c \
+	src/table/shape_pool.h \
+	src/table/step.c \
+	src/table/step.h \
+	src/table/table.c \
+	src/table/table.h \
 	src/unwind/cfi.c \
 	src/unwind/cfi.h \
 	src/unwind/eh_frame.c \
@@ -40,43 +59,26 @@ src_libcore_la_SOURCES = \
 	src/unwind/rule.h \
 	src/unwind/rule_cache.c \
 	src/unwind/rule_cache.h \
-	src/table/address_set.c \
-	src/table/address_set.h \
-	src/table/shape.c \
-	src/table/shape.h \
-	src/table/shape_pool.c \
-	src/table/shape_pool.h \
-	src/table/step.c \
-	src/table/step.h \
-	src/table/table.c \
-	src/table/table.h \
+	src/walk/foreign.c \
+	src/walk/index.h \
+	src/walk/irregular.c \
+	src/walk/walker.c \
+	src/walk/walker.h
+
+src_libcore_la_SOURCES = \
+	src/format/blob.c \
+	src/format/parser.c \
+	src/format/statepoint.c \
+	src/object/prepare.c \
 	src/registry/added.c \
-	src/registry/call_rule.c \
-	src/registry/classify.c \
-	src/registry/compile.c \
-	src/registry/compile.h \
-	src/registry/copies.c \
-	src/registry/epoch.h \
-	src/registry/functions.c \
 	src/registry/image.c \
 	src/registry/image.h \
 	src/registry/image_file.c \
 	src/registry/image_file.h \
-	src/registry/module.c \
-	src/registry/module.h \
-	src/registry/range_map.c \
-	src/registry/range_map.h \
-	src/registry/registry.c \
-	src/registry/registry.h \
-	src/registry/sites.c \
-	src/registry/sites.h \
 	src/registry/sync.c \
 	src/walk/capture.S \
 	src/walk/cursor.c \
-	src/walk/foreign.c \
 	src/walk/index.c \
-	src/walk/index.h \
-	src/walk/irregular.c \
 	src/walk/kernel.c \
 	src/walk/kernel.h \
 	src/walk/kernel_avx2.c \
@@ -91,8 +93,6 @@ src_libcore_la_SOURCES = \
 	src/walk/trace.c \
 	src/walk/trace.h \
 	src/walk/verify.h \
-	src/walk/walker.c \
-	src/walk/walker.h \
 	src/walk/world.c
 if LIBUNWIND
 src_libcore_la_SOURCES += src/walk/verify.c
@@ -100,7 +100,7 @@ AM_CPPFLAGS += $(LIBUNWIND_CFLAGS)
 else
 src_libcore_la_SOURCES += src/walk/verify_absent.c
 endif
-src_libcore_la_LIBADD = src/libbase.la
+src_libcore_la_LIBADD = src/libcommon.la
 
 # With lazy binding, a first scan would run the dynamic linker.
 LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,now
@@ -113,37 +113,75 @@ EXTRA_libstackmap_la_DEPENDENCIES = src/stackmap.map
 
 bin_PROGRAMS = smprep
 man_MANS = docs/smprep.1
-smprep_SOURCES = src/tools/smprep.c src/tools/cli.c src/tools/cli.h
+TOOL_SOURCES = src/tools/cli.c src/tools/cli.h src/tools/terminal.c src/tools/terminal.h
+smprep_SOURCES = src/tools/smprep.c $(TOOL_SOURCES)
 smprep_LDADD = libstackmap.la
 # The build runs it, perhaps under an emulator, which a libtool wrapper script would defeat.
 smprep_LDFLAGS = -static
 
 if INSPECT
 lib_LTLIBRARIES += libstackmap-inspect.la
-stackmapinclude_HEADERS += include/stackmap/inspect.h
+stackmapinclude_HEADERS += include/stackmap/inspect.h include/stackmap/names.h
 pkgconfig_DATA += stackmap-inspect.pc
 libstackmap_inspect_la_SOURCES = \
+	src/base/intervals.c \
+	src/base/intervals.h \
+	src/inspect/check.c \
+	src/inspect/elf_module.c \
+	src/inspect/elf_module.h \
 	src/inspect/file.c \
 	src/inspect/object.c \
+	src/inspect/register_names.c \
+	src/names/debug_file.c \
+	src/names/debug_file.h \
+	src/names/dwarf_entry.c \
+	src/names/dwarf_entry.h \
+	src/names/dwarf_session.c \
+	src/names/dwarf_session.h \
+	src/names/names.c \
+	src/names/units.c \
+	src/names/units.h \
 	src/object/coff.c \
+	src/object/coff.h \
+	src/object/coff_symbols.c \
+	src/object/contents.c \
 	src/object/elf_object.c \
+	src/object/elf_relocations.c \
+	src/object/elf_relocations.h \
+	src/object/elf_symbols.c \
 	src/object/mach_o.c \
-	src/object/sections.c \
-	src/object/object.h
-libstackmap_inspect_la_LIBADD = src/libbase.la libstackmap.la
+	src/object/mach_o_symbols.c \
+	src/object/mapped_file.c \
+	src/object/mapped_file.h \
+	src/object/object.h \
+	src/object/sections.c
+libstackmap_inspect_la_LIBADD = src/libcommon.la libstackmap.la $(INSPECT_LIBS)
 libstackmap_inspect_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
 	-Wl,--version-script=$(srcdir)/src/stackmap-inspect.map
 EXTRA_libstackmap_inspect_la_DEPENDENCIES = src/stackmap-inspect.map
 
 bin_PROGRAMS += smdump
 man_MANS += docs/smdump.1
-smdump_SOURCES = \
-	src/tools/cli.c \
-	src/tools/cli.h \
+smdump_SOURCES = $(TOOL_SOURCES) \
+	src/tools/check_view.c \
+	src/tools/json.c \
+	src/tools/json.h \
+	src/tools/locations.c \
+	src/tools/locations.h \
+	src/tools/map_view.c \
 	src/tools/readobj_text.c \
 	src/tools/readobj_text.h \
-	src/tools/smdump.c
-smdump_LDADD = libstackmap-inspect.la libstackmap.la
+	src/tools/request.c \
+	src/tools/request.h \
+	src/tools/safepoints_view.c \
+	src/tools/smdump.c \
+	src/tools/source_text.c \
+	src/tools/source_text.h \
+	src/tools/stats_view.c \
+	src/tools/subject.c \
+	src/tools/subject.h \
+	src/tools/views.h
+smdump_LDADD = libstackmap-inspect.la libstackmap.la -liberty
 endif
 
 EXTRA_DIST += src/stackmap.map src/stackmap-inspect.map

@@ -62,6 +62,14 @@ typedef struct sm_arch {
 extern const sm_arch sm_arch_x86_64;
 extern const sm_arch sm_arch_aarch64;
 
+/* NULL for an ELF machine that has no table. */
+static inline const sm_arch *sm_arch_for_machine(uint32_t machine)
+{
+    if (machine == sm_arch_x86_64.elf_machine)
+        return &sm_arch_x86_64;
+    return machine == sm_arch_aarch64.elf_machine ? &sm_arch_aarch64 : NULL;
+}
+
 #if defined(__x86_64__)
 #define SM_NATIVE_ARCH (&sm_arch_x86_64)
 #elif defined(__aarch64__)

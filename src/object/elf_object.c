@@ -1,68 +1,123 @@
-#include "object/elf.h"
-#include "object/object.h"
+/* ELF: the sections, and what the notes and the dynamic section say. */
+#include "object/elf_relocations.h"
 
 static const sm_target_name targets[] = {
-    {EM_X86_64, 64, false, "elf64-x86-64", "x86_64"},
-    {EM_X86_64, 32, false, "elf32-x86-64", "x86_64"},
-    {EM_386, 32, false, "elf32-i386", "i386"},
-    {EM_AARCH64, 64, false, "elf64-littleaarch64", "aarch64"},
-    {EM_AARCH64, 64, true, "elf64-bigaarch64", "aarch64_be"},
-    {EM_RISCV, 64, false, "elf64-littleriscv", "riscv64"},
-    {EM_RISCV, 32, false, "elf32-littleriscv", "riscv32"},
-    {EM_PPC64, 64, false, "elf64-powerpcle", "powerpc64le"},
-    {EM_PPC64, 64, true, "elf64-powerpc", "powerpc64"},
-    {EM_S390, 64, true, "elf64-s390", "s390x"},
-    {258, 64, false, "elf64-loongarch", "loongarch64"},
-    {0, 64, false, "elf64-unknown", "unknown"},
-    {0, 32, false, "elf32-unknown", "unknown"},
+    {EM_X86_64, 64, false, SM_CPU_X86_64, "elf64-x86-64", "x86_64"},
+    {EM_X86_64, 32, false, SM_CPU_X86_64, "elf32-x86-64", "x86_64"},
+    {EM_386, 32, false, SM_CPU_I386, "elf32-i386", "i386"},
+    {EM_AARCH64, 64, false, SM_CPU_AARCH64, "elf64-littleaarch64", "aarch64"},
+    {EM_AARCH64, 64, true, SM_CPU_AARCH64, "elf64-bigaarch64", "aarch64_be"},
+    {EM_RISCV, 64, false, SM_CPU_RISCV, "elf64-littleriscv", "riscv64"},
+    {EM_RISCV, 32, false, SM_CPU_RISCV, "elf32-littleriscv", "riscv32"},
+    {EM_PPC64, 64, false, SM_CPU_POWERPC, "elf64-powerpcle", "powerpc64le"},
+    {EM_PPC64, 64, true, SM_CPU_POWERPC, "elf64-powerpc", "powerpc64"},
+    {EM_S390, 64, true, SM_CPU_S390X, "elf64-s390", "s390x"},
+    {SM_EM_LOONGARCH, 64, false, SM_CPU_LOONGARCH, "elf64-loongarch", "loongarch64"},
+    {0, 64, false, SM_CPU_UNKNOWN, "elf64-unknown", "unknown"},
+    {0, 32, false, SM_CPU_UNKNOWN, "elf32-unknown", "unknown"},
 };
 
-static sm_status open_section(const sm_object *object, const sm_elf *elf,
-                              const sm_elf_section *section, sm_reader *in, sm_error *err)
+static sm_status read_sections(sm_object *object, sm_error *err)
 {
-    size_t size = section->type == SHT_NOBITS ? 0 : (size_t)section->size;
-    if (size)
-        SM_TRY(sm_elf_check_extent(elf, section, err));
-    *in = sm_reader_at(object->file.data + (size ? section->offset : 0), size, 0, elf->big_endian);
+    const sm_elf *elf = &object->elf.header;
+    sm_bytes names = sm_object_strings(object, elf->names.offset, elf->names.size);
+    uint64_t next_address = 0;
+    for (uint32_t i = 0; i < elf->section_count; i++) {
+        sm_elf_section header;
+        SM_TRY(sm_elf_section_at(elf, i, &header, err));
+        if (i && header.name >= names.size)
+            return SM_BAD_FILE(err, header.header_offset,
+                               "the name of section %u lies outside the string table", i);
+        sm_section section = {
+            .long_name = sm_string_at(names, header.name),
+            .is_code = header.flags & SHF_EXECINSTR,
+            .type = header.type,
+            .link = header.link,
+            .flags = header.flags,
+            .address = header.address,
+            .size = header.size,
+            .offset = header.offset,
+            .stored_size = header.type == SHT_NOBITS || i == 0 ? 0 : header.size,
+        };
+        if (object->info.is_relocatable && header.flags & SHF_ALLOC)
+            sm_object_lay_out(object, &section, &next_address);
+        bool is_map = strcmp(section.long_name, SM_ELF_MAP_SECTION) == 0;
+        SM_TRY(sm_object_add_section(object, &section, is_map ? SM_ELF_MAP_SECTION : NULL, err));
+    }
     return SM_OK;
 }
 
-static sm_status find_load_name(sm_object *object, const sm_elf *elf, sm_error *err)
+static sm_status note_relocations(sm_object *object, uint32_t index, sm_error *err)
 {
-    uint32_t index = 0;
-    sm_elf_section dynamic, strings;
-    sm_reader tags, text;
-    SM_TRY(sm_elf_next_named(elf, ".dynamic", &index, &dynamic, err));
-    if (index == 0)
-        return SM_OK;
-    SM_TRY(open_section(object, elf, &dynamic, &tags, err));
-    SM_TRY(sm_elf_section_at(elf, dynamic.link, &strings, err));
-    SM_TRY(open_section(object, elf, &strings, &text, err));
-
-    for (uint64_t tag; (tag = sm_read(&tags, elf->word)) != DT_NULL;) {
-        uint64_t value = sm_read(&tags, elf->word);
-        if (tag == DT_SONAME && sm_read_bytes(&text, value)) {
-            object->info.load_name = sm_read_string(&text);
-            break;
-        }
+    sm_elf_section table;
+    SM_TRY(sm_elf_section_at(&object->elf.header, index, &table, err));
+    SM_TRY(sm_object_count_relocations(object, table.offset, table.size, err));
+    if (object->info.is_relocatable && table.info < object->sections.count) {
+        sm_section *target = &object->sections.items[table.info];
+        target->relocations_offset = table.offset;
+        target->relocations_size = table.size;
+        target->relocations_table = index;
     }
     return SM_OK;
+}
+
+static sm_status read_dynamic(sm_object *object, const sm_section *dynamic, sm_error *err)
+{
+    const sm_elf *elf = &object->elf.header;
+    sm_bytes bytes;
+    sm_elf_section strings;
+    SM_TRY(sm_section_bytes(object, dynamic, &bytes, err));
+    SM_TRY(sm_elf_section_at(elf, dynamic->link, &strings, err));
+
+    sm_reader tags = sm_reader_at(bytes.data, bytes.size, 0, elf->big_endian);
+    sm_bytes text = sm_object_strings(object, strings.offset, strings.size);
+    for (uint64_t tag; (tag = sm_read(&tags, elf->word)) != DT_NULL;) {
+        uint64_t value = sm_read(&tags, elf->word);
+        if (tag == DT_SONAME)
+            object->info.load_name = sm_string_at(text, value);
+        if (tag == DT_TEXTREL || (tag == DT_FLAGS && value & DF_TEXTREL))
+            object->elf.has_text_relocations = true;
+    }
+    return SM_OK;
+}
+
+static void read_build_id(sm_object *object, const sm_section *section)
+{
+    /* The note is all that such a section holds, and other notes are as small. */
+    sm_bytes notes;
+    if (sm_section_bytes(object, section, &notes, NULL) != SM_OK)
+        return;
+    notes.size = (size_t)sm_min(notes.size, 4096);
+    sm_object_set_build_id(object, sm_elf_build_id(notes, 4, object->big_endian));
 }
 
 sm_status sm_read_elf(sm_object *object, sm_error *err)
 {
-    sm_elf elf;
-    SM_TRY(sm_elf_open(&elf, (sm_memory){sm_bytes_read, &object->file}, object->file.size, err));
+    sm_elf *elf = &object->elf.header;
     object->info.kind = SM_OBJECT_ELF;
-    sm_object_set_target(object, targets, elf.machine, (unsigned)elf.word * 8, elf.big_endian);
-    SM_TRY(find_load_name(object, &elf, err));
-    for (uint32_t index = 0;;) {
-        sm_elf_section section;
-        SM_TRY(sm_elf_next_named(&elf, SM_ELF_MAP_SECTION, &index, &section, err));
-        if (index == 0)
-            return SM_OK;
-        if (section.type != SHT_NOBITS)
-            SM_TRY(sm_object_add_map(object, SM_ELF_MAP_SECTION, section.offset, section.size,
-                                     section.address, err));
+    object->format = &sm_elf_format;
+    SM_TRY(sm_elf_open(elf, (sm_memory){sm_bytes_read, &object->file}, object->file.size, err));
+    object->info.is_relocatable = elf->type == ET_REL;
+    sm_object_set_target(object, targets, elf->machine, (unsigned)elf->word * 8, elf->big_endian);
+    SM_TRY(read_sections(object, err));
+
+    for (uint32_t i = 0; i < elf->section_count; i++) {
+        const sm_section *section = &object->sections.items[i];
+        if (section->type == SHT_RELA || section->type == SHT_REL)
+            SM_TRY(note_relocations(object, i, err));
+        else if (section->type == SHT_NOTE)
+            read_build_id(object, section);
+        else if (section->type == SHT_SYMTAB_SHNDX)
+            object->elf.extended_indices = section;
     }
+    const sm_section *dynamic = sm_object_find_section(object, ".dynamic");
+    if (dynamic)
+        SM_TRY(read_dynamic(object, dynamic, err));
+
+    const sm_section *descriptors = sm_object_find_section(object, ".opd");
+    if (elf->machine != EM_PPC64 || !descriptors)
+        return SM_OK;
+    SM_TRY(sm_section_contents(object, descriptors, &object->descriptors, err));
+    object->elf.descriptors_address = descriptors->address;
+    return SM_OK;
 }

@@ -1,30 +1,169 @@
 /* What the readers of all formats share. */
 #include "object/object.h"
 
+#define FIRST_ADDRESS 0x1000
+#define SECTION_GAP 16
+
 void sm_object_set_target(sm_object *object, const sm_target_name *names, uint32_t machine,
                           unsigned bits, bool big_endian)
 {
     while (names->bits != bits ||
            (names->machine && (names->machine != machine || names->big_endian != big_endian)))
         names++;
+    object->machine = machine;
+    object->big_endian = big_endian;
+    object->info.cpu = names->cpu;
     object->info.format = names->format;
     object->info.arch = names->arch;
     object->info.address_bits = bits;
     object->info.order = big_endian ? SM_ORDER_BIG : SM_ORDER_LITTLE;
 }
 
-sm_status sm_object_add_map(sm_object *object, const char *name, uint64_t offset, uint64_t size,
-                            uint64_t address, sm_error *err)
+void sm_object_set_build_id(sm_object *object, sm_bytes id)
 {
-    if (size == 0)
+    for (size_t i = 0; i < id.size && !object->info.build_id_size; i++) {
+        if (id.data[i]) {
+            object->info.build_id = id.data;
+            object->info.build_id_size = id.size;
+        }
+    }
+}
+
+sm_status sm_object_add_section(sm_object *object, const sm_section *section, const char *map_name,
+                                sm_error *err)
+{
+    if (!SM_APPEND(&object->sections, *section))
+        return SM_OUT_OF_MEMORY(err);
+    if (!map_name || section->stored_size == 0)
         return SM_OK;
-    if (!sm_fits(offset, size, object->file.size))
-        return SM_BAD_FILE(err, offset, "truncated: %s has %" PRIu64 " bytes, past the file's end",
-                           name, size);
+
+    sm_bytes bytes;
+    SM_TRY(sm_section_bytes(object, section, &bytes, err));
     /* Many headers for the same bytes would make the work quadratic. */
-    object->map_bytes += size;
+    object->map_bytes += bytes.size;
     if (object->map_bytes > object->file.size)
-        return SM_BAD_FILE(err, offset, "several %s sections overlap", name);
-    sm_map_section map = {name, object->file.data + offset, (size_t)size, address};
-    return SM_APPEND(&object->maps, map) ? SM_OK : SM_OUT_OF_MEMORY(err);
+        return SM_BAD_FILE(err, section->offset, "several %s sections overlap", map_name);
+    sm_map_section map = {map_name, bytes.data, bytes.size, section->address};
+    if (!SM_APPEND(&object->maps, map) ||
+        !SM_APPEND(&object->map_sections, object->sections.count - 1))
+        return SM_OUT_OF_MEMORY(err);
+    return SM_OK;
+}
+
+/* Address 0 means a discarded function, and a return address can lie at a section's very end. */
+void sm_object_lay_out(sm_object *object, sm_section *section, uint64_t *next)
+{
+    object->is_laid_out = true;
+    section->address = sm_max(*next, FIRST_ADDRESS);
+    *next = sm_align_up(section->address + section->size + SECTION_GAP, SECTION_GAP);
+}
+
+sm_status sm_object_count_relocations(sm_object *object, uint64_t offset, uint64_t size,
+                                      sm_error *err)
+{
+    if (size && (!sm_fits(offset, size, object->file.size) ||
+                 (object->relocation_bytes += size) > object->file.size))
+        return SM_BAD_FILE(err, offset, "relocation tables overlap, or run past the file's end");
+    return SM_OK;
+}
+
+sm_bytes sm_object_strings(const sm_object *object, uint64_t offset, uint64_t size)
+{
+    if (!sm_fits(offset, size, object->file.size))
+        return (sm_bytes){0};
+    const uint8_t *start = object->file.data + offset;
+    const uint8_t *last = memrchr(start, 0, (size_t)size);
+    return (sm_bytes){start, last ? (size_t)(last - start) + 1 : 0};
+}
+
+static int by_address(const void *a, const void *b)
+{
+    return SM_COMPARE((*(const sm_section *const *)a)->address,
+                      (*(const sm_section *const *)b)->address);
+}
+
+sm_status sm_object_finish(sm_object *object, sm_error *err)
+{
+    for (size_t i = 0; i < object->sections.count; i++) {
+        const sm_section *section = &object->sections.items[i];
+        if (section->is_code && section->size && !SM_APPEND(&object->code, section))
+            return SM_OUT_OF_MEMORY(err);
+    }
+    SM_SORT(&object->code, by_address);
+    object->info.maps = object->maps.items;
+    object->info.map_count = object->maps.count;
+    return SM_OK;
+}
+
+sm_reader sm_object_reader(const sm_object *object, uint64_t offset, uint64_t size)
+{
+    bool fits = sm_fits(offset, size, object->file.size);
+    sm_reader in = sm_reader_at(object->file.data, fits ? (size_t)(offset + size) : 0, offset,
+                                object->big_endian);
+    in.overrun = !fits;
+    return in;
+}
+
+const sm_section *sm_object_find_section(const sm_object *object, const char *name)
+{
+    for (size_t i = 0; i < object->sections.count; i++) {
+        if (strcmp(sm_section_name(&object->sections.items[i]), name) == 0)
+            return &object->sections.items[i];
+    }
+    return NULL;
+}
+
+const sm_section *sm_object_debug_section(const sm_object *object, const char *ending)
+{
+    static const char *const prefixes[] = {".debug_", ".zdebug_", "__debug_"};
+    for (size_t i = 0; i < object->sections.count; i++) {
+        const sm_section *section = &object->sections.items[i];
+        const char *name = sm_section_name(section);
+        /* An object's type units are each in a group, under the same name as the rest. */
+        if (!section->stored_size ||
+            (object->info.kind == SM_OBJECT_ELF && section->flags & SHF_GROUP))
+            continue;
+        for (size_t p = 0; p < SM_COUNT(prefixes); p++) {
+            size_t length = strlen(prefixes[p]);
+            size_t most = section->long_name ? strlen(ending) + 1 : SM_SHORT_NAME - length;
+            if (!strncmp(name, prefixes[p], length) && !strncmp(name + length, ending, most))
+                return section;
+        }
+    }
+    return NULL;
+}
+
+static int at_or_after(const void *address, const void *section)
+{
+    return *(const uint64_t *)address >= (*(const sm_section *const *)section)->address ? 1 : -1;
+}
+
+const sm_section *sm_object_code_section(const sm_object *object, uint64_t address)
+{
+    size_t passed = sm_lower_bound(&address, object->code.items, object->code.count,
+                                   sizeof(const sm_section *), at_or_after);
+    const sm_section *section = passed ? object->code.items[passed - 1] : NULL;
+    return section && address - section->address < section->size ? section : NULL;
+}
+
+sm_status sm_section_bytes(const sm_object *object, const sm_section *section, sm_bytes *bytes,
+                           sm_error *err)
+{
+    uint64_t offset = section->stored_size ? section->offset : 0;
+    if (!sm_fits(offset, section->stored_size, object->file.size))
+        return SM_BAD_FILE(err, offset,
+                           "truncated: %.64s has %" PRIu64 " bytes, past the file's end",
+                           sm_section_name(section), section->stored_size);
+    *bytes = (sm_bytes){object->file.data + offset, (size_t)section->stored_size};
+    return SM_OK;
+}
+
+const uint8_t *sm_object_code(const sm_object *object, uint64_t address, uint64_t size)
+{
+    const sm_section *section = sm_object_code_section(object, address);
+    sm_bytes bytes;
+    if (!section || sm_section_bytes(object, section, &bytes, NULL) != SM_OK ||
+        !sm_fits(address - section->address, size, bytes.size))
+        return NULL;
+    return bytes.data + (address - section->address);
 }

@@ -12,6 +12,7 @@ void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
     finder->function = function;
     finder->fde = fde;
     finder->check_calls = compiler->source->check_calls;
+    finder->code = NULL;
     finder->started = false;
 }
 
@@ -69,11 +70,42 @@ static sm_status check_prologue(sm_rule_finder *finder, sm_error *err)
         return SM_OK;
     SM_TRY(sm_cfi_seek(cfi, pushed, err));
     if (cfi->row.cfa_offset != 2 * SM_WORD || !(cfi->row.changed & SM_BIT(SM_FP_COLUMN)) ||
-        !arch->reserves_before_push(sm_pointer(fde->start), pushed - fde->start))
+        !arch->reserves_before_push(finder->code, pushed - fde->start))
         return SM_OK;
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "the unwind data omits the room that this function keeps for a tail call; "
                    "compile it with LLVM 19, or without a frame pointer");
+}
+
+/* Many functions can claim one long FDE, and each record out of order runs its program again. */
+static sm_status charge(const sm_rule_finder *finder, uint64_t code_size, sm_error *err)
+{
+    const sm_fde *fde = finder->fde;
+    uint64_t *left = finder->compiler->source->work_left;
+    uint64_t work = code_size + (fde->program_end - fde->program) +
+                    (fde->initial_program_end - fde->initial_program);
+    if (left && work > *left)
+        return SM_FAIL(err, SM_ERR_LIMIT, 0,
+                       "the records lead over the same unwind data too often; no compiler wrote "
+                       "this map");
+    if (left)
+        *left -= work;
+    return SM_OK;
+}
+
+static sm_status start(sm_rule_finder *finder, sm_error *err)
+{
+    const sm_source *source = finder->compiler->source;
+    const sm_fde *fde = finder->fde;
+    finder->code = source->find_code
+                       ? source->find_code(source->data, fde->start, fde->end - fde->start)
+                       : sm_pointer(fde->start);
+    if (!finder->code)
+        return SM_FAIL(err, SM_ERR_MALFORMED, 0, "the code of this function is not there to read");
+    SM_TRY(charge(finder, fde->end - fde->start, err));
+    SM_TRY(sm_cfi_start(&finder->cfi, finder->compiler->arch, fde, err));
+    finder->started = true;
+    return check_prologue(finder, err);
 }
 
 sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error *err)
@@ -86,17 +118,17 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
     uint64_t call = return_address - 1;
     if (!sm_fde_covers(finder->fde, call))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a record lies outside its function" STALE_HINT);
+    bool is_first = !finder->started;
+    if (is_first)
+        SM_TRY(start(finder, err));
     if (finder->check_calls &&
-        !arch->ends_with_call(sm_pointer(finder->fde->start), return_address - finder->fde->start))
+        !arch->ends_with_call(finder->code, return_address - finder->fde->start))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a statepoint follows no call" STALE_HINT);
-    if (!finder->started) {
-        SM_TRY(sm_cfi_start(&finder->cfi, arch, finder->fde, err));
-        SM_TRY(check_prologue(finder, err));
-        finder->started = true;
-    } else if (call >= finder->cfi.row_start && call < finder->cfi.row_end) {
+    if (!is_first && call >= finder->cfi.row_start && call < finder->cfi.row_end)
         return SM_OK;
-    }
 
+    if (call < finder->cfi.row_start)
+        SM_TRY(charge(finder, 0, err));
     SM_TRY(sm_cfi_seek(&finder->cfi, call, err));
     if (sm_rule_from_row(&finder->rule, arch, &finder->cfi.row))
         return check_rule(finder, err);

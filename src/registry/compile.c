@@ -25,7 +25,7 @@ static sm_status check_size_is_exact(const sm_arch *arch, function_state *state,
 {
     const sm_fde *fde = state->rules.fde;
     if (!state->frame_is_fixed && arch->has_scalable_frame &&
-        arch->has_scalable_frame(sm_pointer(fde->start), fde->end - fde->start))
+        arch->has_scalable_frame(state->rules.code, fde->end - fde->start))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this frame holds SVE objects and makes a fastcc or tailcc call, after "
                        "which its stack pointer is not certain; use the C convention for its "
@@ -47,7 +47,11 @@ static sm_status compile_record(sm_compiler *compiler, function_state *state,
         return sm_sites_add(sites, blob, record, function, NULL, err);
 
     sm_entry entry = {.address = function->address + record->instruction_offset};
-    SM_TRY(sm_find_rule(&state->rules, entry.address, err));
+    sm_status status = sm_find_rule(&state->rules, entry.address, err);
+    if (status == SM_ERR_CONFLICT && record->id != SM_DEFAULT_STATEPOINT_ID)
+        sm_error_prefix(err, "unless record %" PRIu64 " is a plain stackmap, to classify as such: ",
+                        record->id);
+    SM_TRY(status);
     sm_call_site site = {entry.address, function->stack_size, record, &parts, &state->rules.rule};
     const sm_shape *shape;
     SM_TRY(sm_shape_build(&compiler->shapes, &site, &shape, err));
@@ -56,6 +60,9 @@ static sm_status compile_record(sm_compiler *compiler, function_state *state,
         SM_TRY(check_size_is_exact(compiler->arch, state, err));
     if (shape->has_site)
         SM_TRY(sm_sites_add(sites, blob, record, function, &parts, err));
+    const sm_source *source = compiler->source;
+    if (source->found_statepoint)
+        source->found_statepoint(source->data, function->address, &site, shape);
 
     SM_TRY(sm_shape_pool_hold(compiler->pool, &compiler->module->shapes, shape, &entry.shape, err));
     return SM_APPEND(&compiler->entries, entry) ? SM_OK : SM_OUT_OF_MEMORY(err);
@@ -97,23 +104,40 @@ static int by_address(const void *a, const void *b)
     return SM_COMPARE(((const sm_entry *)a)->address, ((const sm_entry *)b)->address);
 }
 
-static sm_status compile_functions(sm_compiler *compiler, uint64_t *at, sm_error *err)
+/* Returns SM_OK if the source takes the refusal instead. */
+static sm_status refuse(const sm_compiler *compiler, uint64_t function, uint64_t at,
+                        const sm_error *refusal, sm_error *err)
 {
-    const sm_map_function *functions = compiler->functions.items;
-    for (size_t first = 0, next = 0; first < compiler->functions.count; first = next) {
-        uint64_t address = functions[first].function.address;
-        while (next < compiler->functions.count && functions[next].function.address == address)
-            next++;
+    const sm_source *source = compiler->source;
+    if (source->refused && refusal->status != SM_ERR_MEMORY) {
+        source->refused(source->data, function, at, refusal);
+        return SM_OK;
+    }
+    sm_error_copy(err, refusal);
+    sm_module_blame(compiler->module, at, err);
+    return refusal->status;
+}
+
+static sm_status compile_functions(sm_compiler *compiler, sm_error *err)
+{
+    sm_error refusal;
+    for (size_t first = 0, count; first < compiler->functions.count; first += count) {
+        const sm_map_function *copies = &compiler->functions.items[first];
+        uint64_t at = 0;
+        count = sm_count_copies(compiler, first);
         /* mold gives address 0 to a function that it discarded. */
-        if (address)
-            SM_TRY(compile_function(compiler, &functions[first], next - first, at, err));
+        if (copies->function.address &&
+            compile_function(compiler, copies, count, &at, &refusal) != SM_OK)
+            SM_TRY(refuse(compiler, copies->function.address, at, &refusal, err));
     }
 
     SM_SORT(&compiler->entries, by_address);
     for (size_t i = 1; i < compiler->entries.count; i++) {
-        *at = compiler->entries.items[i].address;
-        if (*at == compiler->entries.items[i - 1].address)
-            return SM_FAIL(err, SM_ERR_CONFLICT, 0, "two statepoints have this return address");
+        uint64_t at = compiler->entries.items[i].address;
+        if (at == compiler->entries.items[i - 1].address) {
+            sm_error_set(&refusal, SM_ERR_CONFLICT, 0, "two statepoints have this return address");
+            SM_TRY(refuse(compiler, at - 1, at, &refusal, err));
+        }
     }
     return SM_OK;
 }
@@ -123,13 +147,7 @@ sm_status sm_compile(sm_compiler *compiler, sm_error *err)
     sm_module *module = compiler->module;
     compiler->shapes.arch = compiler->arch;
     SM_TRY(sm_list_functions(compiler, err));
-
-    uint64_t at = 0;
-    sm_status status = compile_functions(compiler, &at, err);
-    if (status != SM_OK) {
-        sm_module_blame(module, at, err);
-        return status;
-    }
+    SM_TRY(compile_functions(compiler, err));
     if (!sm_address_set_init(&module->safepoints, compiler->entries.items, compiler->entries.count))
         return SM_OUT_OF_MEMORY(err);
     return sm_sites_seal(&module->sites, err);

@@ -11,11 +11,21 @@
 typedef struct sm_source {
     const sm_bytes *sections;
     size_t section_count;
+    sm_byte_order order;
     bool check_calls; /* A linker was involved, and the code can be read. */
+    /* May be NULL. Bytes of unwind programs and code that may yet be read, for untrusted input. */
+    uint64_t *work_left;
     /* Leaves `fde` empty if there is none. */
     sm_status (*find_fde)(void *data, uint64_t pc, sm_fde *fde, sm_error *err);
     /* May be NULL. Corrects the function address read from `field`, or refuses it. */
     sm_status (*resolve)(void *data, const uint8_t *field, uint64_t *address, sm_error *err);
+    /* NULL if the code is this process's. Returns NULL if it has not all the bytes. */
+    const uint8_t *(*find_code)(void *data, uint64_t address, uint64_t size);
+    /* May be NULL. Told of each statepoint that is accepted. */
+    void (*found_statepoint)(void *data, uint64_t function, const sm_call_site *site,
+                             const sm_shape *shape);
+    /* If set, it is told each function's first fault and compiling goes on. Never scan then. */
+    void (*refused)(void *data, uint64_t function, uint64_t address, const sm_error *refusal);
     /* May be NULL. Told the extent of each function of the map; `fde` may be empty. */
     sm_status (*found_function)(void *data, uint64_t start, uint64_t end, const sm_fde *fde,
                                 sm_error *err);
@@ -55,6 +65,9 @@ void sm_compiler_fini(sm_compiler *compiler);
 /* Fills `blobs`, and `functions` in order of address. */
 sm_status sm_list_functions(sm_compiler *compiler, sm_error *err);
 
+/* How many descriptions from `functions[first]` on are of one address. */
+size_t sm_count_copies(const sm_compiler *compiler, size_t first);
+
 /* Sets `*is_statepoint`, and `*parts` if it is one. */
 sm_status sm_classify(const sm_index_options *options, const sm_record *record, bool *is_statepoint,
                       sm_statepoint *parts, sm_error *err);
@@ -68,6 +81,7 @@ typedef struct sm_rule_finder {
     const sm_compiler *compiler;
     const sm_function *function;
     const sm_fde *fde;
+    const uint8_t *code; /* Once started. */
     bool check_calls;
     bool started;
     sm_cfi cfi;

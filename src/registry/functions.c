@@ -52,7 +52,7 @@ static sm_status list_section(sm_compiler *compiler, sm_bytes section, sm_error 
         return SM_FAIL(err, SM_ERR_MALFORMED, 0, "offset 0x0: no stack map starts here");
 
     sm_parser parser;
-    sm_parser_init(&parser, section.data, section.size, SM_ORDER_NATIVE);
+    sm_parser_init(&parser, section.data, section.size, compiler->source->order);
     while (sm_parser_more(&parser)) {
         sm_blob blob;
         SM_TRY(sm_parser_next(&parser, &blob, err));
@@ -77,10 +77,21 @@ sm_status sm_list_functions(sm_compiler *compiler, sm_error *err)
     for (size_t i = 0; i < compiler->source->section_count; i++) {
         sm_status status = list_section(compiler, compiler->source->sections[i], err);
         if (status != SM_OK) {
-            sm_error_prefix(err, "%s: stack map: ", compiler->module->name);
+            const char *name = compiler->module ? compiler->module->name : "";
+            sm_error_prefix(err, "%s%sstack map: ", name, *name ? ": " : "");
             return status;
         }
     }
     SM_SORT(&compiler->functions, by_address);
     return SM_OK;
+}
+
+size_t sm_count_copies(const sm_compiler *compiler, size_t first)
+{
+    const sm_map_function *copies = &compiler->functions.items[first];
+    size_t count = 1;
+    while (first + count < compiler->functions.count &&
+           copies[count].function.address == copies->function.address)
+        count++;
+    return count;
 }

@@ -230,7 +230,7 @@ static bool callee_may_pop(uint32_t convention)
            convention == 20;
 }
 
-static bool counts_from_sp(const sm_arch *arch, const sm_record *record)
+bool sm_record_counts_from_sp(const sm_arch *arch, const sm_record *record)
 {
     for (size_t i = 0; i < record->location_count; i++) {
         sm_location location = sm_location_at(record, i);
@@ -248,8 +248,8 @@ static void size_frame(const sm_arch *arch, const sm_call_site *site, sm_shape *
     } else if (site->stack_size <= LARGEST_FRAME - SM_WORD) {
         shape->frame_size = (uint32_t)site->stack_size + arch->call_pushes;
         /* With a frame pointer, LLVM counts from sp only in functions that push no arguments. */
-        shape->sp_from_cfa =
-            callee_may_pop(shape->calling_convention) && counts_from_sp(arch, site->record);
+        shape->sp_from_cfa = callee_may_pop(shape->calling_convention) &&
+                             sm_record_counts_from_sp(arch, site->record);
     }
 }
 

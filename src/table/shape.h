@@ -73,4 +73,6 @@ sm_status sm_shape_build(sm_shape_builder *builder, const sm_call_site *site,
 
 void sm_shape_builder_fini(sm_shape_builder *builder);
 
+bool sm_record_counts_from_sp(const sm_arch *arch, const sm_record *record);
+
 #endif

@@ -1,6 +1,7 @@
 #include "tools/cli.h"
 
 #include <errno.h>
+#include <error.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -12,29 +13,46 @@
 /* A pipe or device may never end. Regular files are mapped, and have no limit. */
 #define LONGEST_STREAM ((size_t)1 << 30)
 
-void put_name(const char *name, FILE *out)
+void (*on_complaint)(const char *path, const char *message);
+
+void *or_exit(void *allocated)
 {
-    for (const unsigned char *at = (const unsigned char *)name; *at; at++) {
-        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-            fprintf(out, "\\xc2\\x%02x", *++at);
-        else if (*at < 0x20 || *at == 0x7f)
-            fprintf(out, "\\x%02x", *at);
-        else
-            putc(*at, out);
-    }
+    if (!allocated)
+        error(EXIT_BAD_INPUT, 0, "out of memory");
+    return allocated;
+}
+
+static char *__attribute__((format(printf, 1, 0))) format_list(const char *format, va_list args)
+{
+    char *text;
+    return or_exit(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *format_text(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = format_list(format, args);
+    va_end(args);
+    return text;
 }
 
 bool complain(const char *path, const char *format, ...)
 {
+    va_list args;
+    va_start(args, format);
+    char *message = format_list(format, args);
+    va_end(args);
+
     fflush(stdout);
     fprintf(stderr, "%s: ", program_invocation_short_name);
     put_name(path, stderr);
     fputs(": ", stderr);
-    va_list args;
-    va_start(args, format);
-    vfprintf(stderr, format, args);
-    va_end(args);
+    put_name(message, stderr);
     putc('\n', stderr);
+    if (on_complaint)
+        on_complaint(path, message);
+    free(message);
     return false;
 }
 

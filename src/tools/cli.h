@@ -2,6 +2,8 @@
 #ifndef SM_TOOLS_CLI_H
 #define SM_TOOLS_CLI_H
 
+#include "tools/terminal.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -11,11 +13,17 @@ enum {
     EXIT_USAGE = 2
 };
 
-/* Writes a name with its control characters escaped, so that it cannot drive a terminal. */
-void put_name(const char *name, FILE *out);
+/* Exits if an allocation failed. */
+void *or_exit(void *allocated) __attribute__((returns_nonnull));
+
+/* For free(). */
+char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* One line on standard error, after whatever is waiting on standard output. Returns false. */
 bool complain(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* If set, it is told of each complaint too. */
+extern void (*on_complaint)(const char *path, const char *message);
 
 /* Says how to get help, and returns EXIT_USAGE. `problem` may be NULL. */
 int usage_error(const char *problem);

@@ -32,7 +32,6 @@ enum {
     SM_PE_SDATA4 = 0x0b,
     SM_PE_PC_RELATIVE = 0x10,
     SM_PE_DATA_RELATIVE = 0x30,
-    SM_PE_OMITTED = 0xff,
 };
 
 #define SM_BAD_UNWIND(err, at, format, ...)                                                     \

@@ -66,10 +66,9 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     sm_kernel_fn *kernel;
     SM_TRY(sm_choose_kernel(&chosen.kernel, &kernel, err));
 
-    void *memory;
-    if (posix_memalign(&memory, _Alignof(sm_index), sizeof(sm_index)) != 0)
+    sm_index *index = sm_index_allocate();
+    if (!index)
         return SM_OUT_OF_MEMORY(err);
-    sm_index *index = memset(memory, 0, sizeof(sm_index));
     index->kernel = kernel;
     index->pc_mask = sm_native_pc_mask();
     index->stack_ends[0] = (uintptr_t)sm_enter_return;
@@ -146,9 +145,5 @@ void sm_index_remove(sm_index *index, sm_module *module)
 
 void sm_index_get_stats(sm_index *index, sm_index_stats *stats)
 {
-    sm_index_stats ours = {
-        .size = stats->size, .bytes = sizeof *index, .kernel = index->registry.options.kernel};
-    sm_registry_measure(&index->registry, &ours);
-    memset(stats, 0, ours.size);
-    memcpy(stats, &ours, sm_min(ours.size, sizeof ours));
+    sm_index_measure(index, stats);
 }

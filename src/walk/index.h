@@ -18,6 +18,25 @@ struct sm_index {
     sm_rule_cache cache;
 };
 
+/* Zeroed, for free() to release. NULL when out of memory. */
+static inline sm_index *sm_index_allocate(void)
+{
+    void *memory;
+    if (posix_memalign(&memory, _Alignof(sm_index), sizeof(sm_index)) != 0)
+        return NULL;
+    return memset(memory, 0, sizeof(sm_index));
+}
+
+/* sm_index_get_stats(), which libstackmap-inspect needs for an index of its own making. */
+static inline void sm_index_measure(sm_index *index, sm_index_stats *stats)
+{
+    sm_index_stats ours = {
+        .size = stats->size, .bytes = sizeof *index, .kernel = index->registry.options.kernel};
+    sm_registry_measure(&index->registry, &ours);
+    memset(stats, 0, ours.size);
+    memcpy(stats, &ours, sm_min(ours.size, sizeof ours));
+}
+
 /* For readers, inside an epoch. */
 void sm_describe_safepoint(sm_index *index, uint64_t address, const sm_shape *shape,
                            sm_safepoint *safepoint);

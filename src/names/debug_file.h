@@ -1,0 +1,19 @@
+/* Finds the file to which an object's debug information was moved. */
+#ifndef SM_NAMES_DEBUG_FILE_H
+#define SM_NAMES_DEBUG_FILE_H
+
+#include "object/object.h"
+
+#include <stackmap/names.h>
+
+typedef struct sm_debug_file {
+    sm_bytes bytes;
+    sm_object *object;
+} sm_debug_file;
+
+/* Leaves it zeroed if there is none. A file of another build is passed over. */
+void sm_debug_file_find(sm_debug_file *found, const sm_object *object,
+                        const sm_names_options *options);
+void sm_debug_file_close(sm_debug_file *file);
+
+#endif

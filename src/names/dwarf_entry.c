@@ -1,0 +1,171 @@
+#include "names/dwarf_entry.h"
+
+/* An inlined call refers to its function, which may refer to a declaration. */
+#define MOST_REFERENCES 8
+
+uint64_t sm_entry_number(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
+{
+    Dwarf_Attribute found;
+    Dwarf_Unsigned number;
+    if (!SM_DWARF(dwarf, dwarf_attr, entry, attribute, &found))
+        return 0;
+    bool is_number = SM_DWARF(dwarf, dwarf_formudata, found, &number);
+    dwarf_dealloc_attribute(found);
+    return is_number ? number : 0;
+}
+
+/* dwz moves shared strings and entries to a second file, which is not read. */
+static Dwarf_Attribute local_attribute(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
+{
+    Dwarf_Attribute found;
+    Dwarf_Half form;
+    if (!SM_DWARF(dwarf, dwarf_attr, entry, attribute, &found))
+        return NULL;
+    if (SM_DWARF(dwarf, dwarf_whatform, found, &form) && form != DW_FORM_GNU_strp_alt &&
+        form != DW_FORM_GNU_ref_alt && form != DW_FORM_strp_sup && form != DW_FORM_ref_sup4 &&
+        form != DW_FORM_ref_sup8 && form != DW_FORM_ref_sig8)
+        return found;
+    dwarf_dealloc_attribute(found);
+    return NULL;
+}
+
+static const char *text_of(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
+{
+    Dwarf_Attribute found = local_attribute(dwarf, entry, attribute);
+    char *text;
+    if (!found)
+        return NULL;
+    bool is_text = SM_DWARF(dwarf, dwarf_formstring, found, &text);
+    dwarf_dealloc_attribute(found);
+    return is_text ? text : NULL;
+}
+
+static Dwarf_Die origin_of(sm_dwarf *dwarf, Dwarf_Die entry)
+{
+    Dwarf_Attribute found = local_attribute(dwarf, entry, DW_AT_abstract_origin);
+    found = found ? found : local_attribute(dwarf, entry, DW_AT_specification);
+    if (!found)
+        return NULL;
+    Dwarf_Off offset;
+    Dwarf_Die origin;
+    bool exists = SM_DWARF(dwarf, dwarf_global_formref, found, &offset) &&
+                  SM_DWARF(dwarf, dwarf_offdie_b, dwarf->debug, offset, true, &origin);
+    dwarf_dealloc_attribute(found);
+    return exists ? origin : NULL;
+}
+
+const char *sm_entry_name(sm_dwarf *dwarf, Dwarf_Die entry)
+{
+    const char *linkage = NULL;
+    const char *plain = NULL;
+    Dwarf_Die at = entry;
+    for (int followed = 0; at; followed++) {
+        linkage = text_of(dwarf, at, DW_AT_linkage_name);
+        linkage = linkage ? linkage : text_of(dwarf, at, DW_AT_MIPS_linkage_name);
+        plain = plain ? plain : text_of(dwarf, at, DW_AT_name);
+        Dwarf_Die origin = linkage || followed == MOST_REFERENCES ? NULL : origin_of(dwarf, at);
+        if (at != entry)
+            dwarf_dealloc_die(at);
+        at = origin;
+    }
+    return linkage ? linkage : plain;
+}
+
+typedef struct range_sink {
+    sm_dwarf *dwarf;
+    sm_intervals *ranges;
+    size_t value;
+} range_sink;
+
+static void add_range(const range_sink *sink, uint64_t start, uint64_t end)
+{
+    /* Many entries can name one long list. An honest range takes two bytes of some section. */
+    if (++sink->dwarf->items_read > sink->dwarf->most_items)
+        sm_error_set(&sink->dwarf->failure, SM_ERR_LIMIT, 0,
+                     "debug information: more address ranges than its size allows");
+    else if (!sm_dwarf_was_discarded(sink->dwarf, start))
+        sm_dwarf_stored(sink->dwarf, sm_intervals_add(sink->ranges, start, end, sink->value));
+}
+
+static void add_old_list(const range_sink *sink, Dwarf_Die entry, uint64_t offset, uint64_t base)
+{
+    sm_dwarf *dwarf = sink->dwarf;
+    Dwarf_Ranges *list;
+    Dwarf_Signed count;
+    Dwarf_Off real_offset;
+    Dwarf_Unsigned bytes;
+    if (!SM_DWARF(dwarf, dwarf_get_ranges_b, dwarf->debug, offset, entry, &real_offset, &list,
+                  &count, &bytes))
+        return;
+    for (Dwarf_Signed i = 0; i < count; i++) {
+        if (list[i].dwr_type == DW_RANGES_ADDRESS_SELECTION)
+            base = list[i].dwr_addr2;
+        else if (list[i].dwr_type == DW_RANGES_ENTRY)
+            add_range(sink, base + list[i].dwr_addr1, base + list[i].dwr_addr2);
+    }
+    dwarf_dealloc_ranges(dwarf->debug, list, count);
+}
+
+static void add_new_list(const range_sink *sink, Dwarf_Attribute attribute, Dwarf_Half form,
+                         uint64_t which)
+{
+    sm_dwarf *dwarf = sink->dwarf;
+    Dwarf_Rnglists_Head list;
+    Dwarf_Unsigned count, offset;
+    if (!SM_DWARF(dwarf, dwarf_rnglists_get_rle_head, attribute, form, which, &list, &count,
+                  &offset))
+        return;
+    for (Dwarf_Unsigned i = 0; i < count; i++) {
+        unsigned length, kind;
+        Dwarf_Unsigned raw[2], start, end;
+        Dwarf_Bool unavailable;
+        if (SM_DWARF(dwarf, dwarf_get_rnglists_entry_fields_a, list, i, &length, &kind, &raw[0],
+                     &raw[1], &unavailable, &start, &end) &&
+            !unavailable && kind != DW_RLE_end_of_list && kind != DW_RLE_base_address &&
+            kind != DW_RLE_base_addressx)
+            add_range(sink, start, end);
+    }
+    dwarf_dealloc_rnglists_head(list);
+}
+
+static void add_list(const range_sink *sink, Dwarf_Die entry, Dwarf_Attribute attribute,
+                     uint64_t base)
+{
+    sm_dwarf *dwarf = sink->dwarf;
+    Dwarf_Half version, offset_size, form;
+    Dwarf_Unsigned which;
+    if (dwarf_get_version_of_die(entry, &version, &offset_size) != DW_DLV_OK ||
+        !SM_DWARF(dwarf, dwarf_whatform, attribute, &form) ||
+        !(form == DW_FORM_sec_offset ? SM_DWARF(dwarf, dwarf_global_formref, attribute, &which)
+                                     : SM_DWARF(dwarf, dwarf_formudata, attribute, &which)))
+        return;
+    if (version >= 5)
+        add_new_list(sink, attribute, form, which);
+    else
+        add_old_list(sink, entry, which, base);
+}
+
+void sm_entry_ranges(sm_dwarf *dwarf, Dwarf_Die entry, uint64_t base, sm_intervals *ranges,
+                     size_t value)
+{
+    range_sink sink = {dwarf, ranges, value};
+    Dwarf_Attribute list;
+    Dwarf_Addr low, high;
+    Dwarf_Half form;
+    enum Dwarf_Form_Class class;
+    if (SM_DWARF(dwarf, dwarf_attr, entry, DW_AT_ranges, &list)) {
+        add_list(&sink, entry, list, base);
+        dwarf_dealloc_attribute(list);
+    } else if (SM_DWARF(dwarf, dwarf_lowpc, entry, &low) &&
+               SM_DWARF(dwarf, dwarf_highpc_b, entry, &high, &form, &class)) {
+        add_range(&sink, low, class == DW_FORM_CLASS_CONSTANT ? low + high : high);
+    }
+}
+
+Dwarf_Die sm_entry_next(sm_dwarf *dwarf, Dwarf_Die entry)
+{
+    Dwarf_Die sibling;
+    bool exists = SM_DWARF(dwarf, dwarf_siblingof_b, dwarf->debug, entry, true, &sibling);
+    dwarf_dealloc_die(entry);
+    return exists ? sibling : NULL;
+}

@@ -1,0 +1,127 @@
+#include "names/dwarf_session.h"
+
+static const char *const wanted[SM_DWARF_SECTIONS - 1] = {
+    ".debug_info",     ".debug_abbrev",   ".debug_str",      ".debug_str_offsets",
+    ".debug_line",     ".debug_line_str", ".debug_addr",     ".debug_ranges",
+    ".debug_rnglists", ".debug_loc",      ".debug_loclists",
+};
+
+#ifdef DW_LIBDWARF_VERSION
+typedef Dwarf_Unsigned section_index;
+typedef Dwarf_Obj_Access_Section_a section_info;
+typedef Dwarf_Small byte_order;
+#define SECTION_INFO(text, bytes) ((section_info){.as_name = (text), .as_size = (bytes)})
+#define BYTE_ORDER_OF(is_big) ((is_big) ? DW_END_big : DW_END_little)
+#define FINISH(dwarf) dwarf_object_finish((dwarf)->debug)
+#else
+typedef Dwarf_Half section_index;
+typedef Dwarf_Obj_Access_Section section_info;
+typedef Dwarf_Endianness byte_order;
+#define SECTION_INFO(text, bytes) ((section_info){.name = (text), .size = (bytes)})
+#define BYTE_ORDER_OF(is_big) ((is_big) ? DW_OBJECT_MSB : DW_OBJECT_LSB)
+#define FINISH(dwarf) dwarf_object_finish((dwarf)->debug, &(dwarf)->error)
+#endif
+
+static int get_section_info(void *data, section_index index, section_info *info, int *error)
+{
+    (void)error;
+    const sm_dwarf *dwarf = data;
+    *info = SECTION_INFO(dwarf->sections[index].name, dwarf->sections[index].contents.bytes.size);
+    return DW_DLV_OK;
+}
+
+static int load_section(void *data, section_index index, Dwarf_Small **bytes, int *error)
+{
+    (void)error;
+    *bytes = (Dwarf_Small *)((sm_dwarf *)data)->sections[index].contents.bytes.data;
+    return DW_DLV_OK;
+}
+
+static byte_order get_byte_order(void *data)
+{
+    return BYTE_ORDER_OF(((sm_dwarf *)data)->object->big_endian);
+}
+
+static Dwarf_Small get_word_size(void *data)
+{
+    return (Dwarf_Small)(((sm_dwarf *)data)->object->info.address_bits / 8);
+}
+
+static Dwarf_Unsigned get_section_count(void *data)
+{
+    return ((sm_dwarf *)data)->section_count;
+}
+
+#ifdef DW_LIBDWARF_VERSION
+/* libdwarf holds sizes against this, and ours are decompressed. */
+static Dwarf_Unsigned get_file_size(void *data)
+{
+    const sm_dwarf *dwarf = data;
+    Dwarf_Unsigned size = dwarf->object->file.size;
+    for (size_t i = 0; i < dwarf->section_count; i++)
+        size += dwarf->sections[i].contents.bytes.size;
+    return size;
+}
+
+static const Dwarf_Obj_Access_Methods_a methods = {.om_get_section_info = get_section_info,
+                                                   .om_get_byte_order = get_byte_order,
+                                                   .om_get_length_size = get_word_size,
+                                                   .om_get_pointer_size = get_word_size,
+                                                   .om_get_filesize = get_file_size,
+                                                   .om_get_section_count = get_section_count,
+                                                   .om_load_section = load_section};
+#else
+static const Dwarf_Obj_Access_Methods methods = {.get_section_info = get_section_info,
+                                                 .get_byte_order = get_byte_order,
+                                                 .get_length_size = get_word_size,
+                                                 .get_pointer_size = get_word_size,
+                                                 .get_section_count = get_section_count,
+                                                 .load_section = load_section};
+#endif
+
+void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object)
+{
+    dwarf->object = object;
+    dwarf->sections[dwarf->section_count++].name = "";
+    for (size_t i = 0; i < SM_COUNT(wanted); i++) {
+        const sm_section *section = sm_object_debug_section(object, wanted[i] + strlen(".debug_"));
+        if (!section)
+            continue;
+        dwarf->sections[dwarf->section_count].name = wanted[i];
+        sm_contents *contents = &dwarf->sections[dwarf->section_count++].contents;
+        if (sm_section_contents(object, section, contents, &dwarf->failure) != SM_OK)
+            return;
+        dwarf->most_items += contents->bytes.size;
+    }
+    dwarf->access = (sm_dwarf_access){dwarf, &methods};
+    if (!sm_dwarf_got(dwarf, dwarf_object_init_b(&dwarf->access, NULL, NULL, DW_GROUPNUMBER_ANY,
+                                                 &dwarf->debug, &dwarf->error)))
+        dwarf->debug = NULL;
+}
+
+void sm_dwarf_close(sm_dwarf *dwarf)
+{
+    if (dwarf->debug)
+        FINISH(dwarf);
+    for (size_t i = 0; i < dwarf->section_count; i++)
+        free(dwarf->sections[i].contents.owned);
+}
+
+bool sm_dwarf_got(sm_dwarf *dwarf, int result)
+{
+    if (result == DW_DLV_ERROR && sm_dwarf_is_sound(dwarf))
+        sm_error_set(&dwarf->failure, SM_ERR_MALFORMED, 0, "debug information: %s",
+                     dwarf->error ? dwarf_errmsg(dwarf->error) : "libdwarf cannot read it");
+    if (result == DW_DLV_ERROR && dwarf->error) {
+        dwarf_dealloc_error(dwarf->debug, dwarf->error);
+        dwarf->error = NULL;
+    }
+    return result == DW_DLV_OK;
+}
+
+bool sm_dwarf_stored(sm_dwarf *dwarf, bool stored)
+{
+    if (!stored)
+        sm_error_set(&dwarf->failure, SM_ERR_MEMORY, 0, "out of memory");
+    return stored;
+}

@@ -1,0 +1,54 @@
+/*
+ * libdwarf, fed with sections that we have read, so that every object format and container works
+ * with every release of it. This also holds all that differs between 20210528 and 0.9 or later.
+ */
+#ifndef SM_NAMES_DWARF_SESSION_H
+#define SM_NAMES_DWARF_SESSION_H
+
+#include "object/object.h"
+
+#include <dwarf.h>
+#include <libdwarf.h>
+
+#ifdef DW_LIBDWARF_VERSION
+typedef Dwarf_Obj_Access_Interface_a sm_dwarf_access;
+#else
+typedef Dwarf_Obj_Access_Interface sm_dwarf_access;
+#define dwarf_dealloc_ranges dwarf_ranges_dealloc
+#define dwarf_dealloc_loc_head_c dwarf_loc_head_c_dealloc
+#endif
+
+#define SM_DWARF_SECTIONS 12
+
+/* It must not move once it is open. */
+typedef struct sm_dwarf {
+    const sm_object *object;
+    Dwarf_Debug debug;
+    Dwarf_Error error; /* For each call to fill. */
+    sm_error failure;  /* The first. After one, nothing more is read. */
+    uint64_t items_read, most_items;
+
+    sm_dwarf_access access;
+    size_t section_count;
+    struct {
+        const char *name;
+        sm_contents contents;
+    } sections[SM_DWARF_SECTIONS];
+} sm_dwarf;
+
+/* `dwarf` starts zeroed, and must be closed whatever `failure` then says. */
+void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object);
+void sm_dwarf_close(sm_dwarf *dwarf);
+
+/* Whether a libdwarf call found what it was asked for. Notes an error in `failure`. */
+bool sm_dwarf_got(sm_dwarf *dwarf, int result);
+
+/* Notes that an allocation failed, if it did. */
+bool sm_dwarf_stored(sm_dwarf *dwarf, bool stored);
+
+static inline bool sm_dwarf_is_sound(const sm_dwarf *dwarf)
+{
+    return dwarf->failure.status == SM_OK;
+}
+
+#endif

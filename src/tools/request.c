@@ -1,0 +1,154 @@
+#include "tools/request.h"
+
+#include "config.h"
+#include "tools/cli.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char help[] =
+    "Usage: smdump [--raw] [--safepoints | --stats | --check | --lookup ADDR] [--json] FILE...\n"
+    "Show LLVM stack maps; by default all of them, in the text of llvm-readobj --stackmap.\n"
+    "A FILE is ELF, Mach-O, COFF, PE or an archive of them; - is standard input.\n"
+    "\n"
+    "  --raw                each FILE is a bare stack map section, in either byte order\n"
+    "  --safepoints         show each record with its function, source line and roots\n"
+    "    --function PATTERN   only in these functions; takes * and ?, and may be repeated\n"
+    "    --id ID              only with this ID\n"
+    "  --lookup ADDR        show the record at ADDR: hex, or FUNCTION+HEX\n"
+    "  --stats              show counts, features, roots per safepoint and the largest frames\n"
+    "  --check              report what registration would refuse, or is known to go wrong\n"
+    "    --allow CODE         leave out findings of this kind; may be repeated\n"
+    "  --json               write one JSON document in place of text\n"
+    "  --debug-dir DIR      look for separate debug files here, not in /usr/lib/debug\n"
+    "  --stackmap           accepted for llvm-readobj's sake, also with one dash\n"
+    "  --help, --version\n"
+    "\n"
+    "The exit status is 0 on success, 1 for bad input or a failed check, and 2 for wrong usage.\n";
+
+/* An option that chooses a view has the view's number. */
+enum {
+    RAW = 256,
+    JSON,
+    FUNCTION,
+    ID,
+    ALLOW,
+    DEBUG_DIR,
+    STACKMAP,
+    VERSION_OPTION,
+};
+
+static const struct option options[] = {
+    {"safepoints", no_argument, NULL, VIEW_SAFEPOINTS},
+    {"lookup", required_argument, NULL, VIEW_LOOKUP},
+    {"stats", no_argument, NULL, VIEW_STATS},
+    {"check", no_argument, NULL, VIEW_CHECK},
+    {"raw", no_argument, NULL, RAW},
+    {"json", no_argument, NULL, JSON},
+    {"function", required_argument, NULL, FUNCTION},
+    {"id", required_argument, NULL, ID},
+    {"allow", required_argument, NULL, ALLOW},
+    {"debug-dir", required_argument, NULL, DEBUG_DIR},
+    {"stackmap", no_argument, NULL, STACKMAP},
+    {"help", no_argument, NULL, 'h'},
+    {"version", no_argument, NULL, VERSION_OPTION},
+    {0},
+};
+
+static void require(bool condition, const char *problem)
+{
+    if (!condition)
+        exit(usage_error(problem));
+}
+
+/* With `base` 10 a leading 0x still means hex, and a leading 0 never means octal. */
+static uint64_t number(const char *text, int base, const char *problem)
+{
+    char *end;
+    text += strspn(text, " \t");
+    errno = 0;
+    uint64_t value = strtoull(text, &end, strncasecmp(text, "0x", 2) == 0 ? 16 : base);
+    require(isxdigit((unsigned char)*text) && end != text && !errno && !end[strspn(end, " \t\r\n")],
+            problem);
+    return value;
+}
+
+static void read_lookup(request *asked, const char *text)
+{
+    const char *plus = strrchr(text, '+');
+    require(!asked->lookup_text, "--lookup takes one address");
+    asked->lookup_text = text;
+    if (plus && plus != text)
+        asked->lookup_function = or_exit(strndup(text, (size_t)(plus - text)));
+    asked->lookup_address =
+        number(plus ? plus + 1 : text, 16, "--lookup takes an address in hex, or FUNCTION+HEX");
+}
+
+static void add_word(word_list *list, const char *word)
+{
+    list->items = or_exit(reallocarray(list->items, list->count + 1, sizeof *list->items));
+    list->items[list->count++] = word;
+}
+
+static void choose_view(request *asked, view_kind view)
+{
+    require(asked->view == VIEW_MAP || asked->view == view, "choose only one view");
+    asked->view = view;
+    if (view == VIEW_LOOKUP)
+        read_lookup(asked, optarg);
+}
+
+static void read_option(request *asked, int option)
+{
+    switch (option) {
+    case RAW:
+        asked->raw = true;
+        break;
+    case JSON:
+        asked->json = true;
+        break;
+    case FUNCTION:
+        add_word(&asked->functions, optarg);
+        break;
+    case ID:
+        require(!asked->has_id, "--id takes one ID");
+        asked->has_id = true;
+        asked->id = number(optarg, 10, "--id takes a decimal number, or hex after 0x");
+        break;
+    case ALLOW:
+        add_word(&asked->allowed, optarg);
+        break;
+    case DEBUG_DIR:
+        asked->debug_dir = optarg;
+        break;
+    case STACKMAP:
+        break;
+    case 'h':
+    case VERSION_OPTION:
+        fputs(option == 'h' ? help : "smdump (" PACKAGE_NAME ") " PACKAGE_VERSION "\n", stdout);
+        exit(finish_output(EXIT_SUCCESS));
+    case '?':
+        exit(usage_error(NULL));
+    default:
+        choose_view(asked, (view_kind)option);
+    }
+}
+
+void read_request(request *asked, int argc, char **argv)
+{
+    *asked = (request){0};
+    for (int option; (option = getopt_long_only(argc, argv, "h", options, NULL)) != -1;)
+        read_option(asked, option);
+    asked->files = (word_list){(const char **)argv + optind, (size_t)(argc - optind)};
+
+    bool filters = asked->functions.count || asked->has_id;
+    if (filters && asked->view == VIEW_MAP)
+        asked->view = VIEW_SAFEPOINTS;
+    require(!filters || asked->view == VIEW_SAFEPOINTS || asked->view == VIEW_LOOKUP,
+            "--function and --id go with --safepoints");
+    require(!asked->allowed.count || asked->view == VIEW_CHECK, "--allow goes with --check");
+    require(asked->files.count, "no file given");
+}

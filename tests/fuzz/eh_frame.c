@@ -4,6 +4,8 @@
 #include "unwind/fde_table.h"
 #include "unwind/rule.h"
 
+size_t fuzz_inputs_accepted;
+
 static void evaluate_row(const sm_cfi *cfi, sm_bytes *stack)
 {
     sm_memory memory = {sm_bytes_read, stack};
@@ -33,6 +35,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     if (sm_fde_table_build(&table, section, &err) != SM_OK)
         return 0;
+    fuzz_inputs_accepted++;
     for (size_t i = 0; i < table.sorted.count; i++) {
         sm_cfi cfi;
         if (sm_fde_table_find(&table, table.sorted.items[i].start, &fde, &err) != SM_OK ||

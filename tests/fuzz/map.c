@@ -4,6 +4,8 @@
 #include <stackmap.h>
 #include <stdlib.h>
 
+size_t fuzz_inputs_accepted;
+
 static void ignore_narrow(uint32_t *slot, void *data)
 {
     (void)slot, (void)data;
@@ -21,7 +23,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sm_error err;
     sm_parser_init(&parser, data, size, SM_ORDER_DETECT);
     while (sm_parser_next(&parser, &blob, &err) == SM_OK)
-        continue;
+        fuzz_inputs_accepted++;
 
     /* Trusting stack sizes lets records through without unwind data. */
     sm_index_options options = {.size = sizeof options,

@@ -2,7 +2,7 @@
 
 import pytest
 from test_smdump import SMDUMP, assert_bad_input, readobj, without_preamble
-from toolchain import BUILD, run, source, tool
+from toolchain import run, source, tool
 
 IR = """
 declare void @llvm.experimental.stackmap(i64, i32, ...)
@@ -123,18 +123,6 @@ def test_near_misses(shop):
     done = run(SMDUMP, archive(shop, "gnu", bitcode, good), check=False)
     assert_bad_input(done, f"({bitcode.name}): ", "bitcode")
     assert without_preamble(readobj(good)) in done.stdout
-
-
-def test_mutated_files_under_the_sanitizers(shop):
-    elf, coff, mac, arm = (compile_for(shop, triple)
-                           for triple in ("x86_64-linux", WINDOWS, MAC, ARM_MAC))
-    files = [elf, coff, mac, image(shop, coff), fat(shop, mac, arm), archive(shop, "gnu", elf),
-             archive(shop, "darwin", mac), shop.link_alone("-shared", "-Wl,-z,notext,-h,x", elf)]
-    sanitize = "-fsanitize=address,undefined"
-    libraries = [BUILD / f"sanitize/.libs/libstackmap{part}.a" for part in ("-inspect", "")]
-    program = shop.link_alone(sanitize, shop.compile_c("mutate_files.c", sanitize), *libraries)
-    opened, tried = map(int, run(program, *files).stdout.split())
-    assert tried / 10 < opened < tried * 0.9
 
 
 @pytest.mark.parametrize("triple", ["x86_64-linux", "aarch64-linux", "riscv64-linux", MAC, ARM_MAC,

@@ -5,7 +5,8 @@ import re
 import pytest
 from toolchain import BUILD, ROOT, run, tool
 
-LAYERS = ["base", "arch", "format", "object", "unwind", "table", "registry", "walk", "inspect"]
+LAYERS = ["base", "arch", "format", "object", "unwind", "table", "registry", "walk", "names",
+          "inspect"]
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])

@@ -17,9 +17,9 @@ def without_preamble(text):
     return text[text.index("LLVM StackMap Version"):]
 
 
-def section_of(path):
-    bare = path.with_suffix(".section")
-    run(tool("llvm-objcopy-19"), f"--dump-section=.llvm_stackmaps={bare}", path, os.devnull)
+def section_of(path, name=".llvm_stackmaps"):
+    bare = path.with_suffix(name)
+    run(tool("llvm-objcopy-19"), f"--dump-section={name}={bare}", path, os.devnull)
     return bare
 
 

@@ -1,0 +1,57 @@
+"""corpus.py FOLDER: real files for each fuzz target to start from, in a folder each."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from test_containers import archive, fat
+from test_smdump import section_of
+from test_source_names import three_functions
+from toolchain import ROOT, Workshop, run, source, tool
+from views import ARM_MAC, MAC, MINGW, WINDOWS, compile_cxx, compile_ir, link_image
+
+
+def linked_program(shop):
+    """The addresses in its sections are not zero."""
+    made = shop.compile(source("frames/dynamic.ll"))
+    return link_image(shop, "linux", made, "-Bsymbolic", "--apply-dynamic-relocs", "--eh-frame-hdr",
+                      "-z", "max-page-size=16")
+
+
+def objects(shop):
+    small = {triple: compile_ir(shop, three_functions(), triple, *flags) for triple, *flags in [
+        ("powerpc64-linux",), ("x86_64-linux-gnux32",), ("riscv64-linux", "-mattr=+relax"),
+        (WINDOWS,), (MAC,), (ARM_MAC,)]}
+    compressed = compile_cxx(shop, "aarch64-linux")
+    run(tool("llvm-objcopy-19"), "--compress-debug-sections=zlib", compressed)
+    return [*small.values(), compressed, shop.compile(source("frames/derived.ll")),
+            linked_program(shop), fat(shop, small[MAC], small[ARM_MAC]),
+            archive(shop, "gnu", small[WINDOWS]), archive(shop, "darwin", small[MAC]),
+            link_image(shop, MINGW, compile_cxx(shop, MINGW, debug="-g0"), "/debug:symtab",
+                       "/build-id", "/lldmingw", "/export:entry"),
+            link_image(shop, ARM_MAC, small[ARM_MAC], "-fixup_chains", "-undefined",
+                       "dynamic_lookup")]
+
+
+def maps(shop):
+    old = shop.new_path(".o")
+    shutil.copy(ROOT / "tests/data/records-v1.elf", old)
+    return [section_of(linked_program(shop)), section_of(old)]
+
+
+def unwind_data(shop):
+    return [section_of(path, ".eh_frame") for path in (linked_program(shop), shop.link_alone(
+        "-shared", shop.compile_c("bridges.c")))]
+
+
+SEEDS = {"objects": objects, "map": maps, "eh_frame": unwind_data}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        workshop = Workshop(Path(scratch), Path(scratch))
+        for target, make in SEEDS.items():
+            folder = Path(sys.argv[1], target)
+            folder.mkdir(parents=True, exist_ok=True)
+            for seed in make(workshop):
+                shutil.copy(seed, folder)

@@ -16,6 +16,7 @@ src_libcommon_la_SOURCES = \
 	src/base/reader.h \
 	src/base/vector.c \
 	src/base/vector.h \
+	src/format/descriptor.h \
 	src/format/layout.h \
 	src/object/elf.c \
 	src/object/elf.h \
@@ -67,10 +68,13 @@ src_libcommon_la_SOURCES = \
 
 src_libcore_la_SOURCES = \
 	src/format/blob.c \
+	src/format/pack.c \
 	src/format/parser.c \
 	src/format/statepoint.c \
 	src/object/prepare.c \
 	src/registry/added.c \
+	src/registry/descriptor.c \
+	src/registry/descriptor.h \
 	src/registry/image.c \
 	src/registry/image.h \
 	src/registry/image_file.c \
@@ -121,11 +125,13 @@ smprep_LDFLAGS = -static
 
 if INSPECT
 lib_LTLIBRARIES += libstackmap-inspect.la
-stackmapinclude_HEADERS += include/stackmap/inspect.h include/stackmap/names.h
+stackmapinclude_HEADERS += include/stackmap/inspect.h include/stackmap/names.h \
+	include/stackmap/snapshot.h include/stackmap/target.h
 pkgconfig_DATA += stackmap-inspect.pc
 libstackmap_inspect_la_SOURCES = \
 	src/base/intervals.c \
 	src/base/intervals.h \
+	src/format/unpack.c \
 	src/inspect/check.c \
 	src/inspect/elf_module.c \
 	src/inspect/elf_module.h \
@@ -139,8 +145,10 @@ libstackmap_inspect_la_SOURCES = \
 	src/names/dwarf_session.c \
 	src/names/dwarf_session.h \
 	src/names/names.c \
+	src/names/names.h \
 	src/names/units.c \
 	src/names/units.h \
+	src/names/variables.c \
 	src/object/coff.c \
 	src/object/coff.h \
 	src/object/coff_symbols.c \
@@ -154,7 +162,20 @@ libstackmap_inspect_la_SOURCES = \
 	src/object/mapped_file.c \
 	src/object/mapped_file.h \
 	src/object/object.h \
-	src/object/sections.c
+	src/object/sections.c \
+	src/target/added_code.c \
+	src/target/core.c \
+	src/target/files.c \
+	src/target/guess.c \
+	src/target/link_map.c \
+	src/target/page_cache.h \
+	src/target/process.c \
+	src/target/snapshot.c \
+	src/target/snapshot.h \
+	src/target/target.c \
+	src/target/target.h \
+	src/target/values.c \
+	src/target/walk.c
 libstackmap_inspect_la_LIBADD = src/libcommon.la libstackmap.la $(INSPECT_LIBS)
 libstackmap_inspect_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
 	-Wl,--version-script=$(srcdir)/src/stackmap-inspect.map
@@ -173,6 +194,7 @@ smdump_SOURCES = $(TOOL_SOURCES) \
 	src/tools/readobj_text.h \
 	src/tools/request.c \
 	src/tools/request.h \
+	src/tools/roots_view.c \
 	src/tools/safepoints_view.c \
 	src/tools/smdump.c \
 	src/tools/source_text.c \
@@ -182,6 +204,11 @@ smdump_SOURCES = $(TOOL_SOURCES) \
 	src/tools/subject.h \
 	src/tools/views.h
 smdump_LDADD = libstackmap-inspect.la libstackmap.la -liberty
+
+pkgdata_DATA = gc_roots.py
+CLEANFILES += gc_roots.py
+gc_roots.py: $(srcdir)/src/tools/gc_roots.py Makefile
+	$(AM_V_GEN)sed 's|[@]libdir@|$(libdir)|' $< > $@
 endif
 
-EXTRA_DIST += src/stackmap.map src/stackmap-inspect.map
+EXTRA_DIST += src/stackmap.map src/stackmap-inspect.map src/tools/gc_roots.py

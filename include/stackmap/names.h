@@ -3,7 +3,8 @@
  *
  * They come from its symbols and DWARF, or from a separate debug file. Names are not demangled, may
  * hold any bytes, and are valid until the handle is closed. libdwarf is not thread-safe: only one
- * thread at a time may be in these calls, whatever the handle.
+ * thread at a time may be in these calls, whatever the handle. elfutils' libdw shares function
+ * names with it, so a program that links that must load this library with RTLD_DEEPBIND.
  */
 #ifndef STACKMAP_NAMES_H
 #define STACKMAP_NAMES_H

@@ -33,6 +33,14 @@ static bool has_scalable_frame(const uint8_t *code, size_t size)
     return false;
 }
 
+/* mov x0, x19; cbnz x0, setcontext; b exit */
+static bool starts_context_trampoline(const uint8_t *code, size_t size)
+{
+    return size >= 12 && last_instruction(code, 4) == 0xaa1303e0 &&
+           (last_instruction(code, 8) & 0xff00001f) == 0xb5000000 &&
+           last_instruction(code, 12) >> 26 == 0x05;
+}
+
 /* clang-format off */
 #define REGISTERS(X) \
     X(0, 29, "x29")  X(1, 19, "x19")  X(2, 20, "x20")  X(3, 21, "x21")  X(4, 22, "x22")  \
@@ -57,6 +65,10 @@ const sm_arch sm_arch_aarch64 = {
     .ends_with_call = ends_with_call,
     .ends_with_syscall = ends_with_syscall,
     .has_scalable_frame = has_scalable_frame,
+    .starts_context_trampoline = starts_context_trampoline,
+    .kernel_registers = {34, 32, {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,
+                                  12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23,
+                                  24, 25, 26, 27, 28, 29, 30, 31, -1, -1}},
     /* Linux's rt_sigframe: a 128-byte siginfo, then a ucontext with its registers at 184. */
     .signal_frame = {.code = UINT64_C(0xd4000001d2801168), /* mov x8, #139; svc #0 */
                      .registers_at = 312,

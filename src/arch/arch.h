@@ -45,6 +45,15 @@ typedef struct sm_arch {
     /* Whether a function's frame has an area that LLVM's stack size omits. May be NULL. */
     bool (*has_scalable_frame)(const uint8_t *code, size_t size);
 
+    /* Whether code starts as glibc's makecontext trampoline does. */
+    bool (*starts_context_trampoline)(const uint8_t *code, size_t size);
+
+    /* The general registers as ptrace and cores give them: each word's DWARF number, or -1. */
+    struct {
+        uint8_t count, pc;
+        int8_t dwarf[34];
+    } kernel_registers;
+
     /*
      * For a CPU whose signal trampoline has no unwind data: its code, and where the kernel's frame
      * keeps the interrupted registers, from the stack pointer on entry to the handler.

@@ -50,6 +50,13 @@ static bool reserves_before_push(const uint8_t *code, size_t size)
             (size >= 8 && memcmp(code + size - 8, "\x48\x81\xec", 3) == 0));
 }
 
+/* Perhaps endbr64, then mov %rbx, %rsp. */
+static bool starts_context_trampoline(const uint8_t *code, size_t size)
+{
+    size_t pad = size >= 4 && memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    return size >= pad + 3 && memcmp(code + pad, "\x48\x89\xdc", 3) == 0;
+}
+
 /* clang-format off */
 #define REGISTERS(X) \
     X(0, 6, "rbp")   X(1, 3, "rbx")   X(2, 12, "r12")  X(3, 13, "r13") X(4, 14, "r14") \
@@ -58,16 +65,20 @@ static bool reserves_before_push(const uint8_t *code, size_t size)
     X(15, 7, "rsp")  X(16, 16, "rip")
 /* clang-format on */
 
-const sm_arch sm_arch_x86_64 = {.name = "x86-64",
-                                .elf_machine = EM_X86_64,
-                                .column_count = 17,
-                                .preserved_count = 6,
-                                .root_count = 6,
-                                .sp_column = 15,
-                                .ra_column = 16,
-                                .call_pushes = 8,
-                                .syscall_size = 2,
-                                .ends_with_call = ends_with_call,
-                                .ends_with_syscall = ends_with_syscall,
-                                .reserves_before_push = reserves_before_push,
-                                REGISTERS(SM_REGISTER_ROW)};
+const sm_arch sm_arch_x86_64 = {
+    .name = "x86-64",
+    .elf_machine = EM_X86_64,
+    .column_count = 17,
+    .preserved_count = 6,
+    .root_count = 6,
+    .sp_column = 15,
+    .ra_column = 16,
+    .call_pushes = 8,
+    .syscall_size = 2,
+    .ends_with_call = ends_with_call,
+    .ends_with_syscall = ends_with_syscall,
+    .reserves_before_push = reserves_before_push,
+    .starts_context_trampoline = starts_context_trampoline,
+    .kernel_registers = {27, 16, {15, 14, 13, 12, 6,  3, 11, 10, 9,  8,  0,  2,  1, 4,
+                                  5,  -1, 16, -1, -1, 7, -1, -1, -1, -1, -1, -1, -1}},
+    REGISTERS(SM_REGISTER_ROW)};

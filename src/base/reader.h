@@ -115,6 +115,19 @@ static inline int64_t sm_read_sleb(sm_reader *in)
     return (int64_t)sm_read_leb(in, true);
 }
 
+/* Returns how many bytes it takes. `out` may be NULL. */
+static inline size_t sm_write_uleb(uint64_t value, uint8_t *out)
+{
+    size_t size = 0;
+    do {
+        if (out)
+            out[size] = (uint8_t)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
+        size++;
+        value >>= 7;
+    } while (value);
+    return size;
+}
+
 /* A NUL-terminated string, or "" after an overrun. */
 static inline const char *sm_read_string(sm_reader *in)
 {

@@ -6,12 +6,18 @@
 uint64_t sm_entry_number(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
 {
     Dwarf_Attribute found;
+    Dwarf_Half form;
     Dwarf_Unsigned number;
+    Dwarf_Signed constant;
     if (!SM_DWARF(dwarf, dwarf_attr, entry, attribute, &found))
         return 0;
-    bool is_number = SM_DWARF(dwarf, dwarf_formudata, found, &number);
+    /* gcc uses this form, which libdwarf 20210528 gives only as signed. */
+    if (SM_DWARF(dwarf, dwarf_whatform, found, &form) && form == DW_FORM_implicit_const)
+        number = SM_DWARF(dwarf, dwarf_formsdata, found, &constant) ? (uint64_t)constant : 0;
+    else if (!SM_DWARF(dwarf, dwarf_formudata, found, &number))
+        number = 0;
     dwarf_dealloc_attribute(found);
-    return is_number ? number : 0;
+    return number;
 }
 
 /* dwz moves shared strings and entries to a second file, which is not read. */
@@ -79,11 +85,7 @@ typedef struct range_sink {
 
 static void add_range(const range_sink *sink, uint64_t start, uint64_t end)
 {
-    /* Many entries can name one long list. An honest range takes two bytes of some section. */
-    if (++sink->dwarf->items_read > sink->dwarf->most_items)
-        sm_error_set(&sink->dwarf->failure, SM_ERR_LIMIT, 0,
-                     "debug information: more address ranges than its size allows");
-    else if (!sm_dwarf_was_discarded(sink->dwarf, start))
+    if (sm_dwarf_count_item(sink->dwarf) && !sm_dwarf_was_discarded(sink->dwarf, start))
         sm_dwarf_stored(sink->dwarf, sm_intervals_add(sink->ranges, start, end, sink->value));
 }
 

@@ -1,5 +1,7 @@
 #include "names/dwarf_session.h"
 
+#include <dlfcn.h>
+
 static const char *const wanted[SM_DWARF_SECTIONS - 1] = {
     ".debug_info",     ".debug_abbrev",   ".debug_str",      ".debug_str_offsets",
     ".debug_line",     ".debug_line_str", ".debug_addr",     ".debug_ranges",
@@ -79,9 +81,23 @@ static const Dwarf_Obj_Access_Methods methods = {.get_section_info = get_section
                                                  .load_section = load_section};
 #endif
 
+/* elfutils has a dwarf_attr too, and calling that one would crash. */
+static bool is_shadowed(void)
+{
+    Dl_info shared, own;
+    return dladdr((void *)dwarf_attr, &shared) && dladdr((void *)dwarf_object_init_b, &own) &&
+           shared.dli_fbase != own.dli_fbase;
+}
+
 void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object)
 {
     dwarf->object = object;
+    if (is_shadowed()) {
+        sm_error_set(&dwarf->failure, SM_ERR_UNSUPPORTED, 0,
+                     "elfutils' libdw hides libdwarf's functions in this process; load "
+                     "libstackmap-inspect with RTLD_DEEPBIND");
+        return;
+    }
     dwarf->sections[dwarf->section_count++].name = "";
     for (size_t i = 0; i < SM_COUNT(wanted); i++) {
         const sm_section *section = sm_object_debug_section(object, wanted[i] + strlen(".debug_"));
@@ -112,11 +128,23 @@ bool sm_dwarf_got(sm_dwarf *dwarf, int result)
     if (result == DW_DLV_ERROR && sm_dwarf_is_sound(dwarf))
         sm_error_set(&dwarf->failure, SM_ERR_MALFORMED, 0, "debug information: %s",
                      dwarf->error ? dwarf_errmsg(dwarf->error) : "libdwarf cannot read it");
-    if (result == DW_DLV_ERROR && dwarf->error) {
-        dwarf_dealloc_error(dwarf->debug, dwarf->error);
-        dwarf->error = NULL;
-    }
+    sm_dwarf_forgive(dwarf);
     return result == DW_DLV_OK;
+}
+
+void sm_dwarf_forgive(sm_dwarf *dwarf)
+{
+    if (dwarf->error)
+        dwarf_dealloc_error(dwarf->debug, dwarf->error);
+    dwarf->error = NULL;
+}
+
+bool sm_dwarf_count_item(sm_dwarf *dwarf)
+{
+    if (++dwarf->items_read > dwarf->most_items)
+        sm_error_set(&dwarf->failure, SM_ERR_LIMIT, 0,
+                     "debug information: its lists have more items than it has bytes");
+    return sm_dwarf_is_sound(dwarf);
 }
 
 bool sm_dwarf_stored(sm_dwarf *dwarf, bool stored)

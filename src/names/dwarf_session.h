@@ -43,6 +43,12 @@ void sm_dwarf_close(sm_dwarf *dwarf);
 /* Whether a libdwarf call found what it was asked for. Notes an error in `failure`. */
 bool sm_dwarf_got(sm_dwarf *dwarf, int result);
 
+/* Drops the last call's error, if it had one. */
+void sm_dwarf_forgive(sm_dwarf *dwarf);
+
+/* Counts an item of a list. Many entries can name one long list, so there is a limit. */
+bool sm_dwarf_count_item(sm_dwarf *dwarf);
+
 /* Notes that an allocation failed, if it did. */
 bool sm_dwarf_stored(sm_dwarf *dwarf, bool stored);
 

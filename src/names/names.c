@@ -98,7 +98,7 @@ const char *sm_names_symbol_at(const sm_names *names, uint64_t address, uint64_t
 }
 
 /* `*unit` is NULL if none covers the address. */
-static sm_status find_unit(sm_names *names, uint64_t address, const sm_unit **unit, sm_error *err)
+static sm_status find_unit(sm_names *names, uint64_t address, sm_unit **unit, sm_error *err)
 {
     const sm_object *holder = names->separate.object ? names->separate.object : names->object;
     if (!names->has_opened_units && sm_object_debug_section(holder, "info"))
@@ -112,7 +112,7 @@ static sm_status find_unit(sm_names *names, uint64_t address, const sm_unit **un
 sm_status sm_names_lines_at(sm_names *names, uint64_t address, const sm_source_line **lines,
                             size_t *count, sm_error *err)
 {
-    const sm_unit *unit;
+    sm_unit *unit;
     *lines = names->lines;
     *count = 0;
     SM_TRY(find_unit(names, address, &unit, err));
@@ -142,4 +142,24 @@ sm_status sm_names_lines_at(sm_names *names, uint64_t address, const sm_source_l
         names->lines[(*count)++] = line;
     }
     return SM_OK;
+}
+
+sm_status sm_names_variables_at(sm_names *names, uint64_t address, sm_variables *found,
+                                sm_error *err)
+{
+    sm_dwarf *dwarf = &names->units.dwarf;
+    sm_unit *unit;
+    found->count = 0;
+    SM_TRY(find_unit(names, address, &unit, err));
+    for (sm_scope *scope = unit ? sm_unit_scope(unit, address) : NULL; scope;
+         scope = sm_scope_parent(unit, scope)) {
+        sm_scope_read_variables(dwarf, unit, scope);
+        for (size_t i = 0; i < scope->variable_count; i++) {
+            const sm_variable *variable = &unit->variables.items[scope->first_variable + i];
+            if (address >= variable->start && address < variable->end &&
+                !SM_APPEND(found, *variable))
+                return SM_OUT_OF_MEMORY(err);
+        }
+    }
+    return sm_dwarf_is_sound(dwarf) ? SM_OK : sm_error_copy(err, &dwarf->failure);
 }

@@ -33,6 +33,7 @@ void sm_units_close(sm_units *units)
         sm_unit *unit = &units->all.items[i];
         free(unit->scopes.items);
         free(unit->scope_ranges.items);
+        free(unit->variables.items);
         free(unit->rows.items);
         free(unit->row_ranges.items);
     }
@@ -136,7 +137,7 @@ static void read_lines(sm_dwarf *dwarf, sm_unit *unit, Dwarf_Die root)
         unit->file_count = 0;
 }
 
-const sm_unit *sm_units_find(sm_units *units, uint64_t address)
+sm_unit *sm_units_find(sm_units *units, uint64_t address)
 {
     sm_dwarf *dwarf = &units->dwarf;
     const sm_interval *range = sm_intervals_find(&units->ranges, address);

@@ -3,6 +3,7 @@
 #define SM_NAMES_UNITS_H
 
 #include "names/dwarf_entry.h"
+#include "names/names.h"
 
 #define SM_DEEPEST_SCOPE 256
 
@@ -13,6 +14,8 @@ typedef struct sm_scope {
     size_t parent; /* Its index plus one, or 0. */
     const char *name;
     uint32_t call_file, call_line, call_column;
+    bool has_read_variables;
+    size_t first_variable, variable_count;
 } sm_scope;
 
 typedef struct sm_line_row {
@@ -27,6 +30,7 @@ typedef struct sm_unit {
     sm_intervals scope_ranges;
     SM_VECTOR(sm_line_row) rows;
     sm_intervals row_ranges;
+    sm_variables variables;
     char **files;
     Dwarf_Signed file_count;
     uint32_t first_file; /* The number of `files[0]`. */
@@ -43,7 +47,10 @@ void sm_units_open(sm_units *units, const sm_object *object);
 void sm_units_close(sm_units *units);
 
 /* NULL if no unit covers the address. */
-const sm_unit *sm_units_find(sm_units *units, uint64_t address);
+sm_unit *sm_units_find(sm_units *units, uint64_t address);
+
+/* Adds the scope's own variables to the unit's, unless they are there. */
+void sm_scope_read_variables(sm_dwarf *dwarf, sm_unit *unit, sm_scope *scope);
 
 static inline const char *sm_unit_file(const sm_unit *unit, uint32_t number)
 {
@@ -52,13 +59,13 @@ static inline const char *sm_unit_file(const sm_unit *unit, uint32_t number)
 }
 
 /* The innermost scope around an address, or NULL. */
-static inline const sm_scope *sm_unit_scope(const sm_unit *unit, uint64_t address)
+static inline sm_scope *sm_unit_scope(const sm_unit *unit, uint64_t address)
 {
     const sm_interval *range = sm_intervals_find(&unit->scope_ranges, address);
     return range ? &unit->scopes.items[range->value] : NULL;
 }
 
-static inline const sm_scope *sm_scope_parent(const sm_unit *unit, const sm_scope *scope)
+static inline sm_scope *sm_scope_parent(const sm_unit *unit, const sm_scope *scope)
 {
     return scope->parent && scope->tag != DW_TAG_subprogram ? &unit->scopes.items[scope->parent - 1]
                                                             : NULL;

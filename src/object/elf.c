@@ -1,6 +1,5 @@
 #include "object/elf.h"
 
-#include "base/reader.h"
 #include "object/identify.h"
 
 static size_t section_header_size(const sm_elf *elf)
@@ -48,6 +47,24 @@ sm_status sm_elf_section_at(const sm_elf *elf, uint32_t index, sm_elf_section *s
     return read_section(elf, index, section, err);
 }
 
+sm_status sm_elf_segment_at(const sm_elf *elf, uint32_t index, sm_elf_segment *segment,
+                            sm_error *err)
+{
+    uint8_t bytes[sizeof(Elf64_Phdr)];
+    SM_TRY(fetch(elf, elf->segments_offset + (uint64_t)index * sizeof bytes, bytes, sizeof bytes,
+                 "a program header", err));
+    sm_reader in = sm_reader_at(bytes, sizeof bytes, 0, elf->big_endian);
+    segment->type = (uint32_t)sm_read(&in, 4);
+    segment->flags = (uint32_t)sm_read(&in, 4);
+    segment->offset = sm_read(&in, 8);
+    segment->address = sm_read(&in, 8);
+    sm_read(&in, 8);
+    segment->stored_size = sm_read(&in, 8);
+    segment->size = sm_read(&in, 8);
+    segment->alignment = sm_read(&in, 8);
+    return SM_OK;
+}
+
 sm_status sm_elf_check_extent(const sm_elf *elf, const sm_elf_section *section, sm_error *err)
 {
     if (!sm_fits(section->offset, section->size, elf->file_size))
@@ -77,13 +94,12 @@ static sm_status read_identity(sm_elf *elf, sm_error *err)
 }
 
 /* Counts and indices too large for the ELF header are kept in section 0. */
-static sm_status read_section_table(sm_elf *elf, uint64_t count, uint32_t names, sm_error *err)
+static sm_status read_section_table(sm_elf *elf, sm_error *err)
 {
     sm_elf_section first;
     SM_TRY(read_section(elf, 0, &first, err));
-    count = count ? count : first.size;
-    if (elf->segment_count == PN_XNUM)
-        elf->segment_count = first.info;
+    uint64_t count = elf->section_count ? elf->section_count : first.size;
+    uint32_t names = elf->names_index;
     if (count > UINT32_MAX ||
         !sm_fits(elf->sections_offset, count * section_header_size(elf), elf->file_size))
         return SM_BAD_FILE(err, elf->sections_offset,
@@ -99,7 +115,7 @@ static sm_status read_section_table(sm_elf *elf, uint64_t count, uint32_t names,
     return sm_elf_check_extent(elf, &elf->names, err);
 }
 
-sm_status sm_elf_open(sm_elf *elf, sm_memory file, uint64_t file_size, sm_error *err)
+sm_status sm_elf_open_header(sm_elf *elf, sm_memory file, uint64_t file_size, sm_error *err)
 {
     *elf = (sm_elf){.file = file, .file_size = file_size};
     SM_TRY(read_identity(elf, err));
@@ -110,22 +126,34 @@ sm_status sm_elf_open(sm_elf *elf, sm_memory file, uint64_t file_size, sm_error 
     sm_reader in = sm_reader_at(bytes, size, EI_NIDENT, elf->big_endian);
     elf->type = (uint16_t)sm_read(&in, 2);
     elf->machine = (uint16_t)sm_read(&in, 2);
-    sm_read_bytes(&in, 4 + elf->word); /* Version, entry point. */
+    sm_read(&in, 4);
+    elf->entry = sm_read(&in, elf->word);
     elf->segments_offset = sm_read(&in, elf->word);
     elf->sections_offset = sm_read(&in, elf->word);
     sm_read_bytes(&in, 8); /* Flags, and the sizes of this and of a program header. */
     elf->segment_count = (uint32_t)sm_read(&in, 2);
     size_t entry_size_at = in.offset;
     uint64_t entry_size = sm_read(&in, 2);
-    uint64_t count = sm_read(&in, 2);
-    uint32_t names = (uint32_t)sm_read(&in, 2);
+    elf->section_count = elf->sections_offset ? (uint32_t)sm_read(&in, 2) : 0;
+    elf->names_index = (uint32_t)sm_read(&in, 2);
 
     if (elf->sections_offset == 0)
         return SM_OK;
     if (entry_size != section_header_size(elf))
         return SM_BAD_FILE(err, entry_size_at, "section headers of %" PRIu64 " bytes, not %zu",
                            entry_size, section_header_size(elf));
-    return read_section_table(elf, count, names, err);
+    if (elf->segment_count == PN_XNUM) {
+        sm_elf_section first;
+        SM_TRY(read_section(elf, 0, &first, err));
+        elf->segment_count = first.info;
+    }
+    return SM_OK;
+}
+
+sm_status sm_elf_open(sm_elf *elf, sm_memory file, uint64_t file_size, sm_error *err)
+{
+    SM_TRY(sm_elf_open_header(elf, file, file_size, err));
+    return elf->sections_offset ? read_section_table(elf, err) : SM_OK;
 }
 
 sm_status sm_elf_next_named(const sm_elf *elf, const char *name, uint32_t *index,
@@ -148,26 +176,28 @@ sm_status sm_elf_next_named(const sm_elf *elf, const char *name, uint32_t *index
     return SM_OK;
 }
 
+bool sm_elf_next_note(sm_reader *in, uint64_t alignment, sm_elf_note *note)
+{
+    sm_read_bytes(in, sm_align_up(in->offset, alignment) - in->offset);
+    note->owner.size = (size_t)sm_read(in, 4);
+    note->content.size = (size_t)sm_read(in, 4);
+    note->type = sm_read(in, 4);
+    note->owner.data = sm_read_bytes(in, note->owner.size);
+    sm_read_bytes(in, sm_align_up(in->offset, alignment) - in->offset);
+    note->content.data = sm_read_bytes(in, note->content.size);
+    return note->owner.data && note->content.data && !in->overrun;
+}
+
 sm_bytes sm_elf_build_id(sm_bytes notes, uint64_t alignment, bool big_endian)
 {
-    alignment = alignment == 8 ? 8 : 4;
     sm_reader in = sm_reader_at(notes.data, notes.size, 0, big_endian);
-    while (sm_reader_left(&in)) {
-        uint64_t name_size = sm_read(&in, 4);
-        uint64_t size = sm_read(&in, 4);
-        uint64_t type = sm_read(&in, 4);
-        const uint8_t *name = sm_read_bytes(&in, name_size);
-        sm_read_bytes(&in, sm_align_up(in.offset, alignment) - in.offset);
-        const uint8_t *id = sm_read_bytes(&in, size);
-        if (!name || !id || in.overrun)
-            break;
-        if (type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0) {
-            for (size_t i = 0; i < size; i++) {
-                if (id[i])
-                    return (sm_bytes){id, (size_t)size};
-            }
+    for (sm_elf_note note; sm_elf_next_note(&in, alignment == 8 ? 8 : 4, &note);) {
+        if (note.type != NT_GNU_BUILD_ID || !sm_elf_note_is_from(&note, "GNU"))
+            continue;
+        for (size_t i = 0; i < note.content.size; i++) {
+            if (note.content.data[i])
+                return note.content;
         }
-        sm_read_bytes(&in, sm_align_up(in.offset, alignment) - in.offset);
     }
     return (sm_bytes){0};
 }

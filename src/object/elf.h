@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/reader.h"
 
 #include <elf.h>
 
@@ -21,6 +22,12 @@ typedef struct sm_elf_section {
     uint64_t header_offset; /* Where this description lies in the file. */
 } sm_elf_section;
 
+typedef struct sm_elf_segment {
+    uint32_t type, flags;
+    uint64_t offset, stored_size;
+    uint64_t address, size, alignment;
+} sm_elf_segment;
+
 typedef struct sm_elf {
     sm_memory file;
     uint64_t file_size;
@@ -29,15 +36,24 @@ typedef struct sm_elf {
     uint8_t os_abi;
     uint16_t type;
     uint16_t machine;
+    uint64_t entry;
     uint64_t segments_offset;
     uint32_t segment_count;
     uint64_t sections_offset;
     uint32_t section_count;
+    uint32_t names_index;
     sm_elf_section names;
 } sm_elf;
 
 /* `file` is read by offset. Checks that the section headers lie inside it. */
 sm_status sm_elf_open(sm_elf *elf, sm_memory file, uint64_t file_size, sm_error *err);
+
+/* For segments only: a cut-off core or a loaded image lacks its section headers. */
+sm_status sm_elf_open_header(sm_elf *elf, sm_memory file, uint64_t file_size, sm_error *err);
+
+/* For 64-bit files only. */
+sm_status sm_elf_segment_at(const sm_elf *elf, uint32_t index, sm_elf_segment *segment,
+                            sm_error *err);
 
 sm_status sm_elf_section_at(const sm_elf *elf, uint32_t index, sm_elf_section *section,
                             sm_error *err);
@@ -51,6 +67,20 @@ sm_status sm_elf_check_extent(const sm_elf *elf, const sm_elf_section *section, 
  */
 sm_status sm_elf_next_named(const sm_elf *elf, const char *name, uint32_t *index,
                             sm_elf_section *section, sm_error *err);
+
+typedef struct sm_elf_note {
+    uint64_t type;
+    sm_bytes owner, content;
+} sm_elf_note;
+
+/* False at the end, or at a note that is cut short. */
+bool sm_elf_next_note(sm_reader *in, uint64_t alignment, sm_elf_note *note);
+
+static inline bool sm_elf_note_is_from(const sm_elf_note *note, const char *owner)
+{
+    return note->owner.size == strlen(owner) + 1 &&
+           !memcmp(note->owner.data, owner, note->owner.size);
+}
 
 /* Looks through a run of notes for the GNU build ID. An ID of all zeros is none. */
 sm_bytes sm_elf_build_id(sm_bytes notes, uint64_t alignment, bool big_endian);

@@ -1,4 +1,5 @@
 /* Code that a runtime adds itself. Each function is a range, as a JIT may interleave modules. */
+#include "registry/descriptor.h"
 #include "registry/registry.h"
 
 /* libgcc's search of the loaded objects and of what __register_frame was given. */
@@ -61,9 +62,8 @@ static int by_start(const void *a, const void *b)
     return SM_COMPARE(((const extent *)a)->start, ((const extent *)b)->start);
 }
 
-static sm_status make_ranges(void *data, sm_error *err)
+static sm_status make_ranges(addition *add, sm_error *err)
 {
-    addition *add = data;
     for (size_t i = 0; i < add->given.sorted.count; i++)
         SM_TRY(note_foreign_function(add, add->given.sorted.items[i].start, err));
     for (size_t i = 0; i < add->code->stub_count; i++)
@@ -85,6 +85,13 @@ static sm_status make_ranges(void *data, sm_error *err)
     return SM_OK;
 }
 
+static sm_status finish(void *data, const sm_blob *blobs, size_t blob_count, sm_error *err)
+{
+    addition *add = data;
+    SM_TRY(make_ranges(add, err));
+    return sm_pack_map(blobs, blob_count, &add->module->packed_map, err);
+}
+
 static sm_status install(sm_registry *registry, addition *add, sm_error *err)
 {
     const sm_code *code = add->code;
@@ -98,11 +105,13 @@ static sm_status install(sm_registry *registry, addition *add, sm_error *err)
         .section_count = code->map ? 1 : 0,
         .find_fde = find_fde,
         .found_function = note_extent,
-        .finish = make_ranges,
+        .finish = finish,
         .data = add,
     };
     sm_status status = sm_registry_install(registry, add->module, &source, err);
-    if (status != SM_OK)
+    if (status == SM_OK)
+        sm_describe_module(add->module);
+    else
         sm_module_destroy(add->module, &registry->pool);
     return status;
 }
@@ -124,4 +133,13 @@ sm_status sm_registry_add(sm_registry *registry, const sm_code *code, sm_module 
     sm_fde_table_fini(&add.given);
     free(add.extents.items);
     return status;
+}
+
+void sm_registry_remove(sm_registry *registry, sm_module *module)
+{
+    pthread_mutex_lock(&registry->lock);
+    sm_withdraw_module(module);
+    sm_registry_retire(registry, module);
+    sm_registry_reclaim(registry);
+    pthread_mutex_unlock(&registry->lock);
 }

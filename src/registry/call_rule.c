@@ -61,7 +61,7 @@ static sm_status check_prologue(sm_rule_finder *finder, sm_error *err)
     const sm_arch *arch = finder->compiler->arch;
     const sm_fde *fde = finder->fde;
     sm_cfi *cfi = &finder->cfi;
-    if (!arch->reserves_before_push)
+    if (!arch->reserves_before_push || !finder->code)
         return SM_OK;
     SM_TRY(sm_cfi_seek(cfi, fde->start, err));
     uint64_t pushed = cfi->row_end;
@@ -97,10 +97,11 @@ static sm_status start(sm_rule_finder *finder, sm_error *err)
 {
     const sm_source *source = finder->compiler->source;
     const sm_fde *fde = finder->fde;
-    finder->code = source->find_code
-                       ? source->find_code(source->data, fde->start, fde->end - fde->start)
-                       : sm_pointer(fde->start);
-    if (!finder->code)
+    if (source->find_code)
+        finder->code = source->find_code(source->data, fde->start, fde->end - fde->start);
+    else if (!source->was_accepted)
+        finder->code = sm_pointer(fde->start);
+    if (!finder->code && !source->was_accepted)
         return SM_FAIL(err, SM_ERR_MALFORMED, 0, "the code of this function is not there to read");
     SM_TRY(charge(finder, fde->end - fde->start, err));
     SM_TRY(sm_cfi_start(&finder->cfi, finder->compiler->arch, fde, err));
@@ -121,7 +122,7 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
     bool is_first = !finder->started;
     if (is_first)
         SM_TRY(start(finder, err));
-    if (finder->check_calls &&
+    if (finder->check_calls && finder->code &&
         !arch->ends_with_call(finder->code, return_address - finder->fde->start))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a statepoint follows no call" STALE_HINT);
     if (!is_first && call >= finder->cfi.row_start && call < finder->cfi.row_end)

@@ -24,7 +24,7 @@ static sm_status check_handlers(const sm_index_options *options, const sm_shape 
 static sm_status check_size_is_exact(const sm_arch *arch, function_state *state, sm_error *err)
 {
     const sm_fde *fde = state->rules.fde;
-    if (!state->frame_is_fixed && arch->has_scalable_frame &&
+    if (!state->frame_is_fixed && arch->has_scalable_frame && state->rules.code &&
         arch->has_scalable_frame(state->rules.code, fde->end - fde->start))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this frame holds SVE objects and makes a fastcc or tailcc call, after "

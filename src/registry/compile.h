@@ -12,7 +12,8 @@ typedef struct sm_source {
     const sm_bytes *sections;
     size_t section_count;
     sm_byte_order order;
-    bool check_calls; /* A linker was involved, and the code can be read. */
+    bool check_calls;  /* A linker was involved, and the code can be read. */
+    bool was_accepted; /* By another process, so the code need not be read. */
     /* May be NULL. Bytes of unwind programs and code that may yet be read, for untrusted input. */
     uint64_t *work_left;
     /* Leaves `fde` empty if there is none. */
@@ -30,7 +31,7 @@ typedef struct sm_source {
     sm_status (*found_function)(void *data, uint64_t start, uint64_t end, const sm_fde *fde,
                                 sm_error *err);
     /* May be NULL. Gives the module its ranges, once the map is compiled. */
-    sm_status (*finish)(void *data, sm_error *err);
+    sm_status (*finish)(void *data, const sm_blob *blobs, size_t blob_count, sm_error *err);
     void *data;
 } sm_source;
 
@@ -81,7 +82,7 @@ typedef struct sm_rule_finder {
     const sm_compiler *compiler;
     const sm_function *function;
     const sm_fde *fde;
-    const uint8_t *code; /* Once started. */
+    const uint8_t *code; /* Once started, unless the source was accepted. */
     bool check_calls;
     bool started;
     sm_cfi cfi;

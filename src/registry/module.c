@@ -28,7 +28,9 @@ void sm_module_destroy(sm_module *module, sm_shape_pool *pool)
         free(range);
     }
     sm_module_forget_map(module, pool);
-    sm_fde_table_fini(&module->unwind);
+    if (!module->borrows_unwind)
+        sm_fde_table_fini(&module->unwind);
+    free((void *)module->packed_map.data);
     free(module->map_sections.items);
     free(module->problem);
     free(module);
@@ -47,7 +49,7 @@ sm_status sm_module_add_range(sm_module *module, uint64_t start, uint64_t end, c
 
 size_t sm_module_bytes(const sm_module *module)
 {
-    size_t bytes = sizeof *module + strlen(module->name) + 1;
+    size_t bytes = sizeof *module + strlen(module->name) + 1 + module->packed_map.size;
     for (const sm_range *range = module->ranges; range; range = range->next_in_module)
         bytes += sm_range_bytes(range->levels);
     return bytes + sm_address_set_bytes(&module->safepoints) + sm_sites_bytes(&module->sites) +
@@ -59,6 +61,10 @@ size_t sm_module_bytes(const sm_module *module)
 
 sm_status sm_range_find_fde(const sm_range *range, uint64_t pc, sm_fde *fde, sm_error *err)
 {
+    if (range->fde && range->module->has_parsed_fdes) {
+        *fde = *(const sm_fde *)range->fde;
+        return SM_OK;
+    }
     if (range->fde)
         return sm_fde_parse_at(range->fde, fde, err);
     return sm_fde_table_find(&range->module->unwind, pc, fde, err);

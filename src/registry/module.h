@@ -7,7 +7,7 @@
 #ifndef SM_REGISTRY_MODULE_H
 #define SM_REGISTRY_MODULE_H
 
-#include "base/memory.h"
+#include "format/descriptor.h"
 #include "registry/range_map.h"
 #include "registry/sites.h"
 #include "table/address_set.h"
@@ -28,6 +28,16 @@ struct sm_module {
     sm_fde_table unwind;
     uint64_t loader_entry; /* If this is the dynamic loader. */
     uint64_t mapped_end;
+
+    /* For added code only. */
+    sm_bytes packed_map;
+    sm_described_module described;
+    volatile uint64_t *described_by;
+
+    /* For another process's code only. */
+    void *origin;
+    bool borrows_unwind;
+    bool has_parsed_fdes; /* A range's `fde` is an sm_fde. */
 
     /* The writer's. */
     sm_shape_holder shapes;

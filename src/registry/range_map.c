@@ -11,7 +11,7 @@ sm_range *sm_range_create(uint64_t start, uint64_t end, sm_module *module, const
     unsigned levels = 1 + sm_pop_bit(&coins) / 2;
     sm_range *range = malloc(sm_range_bytes(levels));
     if (range)
-        *range = (sm_range){start, end, module, fde, NULL, levels};
+        *range = (sm_range){NULL, start, end, fde, module, levels};
     return range;
 }
 

@@ -15,10 +15,12 @@
 typedef _Atomic(struct sm_range *) sm_range_link;
 
 typedef struct sm_range {
-    uint64_t start, end;
-    sm_module *module;
-    const void *fde; /* Of the one function here, if it has one and the module was added. */
+    /* Debuggers read these four, as an sm_described_function. */
     struct sm_range *next_in_module;
+    uint64_t start, end;
+    const void *fde; /* Of the one function here, if it has one and the module was added. */
+
+    sm_module *module;
     unsigned levels;
     sm_range_link next[];
 } sm_range;

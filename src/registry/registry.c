@@ -167,7 +167,7 @@ sm_status sm_registry_install(sm_registry *registry, sm_module *module, const sm
     };
     sm_status status = sm_compile(&compiler, err);
     if (status == SM_OK && source->finish)
-        status = source->finish(source->data, err);
+        status = source->finish(source->data, compiler.blobs.items, compiler.blobs.count, err);
     if (status == SM_OK)
         status = check_unclaimed(registry, &compiler, err);
     if (status == SM_OK && !fit_table(registry, compiler.entries.count))
@@ -193,14 +193,6 @@ void sm_registry_retire(sm_registry *registry, sm_module *module)
     TAILQ_REMOVE(list_for(registry, module), module, link);
     module->retired_in = atomic_load(&registry->epoch.now);
     TAILQ_INSERT_TAIL(&registry->retired_modules, module, link);
-}
-
-void sm_registry_remove(sm_registry *registry, sm_module *module)
-{
-    pthread_mutex_lock(&registry->lock);
-    sm_registry_retire(registry, module);
-    sm_registry_reclaim(registry);
-    pthread_mutex_unlock(&registry->lock);
 }
 
 const sm_range *sm_registry_range_at(sm_registry *registry, uint64_t pc)

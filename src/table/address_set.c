@@ -7,18 +7,6 @@ typedef struct sm_address_mark {
     size_t offset;
 } sm_address_mark;
 
-static size_t encode(uint64_t value, uint8_t *out)
-{
-    size_t size = 0;
-    do {
-        if (out)
-            out[size] = (uint8_t)((value & 0x7f) | (value > 0x7f ? 0x80 : 0));
-        size++;
-        value >>= 7;
-    } while (value);
-    return size;
-}
-
 bool sm_address_set_init(sm_address_set *set, const sm_entry *entries, size_t count)
 {
     *set = (sm_address_set){0};
@@ -27,7 +15,7 @@ bool sm_address_set_init(sm_address_set *set, const sm_entry *entries, size_t co
 
     size_t size = 0;
     for (size_t i = 0; i < count; i++)
-        size += encode(entries[i].address - (i ? entries[i - 1].address : 0), NULL);
+        size += sm_write_uleb(entries[i].address - (i ? entries[i - 1].address : 0), NULL);
     size_t mark_count = (count - 1) / MARK_EVERY + 1;
     sm_address_mark *marks = malloc(mark_count * sizeof *marks + size);
     if (!marks)
@@ -38,7 +26,7 @@ bool sm_address_set_init(sm_address_set *set, const sm_entry *entries, size_t co
         uint64_t previous = i ? entries[i - 1].address : 0;
         if (i % MARK_EVERY == 0)
             marks[i / MARK_EVERY] = (sm_address_mark){previous, offset};
-        offset += encode(entries[i].address - previous, distances + offset);
+        offset += sm_write_uleb(entries[i].address - previous, distances + offset);
     }
     *set = (sm_address_set){marks, mark_count, distances, size, count};
     return true;

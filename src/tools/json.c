@@ -34,7 +34,8 @@ static void put_string(const char *text, FILE *out)
         else if (c.code == '"' || c.code == '\\')
             fprintf(out, "\\%c", *text);
         else
-            fwrite_unlocked(text, 1, c.size, out);
+            for (size_t i = 0; i < c.size; i++)
+                putc_unlocked(text[i], out);
     }
     putc_unlocked('"', out);
 }
@@ -44,8 +45,11 @@ static void start_value(const char *key)
     if (document.needs_comma)
         putchar_unlocked(',');
     document.needs_comma = true;
-    if (key)
-        printf("\"%s\":", key);
+    if (!key)
+        return;
+    putchar_unlocked('"');
+    fputs_unlocked(key, stdout);
+    fputs_unlocked("\":", stdout);
 }
 
 static void open_value(const char *key, char opener, char closer)

@@ -6,11 +6,13 @@
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 static const char help[] =
     "Usage: smdump [--raw] [--safepoints | --stats | --check | --lookup ADDR] [--json] FILE...\n"
+    "       smdump --pid PID | --core CORE [EXE]\n"
     "Show LLVM stack maps; by default all of them, in the text of llvm-readobj --stackmap.\n"
     "A FILE is ELF, Mach-O, COFF, PE or an archive of them; - is standard input.\n"
     "\n"
@@ -22,6 +24,12 @@ static const char help[] =
     "  --stats              show counts, features, roots per safepoint and the largest frames\n"
     "  --check              report what registration would refuse, or is known to go wrong\n"
     "    --allow CODE         leave out findings of this kind; may be repeated\n"
+    "  --pid PID            list each thread's frames and roots in a process, and let it go on\n"
+    "  --core CORE [EXE]    the same in a core file, whose program may be elsewhere now\n"
+    "    --find ADDR          only the roots that hold this hex address\n"
+    "    --deopt              with deopt values\n"
+    "    --sysroot DIR        find the mapped files under DIR\n"
+    "    --trust-stack-sizes  step managed code that has no unwind data by its stack size\n"
     "  --json               write one JSON document in place of text\n"
     "  --debug-dir DIR      look for separate debug files here, not in /usr/lib/debug\n"
     "  --stackmap           accepted for llvm-readobj's sake, also with one dash\n"
@@ -36,6 +44,10 @@ enum {
     FUNCTION,
     ID,
     ALLOW,
+    FIND,
+    DEOPT,
+    SYSROOT,
+    TRUST_STACK_SIZES,
     DEBUG_DIR,
     STACKMAP,
     VERSION_OPTION,
@@ -46,6 +58,12 @@ static const struct option options[] = {
     {"lookup", required_argument, NULL, VIEW_LOOKUP},
     {"stats", no_argument, NULL, VIEW_STATS},
     {"check", no_argument, NULL, VIEW_CHECK},
+    {"pid", required_argument, NULL, VIEW_PROCESS},
+    {"core", required_argument, NULL, VIEW_CORE},
+    {"find", required_argument, NULL, FIND},
+    {"deopt", no_argument, NULL, DEOPT},
+    {"sysroot", required_argument, NULL, SYSROOT},
+    {"trust-stack-sizes", no_argument, NULL, TRUST_STACK_SIZES},
     {"raw", no_argument, NULL, RAW},
     {"json", no_argument, NULL, JSON},
     {"function", required_argument, NULL, FUNCTION},
@@ -79,7 +97,6 @@ static uint64_t number(const char *text, int base, const char *problem)
 static void read_lookup(request *asked, const char *text)
 {
     const char *plus = strrchr(text, '+');
-    require(!asked->lookup_text, "--lookup takes one address");
     asked->lookup_text = text;
     if (plus && plus != text)
         asked->lookup_function = or_exit(strndup(text, (size_t)(plus - text)));
@@ -95,10 +112,17 @@ static void add_word(word_list *list, const char *word)
 
 static void choose_view(request *asked, view_kind view)
 {
-    require(asked->view == VIEW_MAP || asked->view == view, "choose only one view");
+    require(asked->view == VIEW_MAP, "choose one view, once");
     asked->view = view;
     if (view == VIEW_LOOKUP)
         read_lookup(asked, optarg);
+    if (view == VIEW_CORE)
+        asked->core = optarg;
+    if (view == VIEW_PROCESS) {
+        uint64_t pid = number(optarg, 10, "--pid takes a process ID");
+        require(pid && pid <= INT_MAX, "--pid takes a process ID");
+        asked->pid = (int)pid;
+    }
 }
 
 static void read_option(request *asked, int option)
@@ -120,6 +144,20 @@ static void read_option(request *asked, int option)
         break;
     case ALLOW:
         add_word(&asked->allowed, optarg);
+        break;
+    case FIND:
+        require(!asked->has_find, "--find takes one address");
+        asked->has_find = true;
+        asked->find = number(optarg, 16, "--find takes an address in hex");
+        break;
+    case DEOPT:
+        asked->deopt = true;
+        break;
+    case SYSROOT:
+        asked->sysroot = optarg;
+        break;
+    case TRUST_STACK_SIZES:
+        asked->trust_stack_sizes = true;
         break;
     case DEBUG_DIR:
         asked->debug_dir = optarg;
@@ -150,5 +188,12 @@ void read_request(request *asked, int argc, char **argv)
     require(!filters || asked->view == VIEW_SAFEPOINTS || asked->view == VIEW_LOOKUP,
             "--function and --id go with --safepoints");
     require(!asked->allowed.count || asked->view == VIEW_CHECK, "--allow goes with --check");
+    if (asked->view == VIEW_PROCESS || asked->view == VIEW_CORE) {
+        require(!asked->raw && asked->files.count <= (asked->view == VIEW_CORE),
+                "--pid takes no file, and --core at most its program");
+        return;
+    }
+    require(!asked->has_find && !asked->deopt && !asked->sysroot && !asked->trust_stack_sizes,
+            "--find, --deopt, --sysroot and --trust-stack-sizes go with --pid or --core");
     require(asked->files.count, "no file given");
 }

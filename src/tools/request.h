@@ -12,6 +12,8 @@ typedef enum view_kind {
     VIEW_LOOKUP,
     VIEW_STATS,
     VIEW_CHECK,
+    VIEW_PROCESS,
+    VIEW_CORE,
 } view_kind;
 
 typedef struct word_list {
@@ -32,6 +34,11 @@ typedef struct request {
     char *lookup_function; /* If set, `lookup_address` counts from it. */
     uint64_t lookup_address;
     word_list allowed; /* Codes of findings. */
+
+    int pid;
+    const char *core, *sysroot;
+    bool deopt, trust_stack_sizes, has_find;
+    uint64_t find;
 } request;
 
 /* Exits after --help, --version or wrong usage. */

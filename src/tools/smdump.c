@@ -6,7 +6,8 @@
 
 static const char *const view_names[] = {
     [VIEW_MAP] = "map",     [VIEW_SAFEPOINTS] = "safepoints", [VIEW_LOOKUP] = "lookup",
-    [VIEW_STATS] = "stats", [VIEW_CHECK] = "check",
+    [VIEW_STATS] = "stats", [VIEW_CHECK] = "check",           [VIEW_PROCESS] = "roots",
+    [VIEW_CORE] = "roots",
 };
 
 static void show_object(subject *shown, void *data)
@@ -54,7 +55,8 @@ int main(int argc, char **argv)
     read_request(&asked, argc, argv);
     if (asked.json)
         json_start(view_names[asked.view]);
-    bool ok = show_files(&asked);
+    bool ok = asked.view == VIEW_PROCESS || asked.view == VIEW_CORE ? show_roots(&asked)
+                                                                    : show_files(&asked);
     if (asked.json)
         json_finish();
     return finish_output(ok ? EXIT_SUCCESS : EXIT_BAD_INPUT);

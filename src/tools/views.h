@@ -11,4 +11,7 @@ void show_findings(subject *shown);
 /* Also for --lookup. Returns how many records passed the filters. */
 size_t show_safepoints(subject *shown);
 
+/* --pid and --core, which have threads in place of files. False if anything failed. */
+bool show_roots(const request *asked);
+
 #endif

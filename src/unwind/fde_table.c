@@ -17,6 +17,7 @@ static uint64_t read_header(sm_unwind_bytes header, sm_fde_table *table)
 
     table->linked = header.data + in.offset;
     table->linked_count = (size_t)count;
+    table->linked_address = header.address + in.offset;
     table->header_address = header.address;
     return section;
 }

@@ -15,7 +15,7 @@ typedef struct sm_fde_table {
     /* Either the linker's sorted table in .eh_frame_hdr, or one of our own. */
     const uint8_t *linked;
     size_t linked_count;
-    uint64_t header_address;
+    uint64_t header_address, linked_address;
     SM_VECTOR(sm_fde_entry) sorted;
 } sm_fde_table;
 

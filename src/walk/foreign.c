@@ -9,6 +9,10 @@
 static sm_status unknown_code(const sm_walker *walker, sm_error *err)
 {
     struct dl_find_object found;
+    if (walker->steps_off_safepoints)
+        return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
+                       "this is in no mapped file, and in no code that the process has added to "
+                       "an index; it is an unregistered stub, or the stack is damaged");
     if (!walker->regs.memory && _dl_find_object(sm_pointer(walker->regs.pc), &found) == 0)
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
                        "a frame is in an object that was loaded since the last sync; call "
@@ -75,7 +79,8 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_walker *walker, s
     SM_TRY(sm_range_find_fde(range, address, &fde, err));
     if (fde.start == fde.end)
         return without_unwind_data(walker, module, frame, err);
-    if (sm_address_set_meets(&module->safepoints, fde.start, fde.end))
+    frame->off_safepoint = sm_address_set_meets(&module->safepoints, fde.start, fde.end);
+    if (frame->off_safepoint && !walker->steps_off_safepoints)
         return refuse_managed(walker, err);
     /* Some kernels describe the trampoline by its frame record alone, which loses registers. */
     if (fde.signal_frame && sm_step_bare_signal_frame(walker, frame))
@@ -87,7 +92,7 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_walker *walker, s
     bool is_rule = sm_rule_from_row(&frame->foreign_rule, walker->regs.arch, &cfi.row);
     if (!frame->foreign_rule.ends_stack && (!is_rule || walker->interrupted || fde.signal_frame))
         return sm_step_by_row(walker, &cfi, frame, err);
-    if (!walker->interrupted)
+    if (!walker->interrupted && !frame->off_safepoint)
         sm_rule_cache_put(&index->cache, walker->generation, walker->regs.pc, &frame->foreign_rule);
     if (frame->foreign_rule.ends_stack)
         frame->kind = SM_FRAME_END;

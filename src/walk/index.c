@@ -2,6 +2,7 @@
 #include "walk/index.h"
 
 #include "base/options.h"
+#include "registry/descriptor.h"
 #include "walk/kernel.h"
 #include "walk/native.h"
 #include "walk/verify.h"
@@ -84,6 +85,7 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
         free(index);
         return status;
     }
+    sm_describe_index(index->stack_ends, &chosen);
     *out = index;
     return SM_OK;
 }
@@ -92,6 +94,9 @@ void sm_index_destroy(sm_index *index)
 {
     if (!index)
         return;
+    sm_module *module;
+    TAILQ_FOREACH (module, &index->registry.added_modules, link)
+        sm_withdraw_module(module);
     sm_registry_fini(&index->registry);
     sm_verifier_destroy(index->verifier);
     free(index);

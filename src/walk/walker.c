@@ -69,6 +69,7 @@ SM_INLINE sm_status identify(sm_walker *walker, const sm_step *step, sm_walk_fra
     const sm_index *index = walker->index;
     uint64_t pc = walker->regs.pc;
     frame->stepping = SM_BY_RULE;
+    frame->off_safepoint = false;
     frame->sp = frame->cfa = walker->regs.sp;
     frame->shape = step ? step->shape : NULL;
     if (step)

@@ -17,7 +17,8 @@ typedef struct sm_walker {
     const sm_table *table;
     uint64_t generation;
     uint64_t stack_low, stack_high;
-    bool interrupted; /* A signal stopped the current frame at `regs.pc`. */
+    bool interrupted;          /* A signal stopped the current frame at `regs.pc`. */
+    bool steps_off_safepoints; /* For a debugger, which moves nothing. */
     /* Signals and stack switches can lead downwards, and so into a loop. */
     uint64_t descents, landmark_sp, landmark_pc;
 } sm_walker;
@@ -32,6 +33,7 @@ typedef enum sm_stepping {
 typedef struct sm_walk_frame {
     sm_frame_kind kind;
     sm_stepping stepping;
+    bool off_safepoint; /* It is stepped as a foreign frame, but its function is managed. */
     uint64_t sp;
     uint64_t cfa;
     const sm_shape *shape; /* Of a managed frame. */
@@ -47,7 +49,7 @@ SM_INLINE void sm_walker_init(sm_walker *walker, sm_index *index)
     walker->index = index;
     walker->stack_low = 0;
     walker->stack_high = UINT64_MAX;
-    walker->interrupted = false;
+    walker->interrupted = walker->steps_off_safepoints = false;
     walker->descents = walker->landmark_sp = walker->landmark_pc = 0;
 }
 

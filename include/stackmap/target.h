@@ -1,0 +1,124 @@
+/*
+ * libstackmap-inspect: the GC roots of another process, for debuggers.
+ *
+ * A target is a process that is not running, seen through callbacks. It need not link libstackmap,
+ * and nothing in it is written. Every record of a statepoint's shape is taken for one. A target
+ * remembers what it has read, so make a new one whenever the process has run. The rule of
+ * <stackmap/names.h> holds: only one thread at a time may be in these calls.
+ */
+#ifndef STACKMAP_TARGET_H
+#define STACKMAP_TARGET_H
+
+#include <stackmap/names.h>
+
+SM_BEGIN_DECLS
+
+typedef struct sm_target sm_target;
+
+/** Read all @p size bytes of the target's memory, or return false. */
+typedef bool sm_read_fn(void *data, uint64_t address, void *out, size_t size);
+
+/** Get a thread's register, by DWARF number or SM_PROGRAM_COUNTER. False if it is not known. */
+typedef bool sm_register_fn(void *thread, uint32_t reg, uint64_t *value);
+#define SM_PROGRAM_COUNTER UINT32_MAX
+
+/** A line of /proc/PID/maps. Those that are no part of a loaded object are passed over. */
+typedef struct sm_mapping {
+    uint64_t start;
+    uint64_t end; /**< 0 if all that is known is that the file's header is loaded at `start`. */
+    uint64_t offset;
+    const char *path; /**< As the process knows it. "[vdso]" is read from its memory. */
+    const char *file; /**< If not NULL, opened in place of `path` under the sysroot. */
+} sm_mapping;
+
+/** Zero is the default of the members from `flags` on. */
+typedef struct sm_target_options {
+    size_t size; /**< sizeof(sm_target_options) */
+    sm_read_fn *read;
+    void *data;
+    const sm_mapping *mappings; /**< Not kept, like the strings. */
+    size_t mapping_count;
+    sm_cpu cpu;     /**< x86-64 or AArch64, on any host. */
+    uint32_t flags; /**< SM_INDEX_TRUST_STACK_SIZES, which a target that sets it also shows. */
+    const char *sysroot;
+    const char *debug_dir; /**< As in sm_names_options. */
+} sm_target_options;
+
+/**
+ * Index the target's files, and the code that it has added to an index of its own.
+ * A module that is missing or refused does not fail this: a frame in it ends a walk.
+ */
+SM_API sm_status sm_target_create(const sm_target_options *options, sm_target **out, sm_error *err);
+
+/** NULL is allowed. */
+SM_API void sm_target_destroy(sm_target *target);
+
+/**
+ * The problems that a walk may not meet, though they can make it miss frames' names or end early: a
+ * file of another build, damaged debug information, a damaged list of added code. Walks can add to
+ * them. NULL past the last. Valid until the next walk.
+ */
+SM_API const sm_error *sm_target_problem(const sm_target *target, size_t index);
+
+typedef enum sm_value_role {
+    SM_VALUE_BASE = 1,
+    SM_VALUE_DERIVED = 2,
+    SM_VALUE_OBJECT = 3, /**< In the frame. Its value is its address. */
+    SM_VALUE_DEOPT = 4,
+} sm_value_role;
+
+typedef struct sm_target_value {
+    sm_location location;
+    sm_value_role role;
+    bool has_address;  /**< If not, it is a constant, or still in the thread's register. */
+    bool has_value;    /**< If not, it is in a register that nothing is known to keep. */
+    bool has_distance; /**< It is derived, and both it and its base have a value. */
+    uint8_t unused;
+    uint64_t address;     /**< Of the slot, or of where the register is saved. */
+    uint64_t value;       /**< Its first 8 bytes at most. */
+    int64_t distance;     /**< From its base. */
+    const char *variable; /**< The one that DWARF has in this place, or NULL. */
+    uint64_t reserved[2];
+} sm_target_value;
+
+typedef enum sm_frame_status {
+    SM_STATUS_PRECISE = 1,       /**< At a statepoint. Only such a frame has values. */
+    SM_STATUS_FOREIGN = 2,       /**< Code without statepoints. */
+    SM_STATUS_OFF_SAFEPOINT = 3, /**< Managed code, whose roots at this place are not known. */
+    SM_STATUS_LOST = 4,          /**< The walk ends here, and fails with the reason. */
+} sm_frame_status;
+
+/** What is not known is NULL or 0. Later releases may add members at the end. */
+typedef struct sm_target_frame {
+    sm_frame_status status;
+    /** It has no usable unwind data, so libunwind guessed its caller, and may have skipped some. */
+    bool is_guessed;
+    uint64_t pc; /**< Where it resumes. */
+    uint64_t sp;
+    uint64_t id; /**< The statepoint's. */
+
+    const char *module;     /**< A file's path, or the name of added code. */
+    uint64_t module_offset; /**< `pc` as the file was linked; in added code, from its function. */
+    const char *symbol;
+    uint64_t symbol_offset;
+    const sm_source_line *lines;
+    size_t line_count;
+
+    /** Each base, with its derived pointers after it; then objects; then deopt values. */
+    const sm_target_value *values;
+    size_t value_count;
+} sm_target_frame;
+
+/** The frame is valid only during the call. False ends the walk, with SM_OK. */
+typedef bool sm_target_frame_fn(const sm_target_frame *frame, void *data);
+
+/**
+ * Give @p visit each frame of one thread, youngest first. As in a scan, a register's place that
+ * several frames share is listed once. A stack of over 2^24 frames is SM_ERR_LIMIT.
+ */
+SM_API sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *thread,
+                                sm_target_frame_fn *visit, void *data, sm_error *err);
+
+SM_END_DECLS
+
+#endif

@@ -1,0 +1,55 @@
+/* A debugger may stop the process anywhere, so one store links or unlinks a whole module. */
+#include "registry/descriptor.h"
+
+#include <pthread.h>
+
+#define SAME_PLACE(ours, described) \
+    (offsetof(sm_range, ours) == offsetof(sm_described_function, described))
+_Static_assert(SAME_PLACE(next_in_module, next) && SAME_PLACE(start, start) &&
+                   SAME_PLACE(end, end) && SAME_PLACE(fde, fde),
+               "debuggers read a range as a described function");
+
+static volatile sm_descriptor descriptor __attribute__((used, section(SM_DESCRIPTOR_SECTION))) = {
+    .magic = SM_DESCRIPTOR_MAGIC, .version = SM_DESCRIPTOR_VERSION};
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static sm_module *module_at(uint64_t described)
+{
+    return sm_pointer(described - offsetof(sm_module, described));
+}
+
+void sm_describe_index(const uint64_t stack_ends[2], const sm_index_options *options)
+{
+    pthread_mutex_lock(&lock);
+    descriptor.stack_ends[0] = stack_ends[0];
+    descriptor.stack_ends[1] = stack_ends[1];
+    if (options->flags & SM_INDEX_TRUST_STACK_SIZES)
+        descriptor.flags |= SM_DESCRIPTOR_TRUSTS_STACK_SIZES;
+    pthread_mutex_unlock(&lock);
+}
+
+void sm_describe_module(sm_module *module)
+{
+    pthread_mutex_lock(&lock);
+    module->described = (sm_described_module){
+        .next = descriptor.first_module,
+        .name = (uintptr_t)module->name,
+        .packed_map = (uintptr_t)module->packed_map.data,
+        .packed_size = module->packed_map.size,
+        .first_function = (uintptr_t)module->ranges,
+    };
+    module->described_by = &descriptor.first_module;
+    if (module->described.next)
+        module_at(module->described.next)->described_by = &module->described.next;
+    __atomic_store_n(&descriptor.first_module, (uintptr_t)&module->described, __ATOMIC_RELEASE);
+    pthread_mutex_unlock(&lock);
+}
+
+void sm_withdraw_module(sm_module *module)
+{
+    pthread_mutex_lock(&lock);
+    *module->described_by = module->described.next;
+    if (module->described.next)
+        module_at(module->described.next)->described_by = module->described_by;
+    pthread_mutex_unlock(&lock);
+}

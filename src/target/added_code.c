@@ -1,0 +1,190 @@
+/* Follows a target's descriptor to the code that it has added. Any of it may be damaged. */
+#include "format/descriptor.h"
+#include "target/target.h"
+
+#define LARGEST_MAP (1 << 30)
+#define LARGEST_UNWIND_ENTRY (1 << 24)
+
+#define DAMAGED(err, address, what)                                                       \
+    SM_FAIL(err, SM_ERR_MALFORMED, address,                                               \
+            "the list of added code: " what " at 0x%" PRIx64 " is unreadable or damaged", \
+            (uint64_t)(address))
+
+/* An FDE with a copy of its CIE just before it, parsed as if both lay where the FDE does. */
+typedef struct copied_fde {
+    sm_fde parsed;
+    uint8_t bytes[];
+} copied_fde;
+
+typedef struct added_module {
+    sm_target *target;
+    SM_VECTOR(sm_described_function) functions; /* Each `fde` is our copy. */
+    sm_bytes map;
+} added_module;
+
+sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *file, sm_error *err)
+{
+    const sm_section *section = file->problem.status || file->code_start == file->code_end
+                                    ? NULL
+                                    : sm_object_find_section(file->object, SM_DESCRIPTOR_SECTION);
+    sm_descriptor found;
+    /* A core lacks the page if the process never wrote to it. */
+    if (!section ||
+        !sm_memory_read(&target->memory, file->bias + section->address, &found, sizeof found) ||
+        memcmp(found.magic, SM_DESCRIPTOR_MAGIC, sizeof found.magic) != 0)
+        return SM_OK;
+    if (found.version != SM_DESCRIPTOR_VERSION) {
+        sm_error problem;
+        sm_error_set(&problem, SM_ERR_UNSUPPORTED, 0,
+                     "%s: its list of added code has version %u, which needs a newer "
+                     "libstackmap-inspect",
+                     file->path, found.version);
+        return sm_target_note_problem(target, &problem, err);
+    }
+    if (found.flags & SM_DESCRIPTOR_TRUSTS_STACK_SIZES)
+        target->flags |= SM_INDEX_TRUST_STACK_SIZES;
+    if (!SM_APPEND(&target->stack_ends, found.stack_ends[0]) ||
+        !SM_APPEND(&target->stack_ends, found.stack_ends[1]) ||
+        !SM_APPEND(&target->added_lists, found.first_module))
+        return SM_OUT_OF_MEMORY(err);
+    return SM_OK;
+}
+
+/* Replaces the FDE's address in the target by that of our copy. */
+static sm_status copy_fde(sm_target *target, uint64_t *address, sm_error *err)
+{
+    const sm_memory *memory = &target->memory;
+    int32_t head[2];
+    uint32_t cie_length;
+    if (!sm_memory_read(memory, *address, head, sizeof head))
+        return DAMAGED(err, *address, "an FDE");
+    uint64_t cie = *address + 4 - (uint64_t)head[1];
+    if (!sm_memory_read(memory, cie, &cie_length, sizeof cie_length) || head[0] < 4 ||
+        head[0] > LARGEST_UNWIND_ENTRY || cie_length > LARGEST_UNWIND_ENTRY)
+        return DAMAGED(err, *address, "an FDE");
+
+    size_t cie_size = 4 + (size_t)cie_length;
+    size_t size = cie_size + 4 + (size_t)head[0];
+    copied_fde *copy = SM_RESERVE(&target->copied_fdes, 1) ? malloc(sizeof *copy + size) : NULL;
+    if (!copy)
+        return SM_OUT_OF_MEMORY(err);
+    target->copied_fdes.items[target->copied_fdes.count++] = copy;
+    if (!sm_memory_read(memory, cie, copy->bytes, cie_size) ||
+        !sm_memory_read(memory, *address, copy->bytes + cie_size, size - cie_size))
+        return DAMAGED(err, *address, "an FDE");
+    sm_store(copy->bytes + cie_size + 4, 4, false, cie_size + 4);
+    sm_unwind_bytes section = {copy->bytes, size, *address - cie_size};
+    *address = (uintptr_t)&copy->parsed;
+    return sm_fde_parse(section, cie_size, &copy->parsed, err);
+}
+
+/* Falling addresses are also what keeps a damaged list from looping. */
+static sm_status read_functions(added_module *added, uint64_t next, sm_error *err)
+{
+    for (uint64_t limit = UINT64_MAX; next;) {
+        sm_described_function function;
+        if (!sm_memory_read(&added->target->memory, next, &function, sizeof function) ||
+            function.start >= function.end || function.end > limit)
+            return DAMAGED(err, next, "a function");
+        if (!SM_APPEND(&added->functions, function))
+            return SM_OUT_OF_MEMORY(err);
+        limit = function.start;
+        next = function.next;
+    }
+    return SM_OK;
+}
+
+static sm_status read_contents(added_module *added, const sm_described_module *described,
+                               sm_error *err)
+{
+    for (size_t i = 0; i < added->functions.count; i++) {
+        if (added->functions.items[i].fde)
+            SM_TRY(copy_fde(added->target, &added->functions.items[i].fde, err));
+    }
+    if (!described->packed_size)
+        return SM_OK;
+    if (described->packed_size > LARGEST_MAP)
+        return DAMAGED(err, described->packed_map, "a map");
+    sm_bytes packed = {malloc((size_t)described->packed_size), (size_t)described->packed_size};
+    if (!packed.data)
+        return SM_OUT_OF_MEMORY(err);
+    sm_status status = sm_memory_read(&added->target->memory, described->packed_map,
+                                      (void *)packed.data, packed.size)
+                           ? sm_unpack_map(packed, LARGEST_MAP, &added->map, err)
+                           : DAMAGED(err, described->packed_map, "a map");
+    free((void *)packed.data);
+    return status;
+}
+
+static int below(const void *pc, const void *function)
+{
+    return *(const uint64_t *)pc < ((const sm_described_function *)function)->start ? 1 : -1;
+}
+
+static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
+{
+    const added_module *added = data;
+    const sm_described_function *functions = added->functions.items;
+    size_t at = sm_lower_bound(&pc, functions, added->functions.count, sizeof *functions, below);
+    if (at == added->functions.count || pc >= functions[at].end)
+        return SM_FAIL(err, SM_ERR_MALFORMED, 0, "the map has a function that is not listed");
+    *fde = functions[at].fde ? *(const sm_fde *)sm_pointer(functions[at].fde) : (sm_fde){0};
+    return SM_OK;
+}
+
+static sm_status publish(added_module *added, const sm_described_module *described, sm_error *err)
+{
+    sm_target *target = added->target;
+    sm_registry *registry = &target->index->registry;
+    char name[256];
+    sm_memory_read_text(&target->memory, described->name, name, sizeof name);
+    sm_module *module = sm_module_create(name, ++registry->serial);
+    if (!module)
+        return SM_OUT_OF_MEMORY(err);
+    module->has_parsed_fdes = true;
+
+    sm_error problem = {0};
+    bool is_whole = read_contents(added, described, &problem) == SM_OK;
+    for (size_t i = added->functions.count; i-- > 0 && problem.status != SM_ERR_MEMORY;) {
+        const sm_described_function *function = &added->functions.items[i];
+        sm_module_add_range(module, function->start, function->end,
+                            is_whole ? sm_pointer(function->fde) : NULL, &problem);
+    }
+    sm_source source = {.sections = &added->map,
+                        .section_count = added->map.size != 0,
+                        .order = SM_ORDER_LITTLE,
+                        .was_accepted = true,
+                        .find_fde = find_fde,
+                        .data = added};
+    return sm_target_install(target, module, &source, &problem, err);
+}
+
+static sm_status install_list(sm_target *target, uint64_t next, sm_error *err)
+{
+    /* Brent's method: a loop returns to a landmark that moves at every power of two. */
+    for (uint64_t landmark = 0, count = 1; next; count++) {
+        sm_described_module described;
+        if (next == landmark ||
+            !sm_memory_read(&target->memory, next, &described, sizeof described))
+            return DAMAGED(err, next, "a module");
+        landmark = count & (count - 1) ? landmark : next;
+
+        added_module added = {.target = target};
+        sm_status status = read_functions(&added, described.first_function, err);
+        if (status == SM_OK)
+            status = publish(&added, &described, err);
+        free(added.functions.items);
+        free((void *)added.map.data);
+        SM_TRY(status);
+        next = described.next;
+    }
+    return SM_OK;
+}
+
+sm_status sm_target_install_added(sm_target *target, uint64_t first_module, sm_error *err)
+{
+    sm_error problem;
+    if (install_list(target, first_module, &problem) == SM_OK)
+        return SM_OK;
+    return sm_target_note_problem(target, &problem, err);
+}

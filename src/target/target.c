@@ -1,0 +1,130 @@
+#include "target/target.h"
+
+#include "base/options.h"
+
+static bool read_memory(void *data, uint64_t address, void *out, size_t size)
+{
+    sm_target *target = data;
+    if (sm_page_cache_read(&target->pages, address, out, size))
+        return true;
+    for (size_t i = 0; i < target->files.count; i++) {
+        if (sm_target_file_read(target->files.items[i], address, out, size))
+            return true;
+    }
+    return false;
+}
+
+sm_status sm_target_note_problem(sm_target *target, const sm_error *problem, sm_error *err)
+{
+    if (problem->status == SM_ERR_MEMORY || !SM_APPEND(&target->problems, *problem))
+        return SM_OUT_OF_MEMORY(err);
+    return SM_OK;
+}
+
+const sm_error *sm_target_problem(const sm_target *target, size_t index)
+{
+    return index < target->problems.count ? &target->problems.items[index] : NULL;
+}
+
+sm_status sm_target_install(sm_target *target, sm_module *module, const sm_source *source,
+                            sm_error *problem, sm_error *err)
+{
+    sm_registry *registry = &target->index->registry;
+    if (module->ranges)
+        target->highest_address = sm_max(target->highest_address, module->ranges->end);
+    if (!problem->status && sm_registry_install(registry, module, source, problem) == SM_OK)
+        return SM_OK;
+
+    sm_status status = SM_ERR_MEMORY;
+    if (problem->status != SM_ERR_MEMORY && (module->problem = malloc(sizeof *problem))) {
+        *module->problem = *problem;
+        status = sm_registry_install(registry, module, &(sm_source){0}, NULL);
+    }
+    if (status != SM_OK)
+        sm_module_destroy(module, &registry->pool);
+    /* Any other failure is an overlap, so some module already answers for this code. */
+    return status == SM_ERR_MEMORY ? SM_OUT_OF_MEMORY(err) : SM_OK;
+}
+
+static sm_status create_index(sm_target *target, sm_error *err)
+{
+    sm_index_options options = sm_reading_options();
+    options.flags |= target->arch->call_pushes ? target->flags : 0;
+    sm_index *index = sm_index_allocate();
+    if (!index || sm_registry_init(&index->registry, target->arch, &options, err) != SM_OK) {
+        free(index);
+        return SM_OUT_OF_MEMORY(err);
+    }
+    /* The walk looks for the target's own ends. */
+    index->stack_ends[0] = index->stack_ends[1] = 1;
+    target->index = index;
+    return SM_OK;
+}
+
+static sm_status load(sm_target *target, const sm_target_options *options, sm_error *err)
+{
+    if (options->debug_dir && !(target->debug_dir = strdup(options->debug_dir)))
+        return SM_OUT_OF_MEMORY(err);
+    SM_TRY(sm_target_open_files(target, options, err));
+    /* A descriptor says how its process registers code. */
+    for (size_t i = 0; i < target->files.count; i++)
+        SM_TRY(sm_target_read_descriptor(target, target->files.items[i], err));
+    SM_TRY(create_index(target, err));
+    for (size_t i = 0; i < target->files.count; i++)
+        SM_TRY(sm_target_install_file(target, target->files.items[i], err));
+    for (size_t i = 0; i < target->added_lists.count; i++)
+        SM_TRY(sm_target_install_added(target, target->added_lists.items[i], err));
+    return SM_OK;
+}
+
+sm_status sm_target_create(const sm_target_options *options, sm_target **out, sm_error *err)
+{
+    *out = NULL;
+    sm_target_options ours;
+    SM_TRY(sm_options_copy(&ours, sizeof ours, options,
+                           SM_SIZE_THROUGH(sm_target_options, debug_dir), err));
+    if (!ours.read || (ours.mapping_count && !ours.mappings))
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "a target needs a read function and its mappings");
+    if ((ours.cpu != SM_CPU_X86_64 && ours.cpu != SM_CPU_AARCH64) ||
+        ours.flags & ~(uint32_t)SM_INDEX_TRUST_STACK_SIZES)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "a target is x86-64 or AArch64, and its only flag is "
+                       "SM_INDEX_TRUST_STACK_SIZES");
+
+    sm_target *target = calloc(1, sizeof *target);
+    if (!target)
+        return SM_OUT_OF_MEMORY(err);
+    target->arch = ours.cpu == SM_CPU_X86_64 ? &sm_arch_x86_64 : &sm_arch_aarch64;
+    target->flags = ours.flags;
+    target->pages.source = (sm_memory){ours.read, ours.data};
+    target->memory = (sm_memory){read_memory, target};
+    sm_status status = load(target, &ours, err);
+    if (status == SM_OK)
+        *out = target;
+    else
+        sm_target_destroy(target);
+    return status;
+}
+
+void sm_target_destroy(sm_target *target)
+{
+    if (!target)
+        return;
+    if (target->index)
+        sm_registry_fini(&target->index->registry);
+    for (size_t i = 0; i < target->files.count; i++)
+        sm_target_file_close(target->files.items[i]);
+    for (size_t i = 0; i < target->copied_fdes.count; i++)
+        free(target->copied_fdes.items[i]);
+    sm_guesser_destroy(target->guesser);
+    free(target->index);
+    free(target->debug_dir);
+    free(target->files.items);
+    free(target->stack_ends.items);
+    free(target->added_lists.items);
+    free(target->copied_fdes.items);
+    free(target->problems.items);
+    free(target->values.items);
+    free(target->variables.items);
+    free(target);
+}

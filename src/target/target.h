@@ -1,0 +1,78 @@
+/* Another process's modules, in an index of our own that the walker can use. */
+#ifndef SM_TARGET_TARGET_H
+#define SM_TARGET_TARGET_H
+
+#include "inspect/elf_module.h"
+#include "names/names.h"
+#include "target/page_cache.h"
+#include "walk/walker.h"
+
+#include <stackmap/target.h>
+
+/* A loaded object. Its module's `origin` points to it. */
+typedef struct sm_target_file {
+    char *path;   /* As the process knows it. */
+    char *opened; /* Where we found it. */
+    sm_bytes bytes;
+    bool is_copy; /* `bytes` came from memory, and are for free(). */
+    sm_object *object;
+    uint64_t bias;
+    uint64_t code_start, code_end;
+    sm_error problem;
+
+    sm_elf_module unwind_data;
+    sm_names *names;
+    bool has_opened_names, lines_are_damaged;
+} sm_target_file;
+
+struct sm_target {
+    const sm_arch *arch;
+    sm_memory memory; /* The process's, or where that fails the read-only parts of its files. */
+    sm_page_cache pages;
+    char *debug_dir;
+    sm_index *index;
+    uint32_t flags;
+    uint64_t highest_address;
+
+    SM_VECTOR(sm_target_file *) files;
+    SM_VECTOR(uint64_t) stack_ends;
+    SM_VECTOR(uint64_t) added_lists; /* The first described module of each descriptor. */
+    SM_VECTOR(void *) copied_fdes;
+    SM_VECTOR(sm_error) problems;
+    struct sm_guesser *guesser;
+
+    /* The current frame's. */
+    SM_VECTOR(sm_target_value) values;
+    sm_variables variables;
+};
+
+sm_status sm_target_note_problem(sm_target *target, const sm_error *problem, sm_error *err);
+
+/*
+ * Publishes a module whose ranges are set, or destroys it. If `problem` has a status, or the source
+ * is refused, the module is published without a map, so that its frames fail.
+ */
+sm_status sm_target_install(sm_target *target, sm_module *module, const sm_source *source,
+                            sm_error *problem, sm_error *err);
+
+/* files.c */
+sm_status sm_target_open_files(sm_target *target, const sm_target_options *options, sm_error *err);
+sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_error *err);
+void sm_target_file_close(sm_target_file *file);
+
+/* Reads from a segment that the process cannot have written. */
+bool sm_target_file_read(const sm_target_file *file, uint64_t address, void *out, size_t size);
+
+/* added_code.c */
+sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *file, sm_error *err);
+sm_status sm_target_install_added(sm_target *target, uint64_t first_module, sm_error *err);
+
+/* values.c: fills the target's `values`, and marks the registers that the frame claims. */
+sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,
+                                const sm_site *site, sm_error *err);
+
+/* guess.c: libunwind's step of a frame that ours cannot make. Fills what sm_step_by_row() does. */
+bool sm_guess_step(sm_target *target, const sm_walker *walker, sm_walk_frame *frame);
+void sm_guesser_destroy(struct sm_guesser *guesser);
+
+#endif

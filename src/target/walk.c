@@ -1,0 +1,165 @@
+/* Drives the walker over one thread of a target, and describes each frame. */
+#include "target/target.h"
+
+#define MOST_FRAMES (1 << 24)
+#define LEAST_ADDRESS_BITS 36
+
+typedef struct thread_walk {
+    sm_target *target;
+    sm_walker walker;
+    sm_walk_frame frame;
+    sm_target_frame shown;
+} thread_walk;
+
+static sm_status start(thread_walk *walk, sm_register_fn *get_register, void *thread, sm_error *err)
+{
+    sm_target *target = walk->target;
+    const sm_arch *arch = target->arch;
+    sm_walker *walker = &walk->walker;
+    sm_registers *regs = &walker->regs;
+    sm_walker_init(walker, target->index);
+    sm_epoch_leave(sm_walker_enter(walker));
+    walker->interrupted = walker->steps_off_safepoints = true;
+    *regs = (sm_registers){.arch = arch, .memory = &target->memory};
+    if (!get_register(thread, SM_PROGRAM_COUNTER, &regs->pc) ||
+        !get_register(thread, arch->register_of[arch->sp_column], &regs->sp))
+        return SM_FAIL(err, SM_ERR_IO, 0, "the thread's registers cannot be read");
+    for (unsigned column = 0; column < arch->column_count; column++) {
+        if (get_register(thread, arch->register_of[column], &regs->at[column]))
+            regs->by_value = regs->known |= SM_BIT(column);
+    }
+
+    /* A signature lies above the highest bit that the process's addresses use. */
+    uint64_t used = target->highest_address | regs->sp | (SM_BIT(LEAST_ADDRESS_BITS) - 1);
+    target->index->pc_mask = arch->call_pushes ? UINT64_MAX : UINT64_MAX >> __builtin_clzll(used);
+    return SM_OK;
+}
+
+static bool is_stack_end(const thread_walk *walk)
+{
+    const sm_target *target = walk->target;
+    uint64_t pc = walk->walker.regs.pc;
+    for (size_t i = 0; !walk->walker.interrupted && i < target->stack_ends.count; i++) {
+        if (pc && pc == target->stack_ends.items[i])
+            return true;
+    }
+    return false;
+}
+
+/* Without a descriptor, the C library's makecontext trampoline is known by its code. */
+static bool is_context_trampoline(const thread_walk *walk)
+{
+    const sm_arch *arch = walk->target->arch;
+    uint8_t code[16];
+    return !walk->walker.interrupted &&
+           sm_memory_read(&walk->target->memory, walk->walker.regs.pc, code, sizeof code) &&
+           arch->starts_context_trampoline(code, sizeof code);
+}
+
+static sm_status names_failed(sm_target *target, sm_target_file *file, sm_error *problem,
+                              sm_error *err)
+{
+    file->lines_are_damaged = true;
+    sm_error_prefix(problem, "%s: ", file->opened);
+    return sm_target_note_problem(target, problem, err);
+}
+
+static sm_status name_in_file(thread_walk *walk, sm_target_file *file, sm_error *err)
+{
+    sm_target *target = walk->target;
+    sm_target_frame *shown = &walk->shown;
+    sm_names_options options = {sizeof options, file->opened, target->debug_dir};
+    sm_error problem;
+    bool is_new = !file->has_opened_names;
+    file->has_opened_names = true;
+    if (is_new && sm_names_open(file->object, &options, &file->names, &problem) != SM_OK)
+        return names_failed(target, file, &problem, err);
+    if (!file->names)
+        return SM_OK;
+
+    uint64_t address = sm_walker_row_address(&walk->walker) - file->bias, symbol_start;
+    shown->symbol = sm_names_symbol_at(file->names, address, &symbol_start);
+    shown->symbol_offset = shown->symbol ? shown->module_offset - symbol_start : 0;
+    if (!file->lines_are_damaged &&
+        (sm_names_lines_at(file->names, address, &shown->lines, &shown->line_count, &problem) ||
+         (shown->status == SM_STATUS_PRECISE &&
+          sm_names_variables_at(file->names, address, &target->variables, &problem))))
+        return names_failed(target, file, &problem, err);
+    return SM_OK;
+}
+
+static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *err)
+{
+    sm_target *target = walk->target;
+    sm_target_frame *shown = &walk->shown;
+    sm_target_file *file = range ? range->module->origin : NULL;
+    target->variables.count = 0;
+    if (range) {
+        shown->module = range->module->name;
+        shown->module_offset = shown->pc - (file ? file->bias : range->start);
+    }
+    if (file && !file->problem.status)
+        SM_TRY(name_in_file(walk, file, err));
+    if (shown->status != SM_STATUS_PRECISE)
+        return SM_OK;
+
+    const sm_site *site = range ? sm_sites_statepoint_at(&range->module->sites, shown->pc) : NULL;
+    sm_status status = sm_target_read_values(target, &walk->walker, &walk->frame, site, err);
+    if (status != SM_OK)
+        return sm_walker_blame(&walk->walker, status, err);
+    shown->id = site ? site->id : SM_DEFAULT_STATEPOINT_ID;
+    shown->values = target->values.items;
+    shown->value_count = target->values.count;
+    return SM_OK;
+}
+
+/* Fills `frame` and `shown`; after a failure the latter is a lost frame. */
+static sm_status examine(thread_walk *walk, sm_error *err)
+{
+    sm_walker *walker = &walk->walker;
+    sm_walk_frame *frame = &walk->frame;
+    sm_target_frame *shown = &walk->shown;
+    const sm_range *range =
+        sm_registry_range_at(&walker->index->registry, sm_walker_row_address(walker));
+    const sm_step *step = sm_walker_find_step(walker);
+    *shown = (sm_target_frame){SM_STATUS_LOST, .pc = walker->regs.pc, .sp = walker->regs.sp};
+    sm_error failure;
+    sm_status status = sm_walker_identify(walker, step, frame, &failure);
+    if (!step && (status == SM_ERR_NO_UNWIND || status == SM_ERR_MALFORMED) && range &&
+        !range->module->problem && sm_guess_step(walk->target, walker, frame)) {
+        shown->is_guessed = true;
+        status = SM_OK;
+    }
+
+    if (status != SM_OK) {
+        describe(walk, range, NULL);
+        return sm_error_copy(err, &failure);
+    }
+    shown->sp = frame->sp;
+    shown->status = step                   ? SM_STATUS_PRECISE
+                    : frame->off_safepoint ? SM_STATUS_OFF_SAFEPOINT
+                                           : SM_STATUS_FOREIGN;
+    status = describe(walk, range, err);
+    shown->status = status == SM_OK ? shown->status : SM_STATUS_LOST;
+    return status;
+}
+
+sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *thread,
+                         sm_target_frame_fn *visit, void *data, sm_error *err)
+{
+    thread_walk walk = {.target = target};
+    sm_status status = start(&walk, get_register, thread, err);
+    for (size_t count = 1; status == SM_OK; count++) {
+        if (is_stack_end(&walk) ||
+            (!sm_walker_find_step(&walk.walker) && is_context_trampoline(&walk)))
+            return SM_OK;
+        status = examine(&walk, err);
+        if (!visit(&walk.shown, data) || status != SM_OK || walk.frame.kind == SM_FRAME_END)
+            return status;
+        status = count < MOST_FRAMES
+                     ? sm_walker_advance(&walk.walker, &walk.frame, err)
+                     : SM_FAIL(err, SM_ERR_LIMIT, 0, "the stack has over %d frames", MOST_FRAMES);
+    }
+    visit(&(sm_target_frame){.status = SM_STATUS_LOST}, data);
+    return status;
+}

@@ -1,0 +1,269 @@
+/* --pid and --core: each thread's frames and roots. */
+#include "tools/cli.h"
+#include "tools/json.h"
+#include "tools/locations.h"
+#include "tools/source_text.h"
+#include "tools/views.h"
+
+#include <inttypes.h>
+#include <stackmap/snapshot.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char *const statuses[] = {[SM_STATUS_PRECISE] = "precise",
+                                       [SM_STATUS_FOREIGN] = "foreign",
+                                       [SM_STATUS_OFF_SAFEPOINT] = "not at a safepoint",
+                                       [SM_STATUS_LOST] = "lost"};
+static const char *const roles[] = {[SM_VALUE_BASE] = "base",
+                                    [SM_VALUE_DERIVED] = "derived",
+                                    [SM_VALUE_OBJECT] = "object",
+                                    [SM_VALUE_DEOPT] = "deopt"};
+
+typedef struct listing {
+    const request *asked;
+    const char *name;
+    sm_cpu cpu;
+    size_t found;
+
+    const sm_snapshot_thread *thread;
+    size_t frame_number;
+    bool has_shown_thread, has_guessed;
+} listing;
+
+static bool is_wanted(const request *asked, const sm_target_value *value)
+{
+    return (value->role != SM_VALUE_DEOPT || asked->deopt) &&
+           (!asked->has_find || (value->has_value && value->value == asked->find));
+}
+
+static void put_value(sm_cpu cpu, const sm_target_value *value)
+{
+    printf("      %-8s ", roles[value->role]);
+    if (value->has_value)
+        printf("%s0x%" PRIx64 "%s", paint(CYAN), value->value, paint(PLAIN));
+    else
+        fputs("unknown", stdout);
+    if (value->has_distance)
+        printf(" = base%+" PRId64, value->distance);
+    if (value->location.kind != SM_LOCATION_CONSTANT) {
+        fputs(value->location.kind == SM_LOCATION_DIRECT ? " = " : " in ", stdout);
+        put_location(cpu, value->location);
+    }
+    if (value->has_address && value->location.kind != SM_LOCATION_DIRECT)
+        printf("%s at 0x%" PRIx64, value->location.kind == SM_LOCATION_REGISTER ? ", saved" : "",
+               value->address);
+    if (value->variable) {
+        fputs(": ", stdout);
+        put_painted(BOLD, value->variable);
+    }
+    putchar('\n');
+}
+
+static void put_frame(listing *list, const sm_target_frame *frame, const char *function)
+{
+    if (!list->has_shown_thread) {
+        printf("%sThread %d%s%s", paint(BOLD), list->thread->id, paint(PLAIN),
+               list->thread->name ? " " : "");
+        put_name(list->thread->name ? list->thread->name : "", stdout);
+        putchar('\n');
+    }
+    bool is_sure = frame->status == SM_STATUS_PRECISE || frame->status == SM_STATUS_FOREIGN;
+    printf("  #%-2zu ", list->frame_number);
+    put_painted(is_sure ? PLAIN : YELLOW, statuses[frame->status]);
+    if (frame->pc)
+        printf(" 0x%" PRIx64, frame->pc);
+    if (function || frame->module) {
+        putchar(' ');
+        put_painted(function ? BOLD : PLAIN, function ? function : frame->module);
+        printf("+0x%" PRIx64, function ? frame->symbol_offset : frame->module_offset);
+    }
+    puts(frame->is_guessed ? " (its caller is libunwind's guess)" : "");
+    put_lines("      ", frame->lines, frame->line_count);
+    for (size_t i = 0; i < frame->value_count; i++) {
+        if (is_wanted(list->asked, &frame->values[i]))
+            put_value(list->cpu, &frame->values[i]);
+    }
+}
+
+static void json_hex_if(const char *key, bool is_known, uint64_t value)
+{
+    if (is_known)
+        json_hex(key, value);
+    else
+        json_text(key, NULL);
+}
+
+static void json_values(const listing *list, const sm_target_frame *frame, bool deopt)
+{
+    json_array(deopt ? "deopt" : "roots");
+    for (size_t i = 0; i < frame->value_count; i++) {
+        const sm_target_value *value = &frame->values[i];
+        if ((value->role == SM_VALUE_DEOPT) != deopt || !is_wanted(list->asked, value))
+            continue;
+        json_object(NULL);
+        json_text("role", roles[value->role]);
+        json_location("location", list->cpu, value->location);
+        json_hex_if("address", value->has_address, value->address);
+        json_hex_if("value", value->has_value, value->value);
+        if (value->has_distance)
+            json_signed("distance", value->distance);
+        json_text("variable", value->variable);
+        json_close();
+    }
+    json_close();
+}
+
+static void json_frame(const listing *list, const sm_target_frame *frame, const char *function)
+{
+    json_object(NULL);
+    json_number("number", (int64_t)list->frame_number);
+    json_text("status", statuses[frame->status]);
+    json_bool("guessed", frame->is_guessed);
+    json_hex("pc", frame->pc);
+    json_hex("sp", frame->sp);
+    json_text("module", frame->module);
+    json_hex_if("module_offset", frame->module, frame->module_offset);
+    json_text("name", function);
+    json_text("symbol", frame->symbol);
+    json_lines(frame->lines, frame->line_count);
+    if (frame->status == SM_STATUS_PRECISE)
+        json_unsigned("id", frame->id);
+    json_values(list, frame, false);
+    if (list->asked->deopt)
+        json_values(list, frame, true);
+    json_close();
+}
+
+static bool show_frame(const sm_target_frame *frame, void *data)
+{
+    listing *list = data;
+    size_t found = 0;
+    for (size_t i = 0; i < frame->value_count; i++)
+        found += is_wanted(list->asked, &frame->values[i]);
+    /* What is sought may be in a frame whose roots are not known. */
+    if (!list->asked->has_find || found || frame->is_guessed ||
+        frame->status == SM_STATUS_OFF_SAFEPOINT || frame->status == SM_STATUS_LOST) {
+        char *function = frame->symbol ? demangle(frame->symbol, true) : NULL;
+        if (list->asked->json)
+            json_frame(list, frame, function);
+        else
+            put_frame(list, frame, function);
+        free(function);
+        list->has_shown_thread = true;
+    }
+    list->found += found;
+    list->has_guessed |= frame->is_guessed;
+    list->frame_number++;
+    return true;
+}
+
+static bool show_thread(listing *list, sm_target *target, const sm_snapshot_thread *thread)
+{
+    bool json = list->asked->json;
+    list->thread = thread;
+    list->frame_number = 0;
+    list->has_shown_thread = list->has_guessed = false;
+    if (json) {
+        json_object(NULL);
+        json_number("id", thread->id);
+        json_text("name", thread->name);
+        json_array("frames");
+    }
+    sm_error err;
+    const char *problem = NULL;
+    if (sm_target_walk(target, thread->get_register, thread->thread, show_frame, list, &err) !=
+        SM_OK)
+        problem = err.message;
+    else if (list->has_guessed)
+        problem = "a frame has no usable unwind data, so frames above it may be missing";
+
+    if (json) {
+        json_close();
+        json_text("problem", problem);
+        json_close();
+    } else if (list->has_shown_thread) {
+        put_name(problem ? "      " : "", stdout);
+        put_name(problem ? problem : "", stdout);
+        puts(problem ? "\n" : "");
+    }
+    return !problem || complain(list->name, "thread %d: %s", thread->id, problem);
+}
+
+static bool show_snapshot(const request *asked, const char *name, sm_snapshot *snapshot)
+{
+    sm_target_options options = {
+        .size = sizeof options,
+        .flags = asked->trust_stack_sizes ? SM_INDEX_TRUST_STACK_SIZES : 0,
+        .sysroot = asked->sysroot,
+        .debug_dir = asked->debug_dir,
+    };
+    sm_snapshot_describe(snapshot, &options);
+    sm_target *target;
+    sm_error err;
+    if (sm_target_create(&options, &target, &err) != SM_OK)
+        return complain(name, "%s", err.message);
+
+    listing list = {.asked = asked, .name = name, .cpu = options.cpu};
+    bool ok = true;
+    for (size_t i = 0; sm_snapshot_thread_at(snapshot, i); i++)
+        ok &= show_thread(&list, target, sm_snapshot_thread_at(snapshot, i));
+    for (size_t i = 0; sm_target_problem(target, i); i++)
+        ok = complain(name, "%s", sm_target_problem(target, i)->message);
+    if (asked->has_find && !list.found && !asked->json)
+        printf("No known root holds 0x%" PRIx64 ".\n", asked->find);
+    sm_target_destroy(target);
+    return ok;
+}
+
+static bool show_core(const request *asked)
+{
+    input in;
+    if (!input_open(&in, asked->core))
+        return false;
+    sm_snapshot *snapshot;
+    sm_error err;
+    const char *executable = asked->files.count ? asked->files.items[0] : NULL;
+    bool ok = sm_snapshot_open_core(in.data, in.size, executable, &snapshot, &err) == SM_OK
+                  ? show_snapshot(asked, asked->core, snapshot)
+                  : complain(asked->core, "%s", err.message);
+    sm_snapshot_close(snapshot);
+    input_close(&in);
+    return ok;
+}
+
+/* The output waits in memory, or a pager would keep the process stopped. */
+static bool show_process(const request *asked)
+{
+    FILE *streams[2] = {stdout, stderr};
+    char *text[2];
+    size_t size[2];
+    stdout = or_exit(open_memstream(&text[0], &size[0]));
+    stderr = or_exit(open_memstream(&text[1], &size[1]));
+
+    char *name = format_text("process %d", asked->pid);
+    sm_snapshot *snapshot;
+    sm_error err;
+    bool ok = sm_snapshot_attach(asked->pid, &snapshot, &err) == SM_OK
+                  ? show_snapshot(asked, name, snapshot)
+                  : complain(name, "%s", err.message);
+    sm_snapshot_close(snapshot);
+
+    bool is_whole = !ferror(stdout) && fclose(stdout) == 0 && fclose(stderr) == 0;
+    stdout = streams[0];
+    stderr = streams[1];
+    or_exit(is_whole ? text[0] : NULL);
+    for (int i = 0; i < 2; i++) {
+        fwrite(text[i], 1, size[i], streams[i]);
+        fflush(streams[i]);
+        free(text[i]);
+    }
+    free(name);
+    return ok;
+}
+
+bool show_roots(const request *asked)
+{
+    if (asked->json)
+        json_array("threads");
+    return asked->view == VIEW_CORE ? show_core(asked) : show_process(asked);
+}

@@ -14,13 +14,13 @@ MOST_ROOTS = 6
 GC = "ptr addrspace(1)"
 
 
-def call_site(number: int, roots: int, integers: int) -> list[str]:
+def call_site(number: int, roots: int, integers: int, scope: int) -> list[str]:
     live = [(GC, f"%p{number}.{i}") for i in range(roots)]
     live += [("i64", f"%n{number}.{i}") for i in range(integers)]
     return [
         f"site{number}:",
         *(f"  {name} = load volatile {kind}, ptr %plan" for kind, name in live),
-        "  call void %next(ptr %rest)",
+        f"  call void %next(ptr %rest), !dbg !DILocation(line: {scope + number}, scope: !{scope})",
         *(f"  store volatile {kind} {name}, ptr %locals" for kind, name in live),
         "  ret void",
     ]
@@ -28,9 +28,10 @@ def call_site(number: int, roots: int, integers: int) -> list[str]:
 
 def function(number: int, rng: random.Random) -> list[str]:
     cases = " ".join(f"i64 {site}, label %site{site}" for site in range(1, SITES))
+    scope = SITES * (number + 1)
     integers = rng.randint(0, 2)
     lines = [
-        f'define internal void @f{number}(ptr %plan) #0 gc "statepoint-example" {{',
+        f'define internal void @f{number}(ptr %plan) #0 gc "statepoint-example" !dbg !{scope} {{',
         f"  %locals = alloca [{rng.randint(1, 3)} x i64]",
         "  store volatile i64 0, ptr %locals",
         "  %site = load i64, ptr %plan",
@@ -40,8 +41,9 @@ def function(number: int, rng: random.Random) -> list[str]:
         f"  switch i64 %site, label %site0 [ {cases} ]",
     ]
     for site in range(SITES):
-        lines += call_site(site, rng.randint(0, MOST_ROOTS), integers)
-    return lines + ["}"]
+        lines += call_site(site, rng.randint(0, MOST_ROOTS), integers, scope)
+    return lines + ["}", f'!{scope} = distinct !DISubprogram(name: "f{number}", file: !1, '
+                         "type: !DISubroutineType(types: !{}), unit: !0)"]
 
 
 def main() -> None:
@@ -51,6 +53,11 @@ def main() -> None:
         'attributes #0 = { uwtable "no-jump-tables"="true" }',
         f'@functions = internal global [{FUNCTIONS} x ptr] [{names}], section "bench_functions"',
         '@llvm.used = appending global [1 x ptr] [ptr @functions], section "llvm.metadata"',
+        "!llvm.dbg.cu = !{!0}",
+        "!llvm.module.flags = !{!2}",
+        "!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)",
+        '!1 = !DIFile(filename: "frames.lang", directory: "")',
+        '!2 = !{i32 2, !"Debug Info Version", i32 3}',
     ]
     for number in range(FUNCTIONS):
         lines += function(number, rng)

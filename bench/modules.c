@@ -25,12 +25,8 @@ static sm_module *add(sm_index *index, const sm_code *code)
 
 static sm_index *index_with(size_t module_count)
 {
-    sm_index *index;
-    sm_error err;
     /* The linked originals stay out of it. */
-    sm_index_options options = {.size = sizeof options, .flags = SM_INDEX_NO_FILES};
-    if (sm_index_create(&options, &index, &err) != SM_OK || sm_index_sync(index, &err) != SM_OK)
-        die(err.message);
+    sm_index *index = synced_index((sm_index_options){.flags = SM_INDEX_NO_FILES});
     for (size_t i = 0; i < module_count; i++)
         add(index, &jit.modules[i]);
     return index;

@@ -1,10 +1,12 @@
 #include "timing.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #define NURSERY_BYTES ((size_t)64 << 20)
+#define STACK_BYTES ((size_t)256 << 20)
 
 double now_ns(void)
 {
@@ -41,6 +43,23 @@ void chill_caches(void)
         nursery = allocate_zeroed(NURSERY_BYTES, 1);
     for (size_t i = 0; i < NURSERY_BYTES / sizeof *nursery; i++)
         nursery[i] = i;
+}
+
+static void *call(void *run)
+{
+    ((void (*)(void))run)();
+    return NULL;
+}
+
+void on_large_stack(void (*run)(void))
+{
+    pthread_t thread;
+    pthread_attr_t large;
+    pthread_attr_init(&large);
+    pthread_attr_setstacksize(&large, STACK_BYTES);
+    if (pthread_create(&thread, &large, call, (void *)run) != 0)
+        die("cannot start a thread");
+    pthread_join(thread, NULL);
 }
 
 void die(const char *message)

@@ -20,6 +20,8 @@ uint64_t next_random(uint64_t *state);
 /* Writes 64 MB, as a nursery's worth of allocation would. */
 void chill_caches(void);
 
+void on_large_stack(void (*run)(void));
+
 _Noreturn void die(const char *message);
 void *allocate_zeroed(size_t count, size_t size);
 

@@ -99,6 +99,16 @@ found_roots walk_sm_scan(stack_extent stack, void *data)
     return roots;
 }
 
+sm_index *synced_index(sm_index_options options)
+{
+    sm_index *index;
+    sm_error err;
+    options.size = sizeof options;
+    if (sm_index_create(&options, &index, &err) != SM_OK || sm_index_sync(index, &err) != SM_OK)
+        die(err.message);
+    return index;
+}
+
 static int note_bias(struct dl_phdr_info *info, size_t size, void *bias)
 {
     (void)size;

@@ -22,6 +22,8 @@ sm_parser own_stack_map(void);
 /* Builds the baseline's table from this program's own stack map. Returns its safepoint count. */
 size_t baseline_init(void);
 
+sm_index *synced_index(sm_index_options options);
+
 walker_fn walk_baseline;
 walker_fn walk_libunwind;  /* unw_step, and the baseline's table for the roots. */
 walker_fn walk_every_word; /* The floor. It finds no roots. */

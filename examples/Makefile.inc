@@ -1,5 +1,6 @@
 # Built on request, and by `make check`, since they need LLVM.
-EXTRA_DIST += examples/binary_trees.ll examples/deopt.ll examples/patchpoint.ll
+EXTRA_DIST += examples/binary_trees.ll examples/deopt.ll examples/leak.ll \
+	examples/patchpoint.ll
 
 if LLVM
 EXAMPLES = examples/binary_trees
@@ -21,6 +22,10 @@ endif
 EXAMPLES += examples/deopt
 examples_deopt_SOURCES = examples/deopt.c $(SEMISPACE)
 examples_deopt_LDADD = examples/deopt.managed.o libstackmap.la
+
+EXAMPLES += examples/leak
+examples_leak_SOURCES = examples/leak.c $(SEMISPACE)
+examples_leak_LDADD = examples/leak.managed.o libstackmap.la
 
 if X86_64
 EXAMPLES += examples/patchpoint

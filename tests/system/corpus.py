@@ -1,15 +1,17 @@
 """corpus.py FOLDER: real files for each fuzz target to start from, in a folder each."""
 
 import shutil
+import struct
 import sys
 import tempfile
 from pathlib import Path
 
+from debuggee import build, dump_core, segments, started
 from test_containers import archive, fat
 from test_smdump import section_of
 from test_source_names import three_functions
 from toolchain import ROOT, Workshop, run, source, tool
-from views import ARM_MAC, MAC, MINGW, WINDOWS, compile_cxx, compile_ir, link_image
+from views import ARM_MAC, MAC, MINGW, WINDOWS, compile_cxx, compile_ir, link_image, view
 
 
 def linked_program(shop):
@@ -45,7 +47,36 @@ def unwind_data(shop):
         "-shared", shop.compile_c("bridges.c")))]
 
 
-SEEDS = {"objects": objects, "map": maps, "eh_frame": unwind_data}
+def cores(shop):
+    """A real one, cut down to its notes, its vDSO and the top of each stack."""
+    with started(shop, build(shop), "signal") as running:
+        path = dump_core(shop, running)
+    data = path.read_bytes()
+    tops = [int(thread["frames"][0]["sp"], 16) for thread in view("--core", path)["threads"]]
+    vdso = data.index(b"linux-vdso.so.1\0LINUX")
+    kept = []
+    for kind, offset, address, size in segments(data):
+        top = next((top - address for top in tops if address <= top < address + size), None)
+        if kind == 4 or offset <= vdso < offset + size:
+            kept.append((kind, address, data[offset:offset + size]))
+        elif top is not None:
+            kept.append((kind, address + top, data[offset + top:offset + top + 1024]))
+    small = bytearray(data[:56] + struct.pack("<H", len(kept)) + data[58:64])
+    offset = len(small) + 56 * len(kept)
+    for kind, address, content in kept:
+        small += struct.pack("<I4xQQ8xQQ8x", kind, offset, address, len(content), len(content))
+        offset += len(content)
+    small += b"".join(content for _, _, content in kept)
+    # The threads are moved into the vDSO, which is the only code that the target can find.
+    code = kept[1 + [b"LINUX_2.6" in content for _, _, content in kept[1:]].index(True)][1] + 0xa00
+    for thread in view("--core", path)["threads"]:
+        small = small.replace(struct.pack("<Q", int(thread["frames"][0]["pc"], 16)),
+                              struct.pack("<Q", code))
+    path.write_bytes(small)
+    return [path]
+
+
+SEEDS = {"core": cores, "objects": objects, "map": maps, "eh_frame": unwind_data}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

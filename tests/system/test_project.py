@@ -6,7 +6,7 @@ import pytest
 from toolchain import BUILD, ROOT, run, tool
 
 LAYERS = ["base", "arch", "format", "object", "unwind", "table", "registry", "walk", "names",
-          "inspect"]
+          "inspect", "target"]
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])

@@ -1,0 +1,33 @@
+/* Builds a deep stack and waits on top of it, until its input ends, for roots.py to list it. */
+#include "frames.h"
+#include "timing.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+#define DEPTH 100000
+
+static found_roots scan_and_wait(stack_extent stack, void *index)
+{
+    found_roots roots = walk_sm_scan(stack, index);
+    printf("%d %" PRIu64 "\n", DEPTH, roots.count);
+    fflush(stdout);
+    getchar();
+    return roots;
+}
+
+static void run(void)
+{
+    sm_index *index = synced_index((sm_index_options){0});
+    measure(&(measurement){
+        .functions = linked_functions(), .depth = DEPTH, .walk = scan_and_wait, .data = index});
+    sm_index_destroy(index);
+}
+
+int main(void)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    on_large_stack(run);
+    return 0;
+}

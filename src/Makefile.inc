@@ -10,10 +10,13 @@ src_libcommon_la_SOURCES = \
 	src/base/error.c \
 	src/base/error.h \
 	src/base/hash.h \
+	src/base/hex.h \
 	src/base/memory.h \
 	src/base/options.c \
 	src/base/options.h \
 	src/base/reader.h \
+	src/base/replace_file.c \
+	src/base/replace_file.h \
 	src/base/vector.c \
 	src/base/vector.h \
 	src/format/descriptor.h \
@@ -22,6 +25,8 @@ src_libcommon_la_SOURCES = \
 	src/object/elf.h \
 	src/object/identify.c \
 	src/object/identify.h \
+	src/profile/profile_file.c \
+	src/profile/profile_file.h \
 	src/registry/call_rule.c \
 	src/registry/classify.c \
 	src/registry/compile.c \
@@ -72,6 +77,10 @@ src_libcore_la_SOURCES = \
 	src/format/parser.c \
 	src/format/statepoint.c \
 	src/object/prepare.c \
+	src/profile/counters.c \
+	src/profile/counters.h \
+	src/profile/recorder.c \
+	src/profile/recorder.h \
 	src/registry/added.c \
 	src/registry/descriptor.c \
 	src/registry/descriptor.h \
@@ -126,7 +135,7 @@ smprep_LDFLAGS = -static
 if INSPECT
 lib_LTLIBRARIES += libstackmap-inspect.la
 stackmapinclude_HEADERS += include/stackmap/inspect.h include/stackmap/names.h \
-	include/stackmap/snapshot.h include/stackmap/target.h
+	include/stackmap/coverage.h include/stackmap/snapshot.h include/stackmap/target.h
 pkgconfig_DATA += stackmap-inspect.pc
 libstackmap_inspect_la_SOURCES = \
 	src/base/intervals.c \
@@ -137,6 +146,9 @@ libstackmap_inspect_la_SOURCES = \
 	src/inspect/elf_module.h \
 	src/inspect/file.c \
 	src/inspect/object.c \
+	src/inspect/profile.c \
+	src/inspect/profile_reader.c \
+	src/inspect/profile_reader.h \
 	src/inspect/register_names.c \
 	src/names/debug_file.c \
 	src/names/debug_file.h \
@@ -185,6 +197,10 @@ bin_PROGRAMS += smdump
 man_MANS += docs/smdump.1
 smdump_SOURCES = $(TOOL_SOURCES) \
 	src/tools/check_view.c \
+	src/tools/coverage.h \
+	src/tools/coverage_lcov.c \
+	src/tools/coverage_report.c \
+	src/tools/coverage_view.c \
 	src/tools/json.c \
 	src/tools/json.h \
 	src/tools/locations.c \

@@ -68,12 +68,17 @@ typedef struct sm_index_options {
     /** A map that needs one of these two is refused at registration if it is NULL. */
     sm_visit_narrow_fn *visit_narrow;
     sm_visit_object_fn *visit_object;
+    /**
+     * As STACKMAP_PROFILE, which it overrides: count the frames that scans see at each safepoint,
+     * for this file. In it, %p is the process ID and %% is %. "" counts nothing. Copied.
+     */
+    const char *profile_path;
 } sm_index_options;
 
 /** Make an empty index. @p options may be NULL, and is copied. `*out` is NULL after a failure. */
 SM_API sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_error *err);
 
-/** Free the index and all its modules. NULL is allowed. */
+/** Free the index and all its modules, and write its profile if it has one. NULL is allowed. */
 SM_API void sm_index_destroy(sm_index *index);
 
 /**
@@ -126,6 +131,12 @@ SM_API sm_status sm_index_add_blob(sm_index *index, const void *start, sm_module
  * may be freed on return. Allocates nothing and waits for no scan, so a visitor may call it.
  */
 SM_API void sm_index_remove(sm_index *index, sm_module *module);
+
+/**
+ * Write the profile now, as sm_index_destroy() and a normal exit do, though they cannot report a
+ * failure. Scans may go on meanwhile. Does nothing if the index has no profile.
+ */
+SM_API sm_status sm_index_write_profile(sm_index *index, sm_error *err);
 
 typedef struct sm_index_stats {
     size_t size;              /**< Set to sizeof(sm_index_stats) before the call. */

@@ -18,6 +18,10 @@ static sm_status read_object(sm_object *object, sm_error *err)
                        "this is LLVM %s, which has no stack map yet; compile it with llc "
                        "-filetype=obj",
                        type == SM_FILE_IR ? "IR" : "bitcode");
+    case SM_FILE_PROFILE:
+        return SM_FAIL(
+            err, SM_ERR_NO_MAP, 0,
+            "this is a coverage profile; give each to smdump with a --coverage of its own");
     case SM_FILE_ARCHIVE:
     case SM_FILE_THIN_ARCHIVE:
     case SM_FILE_FAT:

@@ -1,13 +1,12 @@
 #include "names/debug_file.h"
 
+#include "base/hex.h"
 #include "object/mapped_file.h"
 
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <zlib.h>
-
-#define LONGEST_ID 128
 
 typedef struct search {
     const sm_object *object;
@@ -90,12 +89,9 @@ void sm_debug_file_find(sm_debug_file *found, const sm_object *object,
     read_link(&wanted);
     const char *root = options->debug_dir ? options->debug_dir : "/usr/lib/debug";
 
-    char id[2 * LONGEST_ID + 1];
-    size_t id_size = (size_t)sm_min(object->info.build_id_size, LONGEST_ID);
-    for (size_t i = 0; i < id_size; i++)
-        sprintf(id + 2 * i, "%02x", object->info.build_id[i]);
-    if (id_size)
-        try_path(&wanted, "%s/.build-id/%.2s/%s.debug", root, id, id + 2);
+    sm_hex id = sm_hex_of((sm_bytes){object->info.build_id, object->info.build_id_size});
+    if (object->info.build_id_size)
+        try_path(&wanted, "%s/.build-id/%.2s/%s.debug", root, id.text, id.text + 2);
 
     char folder[PATH_MAX];
     if (!options->path || !realpath(options->path, folder))

@@ -21,6 +21,7 @@ static const struct {
     MAGIC(0, "!<thin>\n", SM_FILE_THIN_ARCHIVE),
     MAGIC(0, "BC\xc0\xde", SM_FILE_BITCODE),
     MAGIC(0, "\xde\xc0\x17\x0b", SM_FILE_BITCODE),
+    MAGIC(0, SM_PROFILE_MAGIC, SM_FILE_PROFILE),
     MAGIC(0, "MZ", SM_FILE_PE),
     MAGIC(12, "\xc7\xa1\xba\xd1\xee\xba\xa9\x4b\xaf\x20\xfa\xf6\x6a\xa4\xdc\xb8", SM_FILE_BIG_COFF),
     /* A COFF object has no magic number, and starts with its machine. */

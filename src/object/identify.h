@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/memory.h"
 
+#define SM_PROFILE_MAGIC "SMPROF\r\n"
+
 typedef enum sm_file_type {
     SM_FILE_UNKNOWN,
     SM_FILE_ELF,
@@ -17,6 +19,7 @@ typedef enum sm_file_type {
     SM_FILE_FAT,
     SM_FILE_BITCODE,
     SM_FILE_IR,
+    SM_FILE_PROFILE,
 } sm_file_type;
 
 sm_file_type sm_identify(sm_bytes file);

@@ -31,6 +31,7 @@ void sm_module_destroy(sm_module *module, sm_shape_pool *pool)
     if (!module->borrows_unwind)
         sm_fde_table_fini(&module->unwind);
     free((void *)module->packed_map.data);
+    free((void *)module->build_id.data);
     free(module->map_sections.items);
     free(module->problem);
     free(module);

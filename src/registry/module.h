@@ -20,7 +20,9 @@ struct sm_module {
     sm_range *ranges;
     sm_address_set safepoints;
     sm_sites sites;
-    sm_error *problem; /* If set, a frame in this module fails with it. */
+    sm_error *problem;            /* If set, a frame in this module fails with it. */
+    struct sm_counters *counters; /* If its frames are counted. They outlive it. */
+    uint64_t counter_origin;
 
     /* For a loaded object only. */
     bool is_loaded;
@@ -28,6 +30,7 @@ struct sm_module {
     sm_fde_table unwind;
     uint64_t loader_entry; /* If this is the dynamic loader. */
     uint64_t mapped_end;
+    sm_bytes build_id; /* A copy, kept only while profiling. */
 
     /* For added code only. */
     sm_bytes packed_map;

@@ -38,6 +38,11 @@ static inline size_t sm_range_bytes(unsigned levels)
     return sizeof(sm_range) + levels * sizeof(sm_range_link);
 }
 
+static inline bool sm_range_map_is_empty(sm_range_map *map)
+{
+    return !atomic_load_explicit(&map->first[0], memory_order_relaxed);
+}
+
 /* The lowest range that overlaps [start, end), or NULL. */
 sm_range *sm_range_map_overlap(sm_range_map *map, uint64_t start, uint64_t end);
 

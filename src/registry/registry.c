@@ -172,6 +172,8 @@ sm_status sm_registry_install(sm_registry *registry, sm_module *module, const sm
         status = check_unclaimed(registry, &compiler, err);
     if (status == SM_OK && !fit_table(registry, compiler.entries.count))
         status = SM_OUT_OF_MEMORY(err);
+    if (status == SM_OK && registry->give_counters)
+        status = registry->give_counters(registry, &compiler, err);
 
     if (status == SM_OK)
         publish(registry, &compiler);

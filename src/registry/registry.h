@@ -30,6 +30,11 @@ typedef struct sm_registry {
     struct sm_module_list added_modules, loaded_modules, retired_modules;
     sm_table *retired_tables;
 
+    /* Set while profiling. */
+    void *recorder;
+    sm_status (*give_counters)(struct sm_registry *registry, const sm_compiler *compiler,
+                               sm_error *err);
+
     /* What the last sync saw of the loader. */
     struct {
         bool settled; /* It left nothing to try again. */

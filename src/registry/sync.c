@@ -99,6 +99,14 @@ static sm_status install(sm_registry *registry, loading *load, sm_error *err)
     sm_module *module = load->module;
     SM_TRY(sm_module_add_range(module, load->image->code_start, load->image->code_end, NULL, err));
 
+    sm_bytes id = load->image->build_id;
+    if (registry->recorder && id.size) {
+        void *copy = malloc(id.size);
+        if (!copy)
+            return SM_OUT_OF_MEMORY(err);
+        module->build_id = (sm_bytes){memcpy(copy, id.data, id.size), id.size};
+    }
+
     sm_error problem;
     sm_status status = read_object(registry, load, &problem);
     module->identity = identify(load->image, module);

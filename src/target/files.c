@@ -1,4 +1,5 @@
 /* Finds the loaded objects among a process's mappings, and the very files that they came from. */
+#include "base/hex.h"
 #include "object/mapped_file.h"
 #include "target/target.h"
 
@@ -7,7 +8,6 @@
 #define VDSO "[vdso]"
 #define LARGEST_VDSO (1 << 20)
 #define MOST_SEGMENTS 256
-#define SHOWN_ID 32
 
 typedef struct mapping_run {
     const sm_mapping *first; /* Its offset is 0. */
@@ -62,13 +62,6 @@ static sm_status copy_vdso(loaded_header *header, sm_target_file *file, sm_error
     return SM_OK;
 }
 
-static const char *show_id(sm_bytes id, char text[2 * SHOWN_ID + 1])
-{
-    for (size_t i = 0; i < sm_min(id.size, SHOWN_ID); i++)
-        sprintf(text + 2 * i, "%02x", id.data[i]);
-    return id.size ? text : "none";
-}
-
 static sm_bytes loaded_build_id(loaded_header *header, uint8_t notes[SM_PAGE])
 {
     sm_elf_segment first, segment;
@@ -99,7 +92,6 @@ static bool has_same_segments(const sm_elf *loaded, const sm_elf *stored)
 static sm_status check_same_build(loaded_header *header, const sm_object *object, sm_error *err)
 {
     uint8_t notes[SM_PAGE];
-    char text[2][2 * SHOWN_ID + 1];
     sm_bytes loaded = loaded_build_id(header, notes);
     sm_bytes stored = {object->info.build_id, object->info.build_id_size};
     if (loaded.size &&
@@ -107,7 +99,7 @@ static sm_status check_same_build(loaded_header *header, const sm_object *object
         return SM_FAIL(err, SM_ERR_CONFLICT, 0,
                        "its build ID is %s, and the process had %s; give the file that ran, or a "
                        "sysroot that holds it",
-                       show_id(stored, text[0]), show_id(loaded, text[1]));
+                       sm_hex_of(stored).text, sm_hex_of(loaded).text);
     if (!loaded.size && !has_same_segments(&header->elf, &object->elf.header))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0,
                        "its segments are not those that the process had; give the file that ran, "

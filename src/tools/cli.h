@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdio.h>
 
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 enum {
     EXIT_BAD_INPUT = 1,
     EXIT_USAGE = 2

@@ -1,12 +1,11 @@
 #include "tools/locations.h"
 
+#include "tools/cli.h"
 #include "tools/json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 sm_location site_location(const site *at, uint32_t index)
 {
@@ -128,4 +127,17 @@ size_t site_roles(const site *at, const role **roles)
     qsort(found, kept, sizeof *found, by_kind);
     *roles = found;
     return kept;
+}
+
+size_t count_places(const subject *shown, const site *at, role_kind kind)
+{
+    const role *roles;
+    size_t places = 0;
+    for (size_t i = 0, count = site_roles(at, &roles); i < count; i++) {
+        /* arm64_32 keeps its pointers in 8-byte slots. */
+        size_t size = roles[i].where.size;
+        if (roles[i].kind == kind)
+            places += size > 8 ? size / (shown->info->address_bits / 8) : 1;
+    }
+    return places;
 }

@@ -33,4 +33,7 @@ typedef struct role {
  */
 size_t site_roles(const site *at, const role **roles);
 
+/* How many have this role. Each lane of a vector counts. */
+size_t count_places(const subject *shown, const site *at, role_kind kind);
+
 #endif

@@ -13,6 +13,8 @@
 static const char help[] =
     "Usage: smdump [--raw] [--safepoints | --stats | --check | --lookup ADDR] [--json] FILE...\n"
     "       smdump --pid PID | --core CORE [EXE]\n"
+    "       smdump --coverage PROFILE [--lcov] BINARY...\n"
+    "       smdump --merge-to FILE PROFILE...\n"
     "Show LLVM stack maps; by default all of them, in the text of llvm-readobj --stackmap.\n"
     "A FILE is ELF, Mach-O, COFF, PE or an archive of them; - is standard input.\n"
     "\n"
@@ -30,6 +32,11 @@ static const char help[] =
     "    --deopt              with deopt values\n"
     "    --sysroot DIR        find the mapped files under DIR\n"
     "    --trust-stack-sizes  step managed code that has no unwind data by its stack size\n"
+    "  --coverage PROFILE   show which safepoints scans have seen; repeat it to merge runs\n"
+    "    --exclude PATTERN    leave out these functions; may be repeated\n"
+    "    --fail-under PERCENT fail if fewer safepoints were seen\n"
+    "    --lcov               write a tracefile for genhtml in place of text\n"
+    "  --merge-to FILE      write the profiles as one, compressed\n"
     "  --json               write one JSON document in place of text\n"
     "  --debug-dir DIR      look for separate debug files here, not in /usr/lib/debug\n"
     "  --stackmap           accepted for llvm-readobj's sake, also with one dash\n"
@@ -48,6 +55,10 @@ enum {
     DEOPT,
     SYSROOT,
     TRUST_STACK_SIZES,
+    EXCLUDE,
+    FAIL_UNDER,
+    LCOV,
+    MERGE_TO,
     DEBUG_DIR,
     STACKMAP,
     VERSION_OPTION,
@@ -64,6 +75,11 @@ static const struct option options[] = {
     {"deopt", no_argument, NULL, DEOPT},
     {"sysroot", required_argument, NULL, SYSROOT},
     {"trust-stack-sizes", no_argument, NULL, TRUST_STACK_SIZES},
+    {"coverage", required_argument, NULL, VIEW_COVERAGE},
+    {"exclude", required_argument, NULL, EXCLUDE},
+    {"fail-under", required_argument, NULL, FAIL_UNDER},
+    {"lcov", no_argument, NULL, LCOV},
+    {"merge-to", required_argument, NULL, MERGE_TO},
     {"raw", no_argument, NULL, RAW},
     {"json", no_argument, NULL, JSON},
     {"function", required_argument, NULL, FUNCTION},
@@ -94,6 +110,15 @@ static uint64_t number(const char *text, int base, const char *problem)
     return value;
 }
 
+static double percentage(const char *text)
+{
+    char *end;
+    double value = strtod(text, &end);
+    require(end != text && !end[strspn(end, " %\t\r\n")] && value >= 0 && value <= 100,
+            "--fail-under takes a number from 0 to 100, with a point for decimals");
+    return value;
+}
+
 static void read_lookup(request *asked, const char *text)
 {
     const char *plus = strrchr(text, '+');
@@ -112,10 +137,13 @@ static void add_word(word_list *list, const char *word)
 
 static void choose_view(request *asked, view_kind view)
 {
-    require(asked->view == VIEW_MAP, "choose one view, once");
+    require(asked->view == VIEW_MAP || (asked->view == view && view == VIEW_COVERAGE),
+            "choose one view, once");
     asked->view = view;
     if (view == VIEW_LOOKUP)
         read_lookup(asked, optarg);
+    if (view == VIEW_COVERAGE)
+        add_word(&asked->profiles, optarg);
     if (view == VIEW_CORE)
         asked->core = optarg;
     if (view == VIEW_PROCESS) {
@@ -159,6 +187,18 @@ static void read_option(request *asked, int option)
     case TRUST_STACK_SIZES:
         asked->trust_stack_sizes = true;
         break;
+    case EXCLUDE:
+        add_word(&asked->excluded, optarg);
+        break;
+    case FAIL_UNDER:
+        asked->fail_under = percentage(optarg);
+        break;
+    case LCOV:
+        asked->lcov = true;
+        break;
+    case MERGE_TO:
+        asked->merge_to = optarg;
+        break;
     case DEBUG_DIR:
         asked->debug_dir = optarg;
         break;
@@ -182,6 +222,19 @@ void read_request(request *asked, int argc, char **argv)
         read_option(asked, option);
     asked->files = (word_list){(const char **)argv + optind, (size_t)(argc - optind)};
 
+    if (asked->merge_to && asked->view == VIEW_MAP) {
+        require(asked->files.count, "--merge-to needs the profiles to merge");
+        asked->view = VIEW_COVERAGE;
+        asked->profiles = asked->files;
+        asked->files.count = 0;
+    }
+    bool is_coverage = asked->view == VIEW_COVERAGE;
+    require((is_coverage && asked->files.count) ||
+                !(asked->excluded.count || asked->lcov || asked->fail_under > 0),
+            "--exclude, --fail-under and --lcov go with --coverage and a binary");
+    require(is_coverage ? !asked->raw && !(asked->lcov && asked->json) : !asked->merge_to,
+            "these options do not go together");
+
     bool filters = asked->functions.count || asked->has_id;
     if (filters && asked->view == VIEW_MAP)
         asked->view = VIEW_SAFEPOINTS;
@@ -195,5 +248,5 @@ void read_request(request *asked, int argc, char **argv)
     }
     require(!asked->has_find && !asked->deopt && !asked->sysroot && !asked->trust_stack_sizes,
             "--find, --deopt, --sysroot and --trust-stack-sizes go with --pid or --core");
-    require(asked->files.count, "no file given");
+    require(asked->files.count || asked->merge_to, "no file given");
 }

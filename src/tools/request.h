@@ -14,6 +14,7 @@ typedef enum view_kind {
     VIEW_CHECK,
     VIEW_PROCESS,
     VIEW_CORE,
+    VIEW_COVERAGE,
 } view_kind;
 
 typedef struct word_list {
@@ -39,6 +40,12 @@ typedef struct request {
     const char *core, *sysroot;
     bool deopt, trust_stack_sizes, has_find;
     uint64_t find;
+
+    word_list profiles;
+    word_list excluded; /* Patterns. */
+    const char *merge_to;
+    bool lcov;
+    double fail_under;
 } request;
 
 /* Exits after --help, --version or wrong usage. */

@@ -7,7 +7,7 @@
 static const char *const view_names[] = {
     [VIEW_MAP] = "map",     [VIEW_SAFEPOINTS] = "safepoints", [VIEW_LOOKUP] = "lookup",
     [VIEW_STATS] = "stats", [VIEW_CHECK] = "check",           [VIEW_PROCESS] = "roots",
-    [VIEW_CORE] = "roots",
+    [VIEW_CORE] = "roots",  [VIEW_COVERAGE] = "coverage",
 };
 
 static void show_object(subject *shown, void *data)
@@ -49,14 +49,20 @@ static bool show_files(const request *asked)
     return true;
 }
 
+static bool show(const request *asked)
+{
+    if (asked->view == VIEW_PROCESS || asked->view == VIEW_CORE)
+        return show_roots(asked);
+    return asked->view == VIEW_COVERAGE ? show_coverage(asked) : show_files(asked);
+}
+
 int main(int argc, char **argv)
 {
     static request asked;
     read_request(&asked, argc, argv);
     if (asked.json)
         json_start(view_names[asked.view]);
-    bool ok = asked.view == VIEW_PROCESS || asked.view == VIEW_CORE ? show_roots(&asked)
-                                                                    : show_files(&asked);
+    bool ok = show(&asked);
     if (asked.json)
         json_finish();
     return finish_output(ok ? EXIT_SUCCESS : EXIT_BAD_INPUT);

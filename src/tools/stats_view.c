@@ -57,13 +57,13 @@ static size_t bin_start(size_t bin)
 static void count_statepoint(const subject *shown, const site *at, stats *all)
 {
     size_t word = shown->info->address_bits / 8;
-    size_t places[3] = {0};
+    size_t places[3];
+    for (role_kind kind = ROLE_ROOT; kind <= ROLE_OBJECT; kind++)
+        places[kind] = count_places(shown, at, kind);
     bool in_register = false, is_vector = false, is_narrow = false;
     const role *roles;
     for (size_t i = 0, count = site_roles(at, &roles); i < count; i++) {
         size_t size = roles[i].where.size;
-        /* arm64_32 keeps its pointers in 8-byte slots. */
-        places[roles[i].kind] += size > 8 ? size / word : 1;
         in_register |= roles[i].where.kind == SM_LOCATION_REGISTER;
         is_vector |= size > 8;
         is_narrow |= size < word;

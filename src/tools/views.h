@@ -14,4 +14,7 @@ size_t show_safepoints(subject *shown);
 /* --pid and --core, which have threads in place of files. False if anything failed. */
 bool show_roots(const request *asked);
 
+/* --coverage and --merge-to. False if anything failed. */
+bool show_coverage(const request *asked);
+
 #endif

@@ -2,6 +2,7 @@
 #include "walk/index.h"
 
 #include "base/options.h"
+#include "profile/recorder.h"
 #include "registry/descriptor.h"
 #include "walk/kernel.h"
 #include "walk/native.h"
@@ -32,7 +33,7 @@ static sm_status read_options(sm_index_options *options, const sm_index_options 
                               sm_error *err)
 {
     SM_TRY(sm_options_copy(options, sizeof *options, given,
-                           SM_SIZE_THROUGH(sm_index_options, visit_object), err));
+                           SM_SIZE_THROUGH(sm_index_options, profile_path), err));
     if (options->flags & ~(uint32_t)KNOWN_FLAGS)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "the flags 0x%x need a newer libstackmap",
                        options->flags & ~(uint32_t)KNOWN_FLAGS);
@@ -41,6 +42,10 @@ static sm_status read_options(sm_index_options *options, const sm_index_options 
                        "on %s a stack size does not place the return address, so it cannot be "
                        "trusted; give managed functions the uwtable attribute",
                        SM_NATIVE_ARCH->name);
+    if (!options->profile_path)
+        options->profile_path = secure_getenv("STACKMAP_PROFILE");
+    if (options->profile_path && !*options->profile_path)
+        options->profile_path = NULL;
     return read_debug_variable(&options->flags, err);
 }
 
@@ -62,7 +67,7 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     *out = NULL;
     sm_index_options chosen;
     SM_TRY(read_options(&chosen, options, err));
-    if (chosen.flags & (SM_INDEX_VERIFY | SM_INDEX_TRACE))
+    if (chosen.flags & (SM_INDEX_VERIFY | SM_INDEX_TRACE) || chosen.profile_path)
         chosen.kernel = SM_KERNEL_STEPPER;
     sm_kernel_fn *kernel;
     SM_TRY(sm_choose_kernel(&chosen.kernel, &kernel, err));
@@ -75,14 +80,17 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     index->stack_ends[0] = (uintptr_t)sm_enter_return;
     index->stack_ends[1] = find_makecontext_return();
 
+    if (sm_registry_init(&index->registry, SM_NATIVE_ARCH, &chosen, err) != SM_OK) {
+        free(index);
+        return SM_ERR_MEMORY;
+    }
     sm_status status = SM_OK;
     if (chosen.flags & SM_INDEX_VERIFY)
         status = sm_verifier_create(&index->verifier, err);
-    if (status == SM_OK)
-        status = sm_registry_init(&index->registry, SM_NATIVE_ARCH, &chosen, err);
+    if (status == SM_OK && chosen.profile_path)
+        status = sm_recorder_attach(&index->registry, chosen.profile_path, err);
     if (status != SM_OK) {
-        sm_verifier_destroy(index->verifier);
-        free(index);
+        sm_index_destroy(index);
         return status;
     }
     sm_describe_index(index->stack_ends, &chosen);
@@ -94,6 +102,8 @@ void sm_index_destroy(sm_index *index)
 {
     if (!index)
         return;
+    if (index->registry.recorder)
+        sm_recorder_detach(&index->registry);
     sm_module *module;
     TAILQ_FOREACH (module, &index->registry.added_modules, link)
         sm_withdraw_module(module);
@@ -146,6 +156,11 @@ void sm_index_remove(sm_index *index, sm_module *module)
 {
     if (module)
         sm_registry_remove(&index->registry, module);
+}
+
+sm_status sm_index_write_profile(sm_index *index, sm_error *err)
+{
+    return index->registry.recorder ? sm_recorder_write(&index->registry, err) : SM_OK;
 }
 
 void sm_index_get_stats(sm_index *index, sm_index_stats *stats)

@@ -1,5 +1,6 @@
 /* The scan: a kernel for runs of plain frames, and the general path for each frame between. */
 #include "base/options.h"
+#include "profile/counters.h"
 #include "walk/native.h"
 #include "walk/scanner.h"
 #include "walk/trace.h"
@@ -30,7 +31,8 @@ static bool reaches(const sm_walker *walker, const sm_walk_frame *frame, uint64_
 static sm_status scan_frames(sm_scanner *scanner, sm_error *err)
 {
     sm_walker *walker = &scanner->walker;
-    const sm_index *index = walker->index;
+    sm_index *index = walker->index;
+    const sm_range *counted_range = NULL;
     uint32_t watched = index->registry.options.flags & (SM_INDEX_VERIFY | SM_INDEX_TRACE);
     for (;;) {
         const sm_step *step = index->kernel && !walker->interrupted && walker->regs.pc_at
@@ -43,6 +45,8 @@ static sm_status scan_frames(sm_scanner *scanner, sm_error *err)
         if (frame.kind == SM_FRAME_END)
             return SM_OK;
 
+        if (SM_UNLIKELY(index->registry.recorder) && frame.shape)
+            sm_count_frame(&index->registry, &counted_range, walker->regs.pc);
         sm_status status = frame.shape ? sm_take_roots(scanner, frame.shape, frame.sp, err) : SM_OK;
         if (status != SM_OK)
             return sm_walker_blame(walker, status, err);

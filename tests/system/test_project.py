@@ -5,8 +5,8 @@ import re
 import pytest
 from toolchain import BUILD, ROOT, run, tool
 
-LAYERS = ["base", "arch", "format", "object", "unwind", "table", "registry", "walk", "names",
-          "inspect", "target"]
+LAYERS = ["base", "arch", "format", "object", "unwind", "table", "registry", "profile", "walk",
+          "names", "inspect", "target"]
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])

@@ -1,0 +1,13 @@
+#ifndef SM_BASE_REPLACE_FILE_H
+#define SM_BASE_REPLACE_FILE_H
+
+#include "base/error.h"
+#include "base/memory.h"
+
+/* Whether sm_replace_file() is likely to work. */
+sm_status sm_can_replace_file(const char *path, sm_error *err);
+
+/* Atomically, and through a symbolic link. Only a regular file is replaced. */
+sm_status sm_replace_file(const char *path, sm_bytes content, sm_error *err);
+
+#endif

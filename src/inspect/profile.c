@@ -1,0 +1,187 @@
+/* Merged profiles, and which file each of their modules is. */
+#include "base/hex.h"
+#include "inspect/elf_module.h"
+#include "inspect/profile_reader.h"
+
+#include <zlib.h>
+
+struct sm_profile {
+    sm_profile_modules modules; /* In order of key, each once. */
+};
+
+sm_status sm_profile_create(sm_profile **out, sm_error *err)
+{
+    *out = calloc(1, sizeof **out);
+    return *out ? SM_OK : SM_OUT_OF_MEMORY(err);
+}
+
+static void free_modules(sm_profile_modules *modules)
+{
+    for (size_t i = 0; i < modules->count; i++)
+        sm_profile_module_fini(&modules->items[i]);
+    free(modules->items);
+}
+
+void sm_profile_destroy(sm_profile *profile)
+{
+    if (profile)
+        free_modules(&profile->modules);
+    free(profile);
+}
+
+static int by_key(const void *a, const void *b)
+{
+    return sm_compare_profile_keys(a, b);
+}
+
+/* The name decides ties, so that the order of the files does not matter. */
+static int by_key_and_name(const void *left, const void *right)
+{
+    const sm_profile_module *a = left;
+    const sm_profile_module *b = right;
+    return by_key(a, b) ? by_key(a, b) : strcmp(a->name, b->name);
+}
+
+/* Appends the sum of modules that have one key. */
+static bool append_sum(sm_profile_modules *sums, const sm_profile_module *parts, size_t part_count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < part_count; i++)
+        total += parts[i].safepoint_count;
+    if (!SM_RESERVE(sums, 1))
+        return false;
+    uint8_t *key = malloc(parts->key_size);
+    sm_profile_count *counts = calloc(total + 1, sizeof *counts);
+    sm_profile_module *sum = &sums->items[sums->count++];
+    *sum =
+        (sm_profile_module){strdup(parts->name), key, parts->key_size, parts->key_kind, counts, 0};
+    if (!sum->name || !key || !counts)
+        return false;
+
+    memcpy(key, parts->key, parts->key_size);
+    for (size_t i = 0, at = 0; i < part_count; at += parts[i++].safepoint_count)
+        memcpy(counts + at, parts[i].safepoints, parts[i].safepoint_count * sizeof *counts);
+    sm_sort(counts, total, sizeof *counts, sm_compare_profile_counts);
+    for (size_t i = 0; i < total; i++) {
+        sm_profile_count *last = sum->safepoint_count ? &counts[sum->safepoint_count - 1] : NULL;
+        if (!last || last->address != counts[i].address)
+            counts[sum->safepoint_count++] = counts[i];
+        else if (__builtin_add_overflow(last->frames, counts[i].frames, &last->frames))
+            last->frames = UINT64_MAX;
+    }
+    return true;
+}
+
+static bool add_up(const sm_profile_modules *old, const sm_profile_modules *new,
+                   sm_profile_modules *sums)
+{
+    sm_profile_modules all = {0};
+    bool fits = SM_RESERVE(&all, old->count + new->count);
+    for (size_t i = 0; fits && i < old->count + new->count; i++)
+        all.items[all.count++] = i < old->count ? old->items[i] : new->items[i - old->count];
+    SM_SORT(&all, by_key_and_name);
+    for (size_t first = 0, next = 0; fits && first < all.count; first = next) {
+        while (next < all.count && !by_key(&all.items[first], &all.items[next]))
+            next++;
+        fits = append_sum(sums, &all.items[first], next - first);
+    }
+    free(all.items);
+    return fits;
+}
+
+sm_status sm_profile_merge(sm_profile *profile, const void *bytes, size_t size, sm_error *err)
+{
+    sm_profile_modules read = {0}, sums = {0};
+    sm_status status = sm_read_profile((sm_bytes){bytes, size}, &read, err);
+    if (status == SM_OK && !add_up(&profile->modules, &read, &sums))
+        status = SM_OUT_OF_MEMORY(err);
+    free_modules(&read);
+    free_modules(status == SM_OK ? &profile->modules : &sums);
+    if (status == SM_OK)
+        profile->modules = sums;
+    return status;
+}
+
+static bool deflate_section(sm_bytes plain, sm_bytes *packed)
+{
+    uLongf size = compressBound(plain.size);
+    uint8_t *bytes = malloc(size);
+    bool is_done = bytes && compress(bytes, &size, plain.data, plain.size) == Z_OK;
+    *packed = (sm_bytes){bytes, size};
+    return is_done;
+}
+
+sm_status sm_profile_save(const sm_profile *profile, const char *path, sm_error *err)
+{
+    sm_profile_writer writer = {0};
+    for (size_t i = 0; i < profile->modules.count; i++)
+        sm_profile_writer_add(&writer, &profile->modules.items[i]);
+    sm_status status = sm_profile_writer_save(&writer, deflate_section, path, err);
+    sm_profile_writer_fini(&writer);
+    return status;
+}
+
+const sm_profile_module *sm_profile_module_at(const sm_profile *profile, size_t index)
+{
+    return index < profile->modules.count ? &profile->modules.items[index] : NULL;
+}
+
+static sm_status hash_object(const sm_object *object, uint8_t hash[SM_MAP_HASH_SIZE], sm_error *err)
+{
+    sm_elf_module file;
+    sm_status status = sm_elf_module_init(&file, object, 0, err);
+    sm_source source = sm_elf_module_source(&file);
+    sm_compiler compiler = {.source = &source};
+    if (status == SM_OK)
+        status = sm_list_functions(&compiler, err);
+    sm_hash_map(&compiler, 0, hash);
+    sm_compiler_fini(&compiler);
+    sm_elf_module_fini(&file);
+    return status;
+}
+
+static const char *kind_of(const sm_profile_module *module)
+{
+    return module->key_kind == SM_KEY_BUILD_ID ? "build ID" : "map hash";
+}
+
+static sm_status refuse(const sm_profile *profile, const sm_profile_module *wanted, sm_error *err)
+{
+    sm_hex ours = sm_hex_of((sm_bytes){wanted->key, wanted->key_size});
+    for (size_t i = 0; wanted->name && i < profile->modules.count; i++) {
+        const sm_profile_module *other = &profile->modules.items[i];
+        if (strcmp(basename(other->name), basename(wanted->name)) == 0)
+            return SM_FAIL(err, SM_ERR_CONFLICT, 0,
+                           "it was rebuilt: it has the %s %s, and the profile has the %s %s; "
+                           "profile it again",
+                           kind_of(wanted), ours.text, kind_of(other),
+                           sm_hex_of((sm_bytes){other->key, other->key_size}).text);
+    }
+    return SM_FAIL(err, SM_ERR_CONFLICT, 0,
+                   "the profile has nothing with its %s, %s; it was rebuilt, or no run loaded and "
+                   "synced it",
+                   kind_of(wanted), ours.text);
+}
+
+sm_status sm_profile_find(const sm_profile *profile, const sm_object *object, const char *path,
+                          const sm_profile_module **out, sm_error *err)
+{
+    *out = NULL;
+    if (object->info.is_relocatable || !sm_object_arch(object))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "coverage needs the linked ELF program or library that ran");
+    if (!object->maps.count)
+        return SM_FAIL(err, SM_ERR_NO_MAP, 0, "it has no stack map, and so nothing to cover");
+
+    uint8_t hash[SM_MAP_HASH_SIZE];
+    sm_profile_module wanted = {
+        path, object->info.build_id, object->info.build_id_size, SM_KEY_BUILD_ID, NULL, 0};
+    if (!wanted.key_size) {
+        SM_TRY(hash_object(object, hash, err));
+        wanted = (sm_profile_module){path, hash, sizeof hash, SM_KEY_MAP_HASH, NULL, 0};
+    }
+    if (profile->modules.count)
+        *out =
+            bsearch(&wanted, profile->modules.items, profile->modules.count, sizeof wanted, by_key);
+    return *out ? SM_OK : refuse(profile, &wanted, err);
+}

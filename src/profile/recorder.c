@@ -1,0 +1,196 @@
+#include "profile/recorder.h"
+
+#include "base/replace_file.h"
+#include "profile/counters.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <search.h>
+#include <stdio.h>
+#include <unistd.h>
+
+typedef struct recorder {
+    struct recorder *next;
+    char folder[PATH_MAX]; /* Where a relative pattern started, with its slash; or "". */
+    char pattern[PATH_MAX];
+    size_t index_count;
+    bool is_inherited; /* By fork. */
+    sm_counters *counters;
+    void *counters_by_key;
+} recorder;
+
+/* It is taken inside a registry's lock, and takes no other. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static recorder *recorders;
+
+static sm_status expand(const recorder *self, char path[PATH_MAX], sm_error *err)
+{
+    size_t length = (size_t)snprintf(path, PATH_MAX, "%s", self->folder);
+    for (const char *at = self->pattern; *at; at++) {
+        if (*at == '%' && at[1] != 'p' && at[1] != '%')
+            return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
+                           "in a profile's path, %% must be followed by p, for the process ID, or "
+                           "by another %%");
+        if (*at == '%' && *++at == 'p')
+            length += (size_t)snprintf(path + length, PATH_MAX - length, "%d", getpid());
+        else
+            length += (size_t)snprintf(path + length, PATH_MAX - length, "%c", *at);
+        if (length >= PATH_MAX)
+            return SM_FAIL(err, SM_ERR_LIMIT, 0, "a profile's path is too long");
+    }
+    return SM_OK;
+}
+
+/* A child that has scanned nothing must not replace its parent's file unasked. */
+static sm_status write_locked(const recorder *self, bool was_asked, sm_error *err)
+{
+    char path[PATH_MAX];
+    SM_TRY(expand(self, path, err));
+    sm_profile_writer writer = {0};
+    bool has_frames = false;
+    for (const sm_counters *counters = self->counters; counters; counters = counters->next)
+        has_frames |= sm_counters_write(counters, &writer);
+    bool is_wanted = was_asked || has_frames || !self->is_inherited;
+
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    sm_status status = is_wanted ? sm_profile_writer_save(&writer, NULL, path, err) : SM_OK;
+    pthread_setcancelstate(cancel_state, NULL);
+    sm_profile_writer_fini(&writer);
+    return status;
+}
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+}
+
+static void release_lock(void)
+{
+    pthread_mutex_unlock(&lock);
+}
+
+/* Later than atexit's handlers and the program's own destructors, which may still collect. */
+static __attribute__((destructor(101))) void write_at_exit(void)
+{
+    take_lock();
+    for (const recorder *self = recorders; self; self = self->next) {
+        if (self->index_count)
+            write_locked(self, false, NULL);
+    }
+    release_lock();
+}
+
+/* Or merging the two processes' files would count the parent's frames twice. */
+static void start_afresh_in_child(void)
+{
+    for (recorder *self = recorders; self; self = self->next) {
+        self->is_inherited = true;
+        for (sm_counters *counters = self->counters; counters; counters = counters->next) {
+            for (size_t i = 0; i < counters->capacity; i++) {
+                if (atomic_load(&counters->table[i].frames))
+                    atomic_store(&counters->table[i].frames, 0);
+            }
+        }
+    }
+    release_lock();
+}
+
+static int by_key(const void *left, const void *right)
+{
+    const sm_counters *a = left;
+    const sm_counters *b = right;
+    int order = sm_compare_profile_keys(&a->module, &b->module);
+    if (order || a->capacity != b->capacity)
+        return order ? order : SM_COMPARE(a->capacity, b->capacity);
+    return SM_COMPARE(a->addresses_hash, b->addresses_hash);
+}
+
+/* A module that is loaded again goes on with its old counters. */
+static sm_status give_counters(sm_registry *registry, const sm_compiler *compiler, sm_error *err)
+{
+    recorder *self = registry->recorder;
+    sm_counters *made;
+    SM_TRY(sm_counters_create(registry, compiler, &made, err));
+    if (!made)
+        return SM_OK;
+
+    take_lock();
+    sm_counters **found = tsearch(made, &self->counters_by_key, by_key);
+    compiler->module->counters = found ? *found : NULL;
+    if (compiler->module->counters == made) {
+        made->next = self->counters;
+        self->counters = made;
+    } else {
+        free(made);
+    }
+    release_lock();
+    return found ? SM_OK : SM_OUT_OF_MEMORY(err);
+}
+
+static sm_status describe(recorder *self, const char *pattern, sm_error *err)
+{
+    if (strlen(pattern) >= PATH_MAX)
+        return SM_FAIL(err, SM_ERR_LIMIT, 0, "a profile's path is too long");
+    memcpy(self->pattern, pattern, strlen(pattern));
+    if (*pattern != '/') {
+        if (!getcwd(self->folder, PATH_MAX - 1))
+            return SM_FAIL(err, SM_ERR_IO, 0, "no working folder for the profile: %s",
+                           strerrordesc_np(errno));
+        self->folder[strlen(self->folder)] = '/';
+    }
+    /* At exit there is no one to tell. */
+    char path[PATH_MAX];
+    SM_TRY(expand(self, path, err));
+    return sm_can_replace_file(path, err);
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(take_lock, release_lock, start_afresh_in_child);
+}
+
+sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_error *err)
+{
+    recorder *made = calloc(1, sizeof *made);
+    sm_status status = made ? describe(made, pattern, err) : SM_OUT_OF_MEMORY(err);
+    if (status != SM_OK) {
+        free(made);
+        return status;
+    }
+
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    take_lock();
+    recorder *self = recorders;
+    while (self && (strcmp(self->folder, made->folder) != 0 || strcmp(self->pattern, pattern) != 0))
+        self = self->next;
+    if (self) {
+        free(made);
+    } else {
+        made->next = recorders;
+        self = recorders = made;
+    }
+    self->index_count++;
+    release_lock();
+    registry->recorder = self;
+    registry->give_counters = give_counters;
+    return SM_OK;
+}
+
+sm_status sm_recorder_write(sm_registry *registry, sm_error *err)
+{
+    take_lock();
+    sm_status status = write_locked(registry->recorder, true, err);
+    release_lock();
+    return status;
+}
+
+void sm_recorder_detach(sm_registry *registry)
+{
+    recorder *self = registry->recorder;
+    take_lock();
+    self->index_count--;
+    write_locked(self, false, NULL);
+    release_lock();
+}

@@ -1,0 +1,175 @@
+/* --coverage and --merge-to: reads the profiles, and matches their counts to the binaries. */
+#include "tools/cli.h"
+#include "tools/coverage.h"
+#include "tools/locations.h"
+#include "tools/source_text.h"
+#include "tools/views.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct matching {
+    const sm_profile *profile;
+    coverage all;
+    void *modules_seen;
+
+    const sm_profile_module *module;
+    bool *is_matched; /* By the module's safepoints. */
+    label function;
+} matching;
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static const char *shared(const char *text)
+{
+    static void *texts;
+    if (!text)
+        return NULL;
+    const char **found = or_exit(tsearch(text, &texts, by_text));
+    if (*found == text)
+        *found = or_exit(strdup(text));
+    return *found;
+}
+
+static int by_address(const void *address, const void *count)
+{
+    return COMPARE(*(const uint64_t *)address, ((const sm_profile_count *)count)->address);
+}
+
+static int by_identity(const void *a, const void *b)
+{
+    return COMPARE((uintptr_t)a, (uintptr_t)b);
+}
+
+/* A function is excluded where it was inlined too. */
+static bool is_excluded(const request *asked, const label *function, const sm_source_line *lines,
+                        size_t line_count)
+{
+    bool matches = label_matches(function, asked->excluded);
+    for (size_t i = 0; asked->excluded.count && i < line_count; i++) {
+        label inlined = {.symbol = lines[i].function};
+        inlined.name = inlined.symbol ? demangle(inlined.symbol, true) : NULL;
+        matches |= label_matches(&inlined, asked->excluded);
+        free(inlined.name);
+    }
+    return matches;
+}
+
+static void match_site(subject *shown, const site *at, void *data)
+{
+    matching *match = data;
+    const sm_profile_module *module = match->module;
+    if (at->starts_function) {
+        free(match->function.name);
+        match->function = label_function(shown, at->function);
+    }
+    uint64_t address = at->function ? at->function->address + at->record->instruction_offset : 0;
+    const sm_profile_count *count =
+        bsearch(&address, module->safepoints, module->safepoint_count, sizeof *count, by_address);
+    /* Each copy of an inline function has a record for the address. */
+    if (!count || !at->function || !at->statepoint || match->is_matched[count - module->safepoints])
+        return;
+    match->is_matched[count - module->safepoints] = true;
+
+    const sm_source_line *lines = NULL;
+    size_t line_count = site_lines(shown, at, &lines);
+    if (is_excluded(shown->asked, &match->function, lines, line_count))
+        return;
+    counted_site *made = &match->all.sites[match->all.count++];
+    *made = (counted_site){shared(shown->name),
+                           shared(match->function.name),
+                           shared(match->function.symbol),
+                           at->function->address,
+                           address,
+                           .frames = count->frames};
+    if (__builtin_mul_overflow(count->frames, count_places(shown, at, ROLE_ROOT), &made->roots))
+        made->roots = UINT64_MAX;
+    match->all.seen += count->frames != 0;
+    if (line_count) {
+        made->file = shared(lines->file);
+        made->line = lines->line;
+        made->column = lines->column;
+        made->outer_file = shared(lines[line_count - 1].file);
+        made->outer_line = lines[line_count - 1].line;
+    }
+}
+
+static void match_binary(subject *shown, void *data)
+{
+    matching *match = data;
+    sm_error err;
+    if (sm_profile_find(match->profile, shown->object, shown->path, &match->module, &err) !=
+        SM_OK) {
+        subject_fail(shown, "%s", err.message);
+        return;
+    }
+    /* A library is often named twice, through its links. */
+    if (tfind(match->module, &match->modules_seen, by_identity))
+        return;
+    or_exit(tsearch(match->module, &match->modules_seen, by_identity));
+
+    size_t count = match->module->safepoint_count;
+    match->is_matched = or_exit(calloc(count + 1, sizeof(bool)));
+    match->all.sites =
+        or_exit(reallocarray(match->all.sites, match->all.count + count + 1, sizeof(counted_site)));
+    each_site(shown, match_site, match);
+    const bool *missed = memchr(match->is_matched, false, count);
+    if (missed && !shown->failed)
+        subject_fail(shown,
+                     "the profile has a safepoint at 0x%" PRIx64 " and this file has none, so it "
+                     "was rebuilt under the same build ID; profile it again",
+                     match->module->safepoints[missed - match->is_matched].address);
+    free(match->is_matched);
+}
+
+static bool report(const request *asked, coverage *all)
+{
+    if (asked->lcov && !put_lcov(all))
+        return false;
+    if (!asked->lcov)
+        (asked->json ? json_coverage : put_coverage)(all);
+    double wanted = asked->fail_under * (double)all->count;
+    /* A percentage such as 33.3 has no exact double. */
+    if ((double)all->seen * 100 * (1 + 1e-12) >= wanted && (all->count || !(asked->fail_under > 0)))
+        return true;
+    return complain("--fail-under", "%zu of %zu safepoints were seen, which is under %g%%",
+                    all->seen, all->count, asked->fail_under);
+}
+
+static bool merge_file(sm_profile *profile, const char *path)
+{
+    input in;
+    sm_error err;
+    if (!input_open(&in, path))
+        return false;
+    bool ok = sm_profile_merge(profile, in.data, in.size, &err) == SM_OK ||
+              complain(path, "%s", err.message);
+    input_close(&in);
+    return ok;
+}
+
+/* Figures that lack a run or a binary would mislead, so any failure withholds them. */
+bool show_coverage(const request *asked)
+{
+    static matching match;
+    sm_profile *profile;
+    sm_error err;
+    if (sm_profile_create(&profile, &err) != SM_OK)
+        return complain("--coverage", "%s", err.message);
+    bool ok = true;
+    for (size_t i = 0; i < asked->profiles.count; i++)
+        ok &= merge_file(profile, asked->profiles.items[i]);
+    if (ok && asked->merge_to && sm_profile_save(profile, asked->merge_to, &err) != SM_OK)
+        ok = complain("--merge-to", "%s", err.message);
+
+    match.profile = profile;
+    if (ok && asked->files.count)
+        ok = each_subject(asked, match_binary, &match) && report(asked, &match.all);
+    sm_profile_destroy(profile);
+    return ok;
+}

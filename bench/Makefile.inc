@@ -3,7 +3,7 @@ EXTRA_DIST += bench/dump.py bench/generate_frames.py bench/roots.py
 
 BENCHMARKS = bench/scan_1k bench/scan_100k bench/modules
 EXTRA_PROGRAMS += $(BENCHMARKS) bench/waiting
-CLEANFILES += bench/frames.ll bench/*.managed.o
+CLEANFILES += bench/scan.profile bench/frames.ll bench/*.managed.o
 
 BENCH_COMMON = bench/frames.c bench/frames.h bench/timing.c bench/timing.h \
 	bench/walkers.c bench/walkers.h

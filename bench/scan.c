@@ -50,6 +50,9 @@ static size_t list_walkers(walker *walkers)
             die(err.message);
         walkers[count++] = (walker){kernels[kernel], walk_sm_scan, index};
     }
+    walkers[count++] =
+        (walker){"sm_scan, profiling", walk_sm_scan,
+                 synced_index((sm_index_options){.profile_path = "bench/scan.profile"})};
     walkers[count++] = (walker){"libunwind", walk_libunwind, NULL};
     walkers[count++] = (walker){"floor: every word", walk_every_word, NULL};
     return count;

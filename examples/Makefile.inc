@@ -1,5 +1,5 @@
 # Built on request, and by `make check`, since they need LLVM.
-EXTRA_DIST += examples/binary_trees.ll examples/deopt.ll examples/leak.ll \
+EXTRA_DIST += examples/binary_trees.lang examples/binary_trees.ll examples/deopt.ll examples/leak.ll \
 	examples/patchpoint.ll
 
 if LLVM

@@ -1,4 +1,4 @@
-; The binary-trees workload, as a language's front end would emit it.
+; The binary-trees workload, as a front end would emit it for binary_trees.lang.
 ;
 ; GC pointers are `ptr addrspace(1)`. Each function names a collector (gc "statepoint-example") and
 ; asks for unwind data (uwtable). `opt -passes=rewrite-statepoints-for-gc` does the rest: it turns
@@ -9,9 +9,9 @@
 declare ptr addrspace(1) @gc_alloc(i64, i64)
 
 ; A full tree. Each node holds its height.
-define internal ptr addrspace(1) @build(i64 %height) uwtable gc "statepoint-example" {
+define internal ptr addrspace(1) @build(i64 %height) uwtable gc "statepoint-example" !dbg !3 {
 entry:
-  %node = call ptr addrspace(1) @gc_alloc(i64 2, i64 3)
+  %node = call ptr addrspace(1) @gc_alloc(i64 2, i64 3), !dbg !DILocation(line: 4, scope: !3)
   %value = getelementptr %node, ptr addrspace(1) %node, i64 0, i32 2
   store i64 %height, ptr addrspace(1) %value
   %below = sub i64 %height, 1
@@ -22,7 +22,7 @@ children:
   ; %field points into the node while a subtree is built: a derived pointer.
   %field = phi ptr addrspace(1) [ %node, %entry ], [ %next_field, %children ]
   %left = phi i1 [ true, %entry ], [ false, %children ]
-  %child = call ptr addrspace(1) @build(i64 %below)
+  %child = call ptr addrspace(1) @build(i64 %below), !dbg !DILocation(line: 7, scope: !3)
   store ptr addrspace(1) %child, ptr addrspace(1) %field
   %next_field = getelementptr ptr addrspace(1), ptr addrspace(1) %field, i64 1
   br i1 %left, label %children, label %done
@@ -31,7 +31,7 @@ done:
   ret ptr addrspace(1) %node
 }
 
-define internal i64 @sum(ptr addrspace(1) %node) uwtable gc "statepoint-example" {
+define internal i64 @sum(ptr addrspace(1) %node) uwtable gc "statepoint-example" !dbg !4 {
 entry:
   %is_empty = icmp eq ptr addrspace(1) %node, null
   br i1 %is_empty, label %empty, label %inner
@@ -41,10 +41,10 @@ empty:
 
 inner:
   %left = load ptr addrspace(1), ptr addrspace(1) %node
-  %left_sum = call i64 @sum(ptr addrspace(1) %left)
+  %left_sum = call i64 @sum(ptr addrspace(1) %left), !dbg !DILocation(line: 12, scope: !4)
   %right_field = getelementptr %node, ptr addrspace(1) %node, i64 0, i32 1
   %right = load ptr addrspace(1), ptr addrspace(1) %right_field
-  %right_sum = call i64 @sum(ptr addrspace(1) %right)
+  %right_sum = call i64 @sum(ptr addrspace(1) %right), !dbg !DILocation(line: 12, scope: !4)
   %value_field = getelementptr %node, ptr addrspace(1) %node, i64 0, i32 2
   %value = load i64, ptr addrspace(1) %value_field
   %below = add i64 %left_sum, %right_sum
@@ -54,23 +54,34 @@ inner:
 
 ; Keeps one tree of this height alive while it builds and drops one of each height up to that.
 ; Returns the sum over all their nodes.
-define i64 @binary_trees(i64 %tallest) uwtable gc "statepoint-example" {
+define i64 @binary_trees(i64 %tallest) uwtable gc "statepoint-example" !dbg !5 {
 entry:
-  %kept = call ptr addrspace(1) @build(i64 %tallest)
+  %kept = call ptr addrspace(1) @build(i64 %tallest), !dbg !DILocation(line: 16, scope: !5)
   br label %loop
 
 loop:
   %height = phi i64 [ 1, %entry ], [ %taller, %loop ]
   %so_far = phi i64 [ 0, %entry ], [ %more, %loop ]
-  %tree = call ptr addrspace(1) @build(i64 %height)
-  %tree_sum = call i64 @sum(ptr addrspace(1) %tree)
+  %tree = call ptr addrspace(1) @build(i64 %height), !dbg !DILocation(line: 19, scope: !5)
+  %tree_sum = call i64 @sum(ptr addrspace(1) %tree), !dbg !DILocation(line: 20, scope: !5)
   %more = add i64 %so_far, %tree_sum
   %taller = add i64 %height, 1
   %finished = icmp ugt i64 %taller, %tallest
   br i1 %finished, label %done, label %loop
 
 done:
-  %kept_sum = call i64 @sum(ptr addrspace(1) %kept)
+  %kept_sum = call i64 @sum(ptr addrspace(1) %kept), !dbg !DILocation(line: 22, scope: !5)
   %total = add i64 %more, %kept_sum
   ret i64 %total
 }
+
+; Optional: with a line for each call, smdump can say where a safepoint is.
+!llvm.dbg.cu = !{!0}
+!llvm.module.flags = !{!2}
+!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: LineTablesOnly)
+!1 = !DIFile(filename: "examples/binary_trees.lang", directory: "")
+!2 = !{i32 2, !"Debug Info Version", i32 3}
+!3 = distinct !DISubprogram(name: "build", file: !1, line: 3, type: !6, unit: !0)
+!4 = distinct !DISubprogram(name: "sum", file: !1, line: 11, type: !6, unit: !0)
+!5 = distinct !DISubprogram(name: "binary_trees", file: !1, line: 15, type: !6, unit: !0)
+!6 = !DISubroutineType(types: !{})

@@ -142,6 +142,7 @@ libstackmap_inspect_la_SOURCES = \
 	src/base/intervals.h \
 	src/format/unpack.c \
 	src/inspect/check.c \
+	src/inspect/discarded.c \
 	src/inspect/elf_module.c \
 	src/inspect/elf_module.h \
 	src/inspect/file.c \
@@ -152,6 +153,7 @@ libstackmap_inspect_la_SOURCES = \
 	src/inspect/register_names.c \
 	src/names/debug_file.c \
 	src/names/debug_file.h \
+	src/names/default_files.c \
 	src/names/dwarf_entry.c \
 	src/names/dwarf_entry.h \
 	src/names/dwarf_session.c \
@@ -184,6 +186,7 @@ libstackmap_inspect_la_SOURCES = \
 	src/target/process.c \
 	src/target/snapshot.c \
 	src/target/snapshot.h \
+	src/target/stubs.c \
 	src/target/target.c \
 	src/target/target.h \
 	src/target/values.c \

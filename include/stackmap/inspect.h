@@ -23,6 +23,7 @@ typedef struct sm_member {
     const char *name; /**< In an archive; otherwise NULL. */
     const void *data;
     size_t size;
+    uint64_t reserved[2];
 } sm_member;
 
 /**
@@ -41,6 +42,7 @@ typedef struct sm_map_section {
     const void *data;
     size_t size;
     uint64_t address;
+    uint64_t reserved[2];
 } sm_map_section;
 
 typedef enum sm_object_kind {
@@ -96,6 +98,17 @@ SM_API const sm_object_info *sm_object_get_info(const sm_object *object);
  */
 SM_API sm_status sm_object_relocate_map(const sm_object *object, size_t map, void *buffer,
                                         sm_error *err);
+
+/** Names a function entry by the index of its map and its sm_function's `offset`. */
+typedef void sm_discarded_fn(size_t map, size_t offset, void *data);
+
+/**
+ * Report the function entries that describe code which the linker discarded, such as the other
+ * copies of an inline function. Their records can look true, and are not. Copies that disagree and
+ * cannot be told apart are not reported: sm_object_check() finds those.
+ */
+SM_API sm_status sm_object_find_discarded(const sm_object *object, sm_discarded_fn *report,
+                                          void *data, sm_error *err);
 
 /**
  * The name of the code section that holds @p address, or NULL. It is valid until the object is

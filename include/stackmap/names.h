@@ -38,6 +38,7 @@ typedef struct sm_source_line {
     const char *file;
     uint32_t line;
     uint32_t column;
+    uint64_t reserved[2];
 } sm_source_line;
 
 /**

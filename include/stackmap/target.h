@@ -27,8 +27,9 @@ typedef struct sm_mapping {
     uint64_t start;
     uint64_t end; /**< 0 if all that is known is that the file's header is loaded at `start`. */
     uint64_t offset;
-    const char *path; /**< As the process knows it. "[vdso]" is read from its memory. */
-    const char *file; /**< If not NULL, opened in place of `path` under the sysroot. */
+    const char *path;     /**< As the process knows it. "[vdso]" is read from its memory. */
+    const char *file;     /**< If not NULL, opened in place of `path` under the sysroot. */
+    uint64_t reserved[3]; /**< Zero. */
 } sm_mapping;
 
 /** Zero is the default of the members from `flags` on. */
@@ -54,9 +55,9 @@ SM_API sm_status sm_target_create(const sm_target_options *options, sm_target **
 SM_API void sm_target_destroy(sm_target *target);
 
 /**
- * The problems that a walk may not meet, though they can make it miss frames' names or end early: a
- * file of another build, damaged debug information, a damaged list of added code. Walks can add to
- * them. NULL past the last. Valid until the next walk.
+ * The problems that a walk does not report, though they can make it miss roots or names: no map at
+ * all, a file of another build, damaged debug information, a damaged list of added code. Walks can
+ * add to them. NULL past the last. Valid until the next walk.
  */
 SM_API const sm_error *sm_target_problem(const sm_target *target, size_t index);
 
@@ -70,7 +71,7 @@ typedef enum sm_value_role {
 typedef struct sm_target_value {
     sm_location location;
     sm_value_role role;
-    bool has_address;  /**< If not, it is a constant, or still in the thread's register. */
+    bool has_address;  /**< If not, it is a constant, in the thread's register, or lost. */
     bool has_value;    /**< If not, it is in a register that nothing is known to keep. */
     bool has_distance; /**< It is derived, and both it and its base have a value. */
     uint8_t unused;
@@ -91,7 +92,7 @@ typedef enum sm_frame_status {
 /** What is not known is NULL or 0. Later releases may add members at the end. */
 typedef struct sm_target_frame {
     sm_frame_status status;
-    /** It has no usable unwind data, so libunwind guessed its caller, and may have skipped some. */
+    /** It has no usable unwind data, so its caller is a guess, which may have skipped some. */
     bool is_guessed;
     uint64_t pc; /**< Where it resumes. */
     uint64_t sp;

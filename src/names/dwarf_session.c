@@ -123,6 +123,15 @@ void sm_dwarf_close(sm_dwarf *dwarf)
         free(dwarf->sections[i].contents.owned);
 }
 
+sm_bytes sm_dwarf_section(const sm_dwarf *dwarf, const char *name)
+{
+    for (size_t i = 0; i < dwarf->section_count; i++) {
+        if (strcmp(dwarf->sections[i].name, name) == 0)
+            return dwarf->sections[i].contents.bytes;
+    }
+    return (sm_bytes){0};
+}
+
 bool sm_dwarf_got(sm_dwarf *dwarf, int result)
 {
     if (result == DW_DLV_ERROR && sm_dwarf_is_sound(dwarf))

@@ -12,7 +12,9 @@
 
 #ifdef DW_LIBDWARF_VERSION
 typedef Dwarf_Obj_Access_Interface_a sm_dwarf_access;
+#define SM_DWARF_STARTS_IN_FILE_0 false
 #else
+#define SM_DWARF_STARTS_IN_FILE_0 true
 typedef Dwarf_Obj_Access_Interface sm_dwarf_access;
 #define dwarf_dealloc_ranges dwarf_ranges_dealloc
 #define dwarf_dealloc_loc_head_c dwarf_loc_head_c_dealloc
@@ -39,6 +41,9 @@ typedef struct sm_dwarf {
 /* `dwarf` starts zeroed, and must be closed whatever `failure` then says. */
 void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object);
 void sm_dwarf_close(sm_dwarf *dwarf);
+
+/* Empty if there is none. */
+sm_bytes sm_dwarf_section(const sm_dwarf *dwarf, const char *name);
 
 /* Whether a libdwarf call found what it was asked for. Notes an error in `failure`. */
 bool sm_dwarf_got(sm_dwarf *dwarf, int result);

@@ -123,7 +123,7 @@ sm_status sm_names_lines_at(sm_names *names, uint64_t address, const sm_source_l
     const sm_interval *range = sm_intervals_find(&unit->row_ranges, address);
     if (range) {
         const sm_line_row *row = &unit->rows.items[range->value];
-        line = (sm_source_line){NULL, sm_unit_file(unit, row->file), row->line, row->column};
+        line = (sm_source_line){NULL, sm_unit_file(unit, row->file), row->line, row->column, {0}};
     }
     for (const sm_scope *scope = sm_unit_scope(unit, address); scope;
          scope = sm_scope_parent(unit, scope)) {
@@ -133,8 +133,8 @@ sm_status sm_names_lines_at(sm_names *names, uint64_t address, const sm_source_l
         if (scope->tag == DW_TAG_subprogram)
             break;
         names->lines[(*count)++] = line;
-        line = (sm_source_line){NULL, sm_unit_file(unit, scope->call_file), scope->call_line,
-                                scope->call_column};
+        line = (sm_source_line){
+            NULL, sm_unit_file(unit, scope->call_file), scope->call_line, scope->call_column, {0}};
     }
     uint64_t start;
     if (line.file || line.function || *count) {

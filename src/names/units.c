@@ -120,7 +120,7 @@ static void note_rows(sm_dwarf *dwarf, sm_unit *unit, Dwarf_Line *lines, Dwarf_S
 
 static void read_lines(sm_dwarf *dwarf, sm_unit *unit, Dwarf_Die root)
 {
-    Dwarf_Unsigned version;
+    Dwarf_Unsigned version, offset;
     Dwarf_Small table_count;
     Dwarf_Line_Context table;
     Dwarf_Line *lines;
@@ -129,6 +129,9 @@ static void read_lines(sm_dwarf *dwarf, sm_unit *unit, Dwarf_Die root)
         return;
     if (SM_DWARF(dwarf, dwarf_srclines_from_linecontext, table, &lines, &count))
         note_rows(dwarf, unit, lines, count);
+    if (SM_DWARF_STARTS_IN_FILE_0 && version >= 5 &&
+        SM_DWARF(dwarf, dwarf_srclines_table_offset, table, &offset))
+        sm_unit_mend_default_files(dwarf, unit, offset);
     dwarf_srclines_dealloc_b(table);
     sm_intervals_seal(&unit->row_ranges);
 

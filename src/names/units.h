@@ -52,6 +52,9 @@ sm_unit *sm_units_find(sm_units *units, uint64_t address);
 /* Adds the scope's own variables to the unit's, unless they are there. */
 void sm_scope_read_variables(sm_dwarf *dwarf, sm_unit *unit, sm_scope *scope);
 
+/* For a DWARF 5 line table at this offset, whose rows are read. */
+void sm_unit_mend_default_files(const sm_dwarf *dwarf, sm_unit *unit, uint64_t offset);
+
 static inline const char *sm_unit_file(const sm_unit *unit, uint32_t number)
 {
     uint32_t index = number - unit->first_file;

@@ -119,11 +119,9 @@ static sm_status open_object(const sm_target *target, loaded_header *header, sm_
         return SM_FAIL(err, header->elf.word ? SM_ERR_CONFLICT : SM_ERR_UNSUPPORTED, 0,
                        "it is %s, not ELF for %s; give a sysroot with the process's own files",
                        file->object->info.format, target->arch->name);
-    if (header->elf.word)
-        SM_TRY(check_same_build(header, file->object, err));
     if (!file->object->sections.count)
         return SM_FAIL(err, SM_ERR_UNCHECKED, 0, "its section headers were stripped");
-    return SM_OK;
+    return header->elf.word ? check_same_build(header, file->object, err) : SM_OK;
 }
 
 static bool maps_segment(const sm_mapping *mapping, uint64_t address, const sm_elf_segment *segment)

@@ -190,8 +190,11 @@ static sm_status note_mapping(sm_snapshot *snapshot, int id, const char *program
     char name[64];
     snprintf(name, sizeof name, "map_files/%" PRIx64 "-%" PRIx64, mapping.start, mapping.end);
     proc_path kept = path_of(id, strcmp(mapping.path, program) == 0 ? "exe" : name);
-    if (strstr(mapping.path, " (deleted)"))
+    char *mark = strstr(line, " (deleted)");
+    if (mark && access(kept.text, R_OK) == 0)
         mapping.file = kept.text;
+    else if (mark)
+        *mark = '\0'; /* The build ID will tell whether what is there now is the same. */
     return mapping.path[0] ? sm_snapshot_add_mapping(snapshot, mapping, err) : SM_OK;
 }
 

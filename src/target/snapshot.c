@@ -47,7 +47,7 @@ sm_status sm_snapshot_add_mapping(sm_snapshot *snapshot, sm_mapping mapping, sm_
 {
     char *path = strdup(mapping.path);
     char *file = mapping.file ? strdup(mapping.file) : NULL;
-    sm_mapping copy = {mapping.start, mapping.end, mapping.offset, path, file};
+    sm_mapping copy = {mapping.start, mapping.end, mapping.offset, path, file, {0}};
     if (path && (file || !mapping.file) && SM_APPEND(&snapshot->mappings, copy))
         return SM_OK;
     free(path);

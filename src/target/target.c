@@ -11,6 +11,8 @@ static bool read_memory(void *data, uint64_t address, void *out, size_t size)
         if (sm_target_file_read(target->files.items[i], address, out, size))
             return true;
     }
+    target->has_failed_read = true;
+    target->failed_address = address;
     return false;
 }
 
@@ -74,7 +76,13 @@ static sm_status load(sm_target *target, const sm_target_options *options, sm_er
         SM_TRY(sm_target_install_file(target, target->files.items[i], err));
     for (size_t i = 0; i < target->added_lists.count; i++)
         SM_TRY(sm_target_install_added(target, target->added_lists.items[i], err));
-    return SM_OK;
+    if (atomic_load(&target->index->registry.table)->count)
+        return SM_OK;
+    sm_error problem;
+    sm_error_set(&problem, SM_ERR_NO_MAP, 0,
+                 "no statepoint was found in it, so every frame passes for C; --gc-sections drops "
+                 "stack maps unless smprep was run on the objects");
+    return sm_target_note_problem(target, &problem, err);
 }
 
 sm_status sm_target_create(const sm_target_options *options, sm_target **out, sm_error *err)

@@ -29,6 +29,8 @@ struct sm_target {
     const sm_arch *arch;
     sm_memory memory; /* The process's, or where that fails the read-only parts of its files. */
     sm_page_cache pages;
+    bool has_failed_read;
+    uint64_t failed_address;
     char *debug_dir;
     sm_index *index;
     uint32_t flags;
@@ -70,6 +72,18 @@ sm_status sm_target_install_added(sm_target *target, uint64_t first_module, sm_e
 /* values.c: fills the target's `values`, and marks the registers that the frame claims. */
 sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,
                                 const sm_site *site, sm_error *err);
+
+/* stubs.c */
+typedef enum sm_stub_step {
+    SM_NO_STUB,
+    SM_LIKELY_STUB,
+    SM_KNOWN_STUB,
+} sm_stub_step;
+
+/* `range`, which may be NULL, holds the pc. Fills what sm_step_by_row() does, or ends the stack. */
+sm_stub_step sm_step_stub(sm_target *target, const sm_walker *walker, const sm_range *range,
+                          sm_walk_frame *frame);
+bool sm_target_follows_call(sm_target *target, uint64_t address);
 
 /* guess.c: libunwind's step of a frame that ours cannot make. Fills what sm_step_by_row() does. */
 bool sm_guess_step(sm_target *target, const sm_walker *walker, sm_walk_frame *frame);

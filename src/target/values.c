@@ -68,7 +68,7 @@ static sm_status read_value(const frame_view *view, sm_value_role role, sm_locat
         return SM_OK;
     uint8_t bytes[SM_WORD] = {0};
     if (!sm_memory_read(view->regs->memory, value->address, bytes, sm_min(where.size, SM_WORD)))
-        return SM_FAIL(err, SM_ERR_IO, 0, "cannot read the stack at 0x%" PRIx64, value->address);
+        return SM_FAIL(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, value->address);
     value->has_value = true;
     value->value = sm_load(bytes, SM_WORD, false);
     return SM_OK;

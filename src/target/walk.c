@@ -23,7 +23,9 @@ static sm_status start(thread_walk *walk, sm_register_fn *get_register, void *th
     *regs = (sm_registers){.arch = arch, .memory = &target->memory};
     if (!get_register(thread, SM_PROGRAM_COUNTER, &regs->pc) ||
         !get_register(thread, arch->register_of[arch->sp_column], &regs->sp))
-        return SM_FAIL(err, SM_ERR_IO, 0, "the thread's registers cannot be read");
+        return SM_FAIL(err, SM_ERR_IO, 0,
+                       "the thread has no registers to read; one in an uninterruptible wait, such "
+                       "as vfork's, does not stop");
     for (unsigned column = 0; column < arch->column_count; column++) {
         if (get_register(thread, arch->register_of[column], &regs->at[column]))
             regs->by_value = regs->known |= SM_BIT(column);
@@ -113,6 +115,26 @@ static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *er
     return SM_OK;
 }
 
+/* After the walker has refused a frame that is not at a safepoint. */
+static sm_status step_otherwise(thread_walk *walk, const sm_range *range, sm_error *failure)
+{
+    sm_target *target = walk->target;
+    bool lacks_data = failure->status == SM_ERR_NO_UNWIND || failure->status == SM_ERR_MALFORMED;
+    if (lacks_data && target->has_failed_read) {
+        sm_error_set(failure, SM_ERR_IO, 0, SM_UNREADABLE_STACK, target->failed_address);
+        return sm_walker_blame(&walk->walker, SM_ERR_IO, failure);
+    }
+    if (!lacks_data && failure->status != SM_ERR_UNKNOWN_CODE)
+        return failure->status;
+
+    sm_stub_step stub = sm_step_stub(target, &walk->walker, range, &walk->frame);
+    if (stub == SM_NO_STUB && !(range && sm_guess_step(target, &walk->walker, &walk->frame) &&
+                                sm_target_follows_call(target, walk->frame.caller.pc)))
+        return failure->status;
+    walk->shown.is_guessed = stub != SM_KNOWN_STUB;
+    return SM_OK;
+}
+
 /* Fills `frame` and `shown`; after a failure the latter is a lost frame. */
 static sm_status examine(thread_walk *walk, sm_error *err)
 {
@@ -124,12 +146,10 @@ static sm_status examine(thread_walk *walk, sm_error *err)
     const sm_step *step = sm_walker_find_step(walker);
     *shown = (sm_target_frame){SM_STATUS_LOST, .pc = walker->regs.pc, .sp = walker->regs.sp};
     sm_error failure;
+    walk->target->has_failed_read = false;
     sm_status status = sm_walker_identify(walker, step, frame, &failure);
-    if (!step && (status == SM_ERR_NO_UNWIND || status == SM_ERR_MALFORMED) && range &&
-        !range->module->problem && sm_guess_step(walk->target, walker, frame)) {
-        shown->is_guessed = true;
-        status = SM_OK;
-    }
+    if (status != SM_OK && !step && !(range && range->module->problem))
+        status = step_otherwise(walk, range, &failure);
 
     if (status != SM_OK) {
         describe(walk, range, NULL);

@@ -10,6 +10,11 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+static inline int by_identity(const void *a, const void *b)
+{
+    return COMPARE((uintptr_t)a, (uintptr_t)b);
+}
+
 enum {
     EXIT_BAD_INPUT = 1,
     EXIT_USAGE = 2

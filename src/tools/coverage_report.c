@@ -94,7 +94,7 @@ static void put_site(const counted_site *site)
     printf("+0x%" PRIx64, site->address - site->function_address);
     if (site->file) {
         fputs(" at ", stdout);
-        put_position(&(sm_source_line){NULL, site->file, site->line, site->column});
+        put_position(&(sm_source_line){NULL, site->file, site->line, site->column, {0}});
     }
     putchar('\n');
 }

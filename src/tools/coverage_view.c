@@ -41,11 +41,6 @@ static int by_address(const void *address, const void *count)
     return COMPARE(*(const uint64_t *)address, ((const sm_profile_count *)count)->address);
 }
 
-static int by_identity(const void *a, const void *b)
-{
-    return COMPARE((uintptr_t)a, (uintptr_t)b);
-}
-
 /* A function is excluded where it was inlined too. */
 static bool is_excluded(const request *asked, const label *function, const sm_source_line *lines,
                         size_t line_count)

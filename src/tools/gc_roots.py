@@ -6,6 +6,8 @@ The structures mirror <stackmap/target.h>.
 import ctypes
 import os
 import re
+import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from ctypes import POINTER, byref, c_bool, c_char_p, c_int, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import Any
@@ -26,13 +28,15 @@ def structure(**fields: Any) -> Any:
 
 Error = structure(status=c_int, reserved=c_uint32, address=c_uint64, message=ctypes.c_char * 496)
 RegisterName = structure(text=ctypes.c_char * 16)
-Mapping = structure(start=c_uint64, end=c_uint64, offset=c_uint64, path=c_char_p, file=c_char_p)
+Mapping = structure(start=c_uint64, end=c_uint64, offset=c_uint64, path=c_char_p, file=c_char_p,
+                    reserved=c_uint64 * 3)
 Read = ctypes.CFUNCTYPE(c_bool, c_void_p, c_uint64, c_void_p, c_size_t)
 GetRegister = ctypes.CFUNCTYPE(c_bool, c_void_p, c_uint32, POINTER(c_uint64))
 Options = structure(size=c_size_t, read=Read, data=c_void_p, mappings=POINTER(Mapping),
                     mapping_count=c_size_t, cpu=c_int, flags=c_uint32, sysroot=c_char_p,
                     debug_dir=c_char_p)
-Line = structure(function=c_char_p, file=c_char_p, line=c_uint32, column=c_uint32)
+Line = structure(function=c_char_p, file=c_char_p, line=c_uint32, column=c_uint32,
+                 reserved=c_uint64 * 2)
 Value = structure(kind=c_int, size=ctypes.c_uint16, reg=ctypes.c_uint16, offset=ctypes.c_int64,
                   role=c_int, has_address=c_bool, has_value=c_bool, has_distance=c_bool,
                   address=c_uint64, value=c_uint64, distance=ctypes.c_int64, variable=c_char_p,
@@ -60,7 +64,8 @@ def demangled(symbol: bytes) -> str:
 def list_mappings() -> list[Any]:
     """Each is opened as the file that gdb itself has loaded for it."""
     auxv = gdb.execute("info auxv", to_string=True)
-    known = {name: int(value, 16) for name, value in re.findall(r"(AT_\w+) .* (0x\w+)$", auxv, re.M)}
+    known = {name: int(value, 16)
+             for name, value in re.findall(r"(AT_\w+) .* (0x\w+)$", auxv, re.M)}
     rows = [(int(start, 16), int(end, 16), int(offset, 16), path)
             for start, end, offset, path in re.findall(
                 r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+) +(?:[-rwxps]{4} +)?(/.*?) *$",
@@ -69,6 +74,8 @@ def list_mappings() -> list[Any]:
     for start, end, _, path in rows:
         is_program = start <= known.get("AT_ENTRY", 0) < end
         loaded = gdb.current_progspace().filename if is_program else gdb.solib_name(start)
+        if is_program and path.endswith(" (deleted)") and not os.path.exists(loaded or ""):
+            loaded = f"/proc/{gdb.selected_inferior().pid}/exe"
         if loaded:
             files[path] = loaded.removeprefix("target:").encode()
     vdso = [Mapping(known["AT_SYSINFO_EHDR"], path=b"[vdso]")] if "AT_SYSINFO_EHDR" in known else []
@@ -87,6 +94,7 @@ def read_memory(_: int, address: int, out: int, size: int) -> bool:
 class Listing:
     def __init__(self, stack: ExitStack, deopt: bool, find: int | None) -> None:
         self.deopt, self.find = deopt, find
+        self.raised: list[BaseException] = []
         # gdb links elfutils, whose functions have the names of libdwarf's.
         self.library = library = ctypes.CDLL(LIBRARY, os.RTLD_DEEPBIND)
         library.sm_name_register.restype = RegisterName
@@ -94,13 +102,37 @@ class Listing:
         self.cpu = CPUS.get(gdb.newest_frame().architecture().name(), 0)
         mappings = list_mappings()
         debug_dir = gdb.parameter("debug-file-directory").split(":")[0].encode()
-        self.options = Options(ctypes.sizeof(Options), Read(read_memory), None,
+        self.options = Options(ctypes.sizeof(Options), Read(self.guarded(read_memory)), None,
                                (Mapping * len(mappings))(*mappings), len(mappings), self.cpu,
                                debug_dir=debug_dir or None)
         self.target, err = c_void_p(), Error()
-        if library.sm_target_create(byref(self.options), byref(self.target), byref(err)):
-            raise gdb.GdbError(printable(err.message))
         stack.callback(library.sm_target_destroy, self.target)
+        if self.call(library.sm_target_create, byref(self.options), byref(self.target), byref(err)):
+            raise gdb.GdbError(printable(err.message))
+
+    def guarded(self, callback: Callable[..., bool]) -> Callable[..., bool]:
+        """ctypes would swallow an exception, and the listing would look whole."""
+        def guard(*arguments: Any) -> bool:
+            try:
+                return not self.raised and callback(*arguments)
+            except BaseException as raised:
+                self.raised.append(raised)
+                return False
+        return guard
+
+    def call(self, function: Any, *arguments: Any) -> int:
+        # Ctrl-C can also arrive before a guard's `try` has begun.
+        def keep(unraisable: Any) -> None:
+            self.raised.append(unraisable.exc_value)
+
+        earlier, sys.unraisablehook = sys.unraisablehook, keep
+        try:
+            status = int(function(*arguments))
+        finally:
+            sys.unraisablehook = earlier
+        if self.raised:
+            raise self.raised[0]
+        return status
 
     def register_name(self, number: int) -> str:
         return printable(self.library.sm_name_register(self.cpu, number).text)
@@ -135,7 +167,7 @@ class Listing:
             head += f" {demangled(frame.symbol)}+{frame.symbol_offset:#x}"
         elif frame.module:
             head += f" {printable(frame.module)}+{frame.module_offset:#x}"
-        return [head + " (its caller is libunwind's guess)" * frame.is_guessed,
+        return [head + " (its caller is a guess)" * frame.is_guessed,
                 *(f"      {'inlined' if i else 'at':8} {printable(line.file or b'?')}:{line.line}"
                   for i, line in enumerate(frame.lines[:frame.line_count])),
                 *map(self.describe_value, values)]
@@ -150,8 +182,9 @@ class Listing:
 
         # Nothing is printed during the walk, where the pager's quit could not get out.
         err = Error()
-        if self.library.sm_target_walk(self.target, GetRegister(self.get_register), None,
-                                       Visit(visit), None, byref(err)):
+        if self.call(self.library.sm_target_walk, self.target,
+                     GetRegister(self.guarded(self.get_register)), None, Visit(self.guarded(visit)),
+                     None, byref(err)):
             frames.append([f"      {printable(err.message)}"])
         if any(frames):
             print(f"Thread {thread.num} (LWP {thread.ptid[1]})")

@@ -77,7 +77,7 @@ static void put_frame(listing *list, const sm_target_frame *frame, const char *f
         put_painted(function ? BOLD : PLAIN, function ? function : frame->module);
         printf("+0x%" PRIx64, function ? frame->symbol_offset : frame->module_offset);
     }
-    puts(frame->is_guessed ? " (its caller is libunwind's guess)" : "");
+    puts(frame->is_guessed ? " (its caller is a guess)" : "");
     put_lines("      ", frame->lines, frame->line_count);
     for (size_t i = 0; i < frame->value_count; i++) {
         if (is_wanted(list->asked, &frame->values[i]))

@@ -216,7 +216,10 @@ size_t show_safepoints(subject *shown)
     if (shown->asked->json)
         json_array("functions");
     listing list = {.depth = json_depth()};
-    each_site(shown, show_site, &list);
+    size_t discarded = each_site(shown, show_site, &list);
+    if (discarded && list.shown && !shown->asked->json && shown->asked->view != VIEW_LOOKUP)
+        printf("\nLeft out: %zu discarded cop%s of functions.\n", discarded,
+               discarded == 1 ? "y" : "ies");
     free(list.function.name);
     if (list.has_custom_id && !shown->asked->json)
         puts("\nRecords with other IDs than LLVM's are taken for statepoints by their shape.");

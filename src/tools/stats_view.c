@@ -18,7 +18,8 @@
 #define COUNTS(X)                                                                                  \
     X(blobs, "blobs") X(functions, "functions") X(records, "records")                              \
     X(statepoints, "statepoints") X(roots, "roots") X(derived, "derived pointers")                 \
-    X(deopt_values, "deopt values") X(constants, "pooled constants")
+    X(deopt_values, "deopt values") X(constants, "pooled constants")                 \
+    X(discarded, "discarded functions")
 #define FEATURES(X)                                                                                \
     X(derived, "derived pointers") X(register_roots, "register roots")                             \
     X(vector_roots, "vector roots") X(narrow_roots, "narrow roots")                                \
@@ -104,17 +105,22 @@ static void rank_frame(stats *all, sm_function function)
     all->largest[at] = function;
 }
 
+static void count_blob(subject *shown, const sm_map_section *section, const sm_blob *blob,
+                       void *data)
+{
+    (void)shown, (void)section;
+    stats *all = data;
+    all->blobs++;
+    all->functions += blob->function_count;
+    all->constants += blob->constant_count;
+}
+
 static void count_site(subject *shown, const site *at, void *data)
 {
     stats *all = data;
-    if (at->record->index == 0) {
-        all->blobs++;
-        all->functions += at->blob->function_count;
-        all->records += at->blob->record_count;
-        all->constants += at->blob->constant_count;
-        for (uint32_t i = 0; i < at->blob->function_count; i++)
-            rank_frame(all, sm_blob_function(at->blob, i));
-    }
+    all->records++;
+    if (at->starts_function && at->function)
+        rank_frame(all, *at->function);
     if (at->statepoint)
         count_statepoint(shown, at, all);
 }
@@ -214,7 +220,11 @@ static void json_stats(subject *shown, const stats *all)
 void show_stats(subject *shown)
 {
     stats all = {0};
-    each_site(shown, count_site, &all);
+    all.discarded = each_site(shown, count_site, &all);
+    if (shown->failed)
+        return;
+    each_blob(shown, false, count_blob, &all);
+    all.functions -= all.discarded;
     for (size_t i = 0; i < shown->info->map_count; i++)
         all.section_bytes += shown->info->maps[i].size;
     sm_index_stats index = {.size = sizeof index};

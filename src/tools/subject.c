@@ -6,6 +6,7 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,7 +41,7 @@ static bool show_object(subject shown, const sm_member *member, subject_fn *show
 static bool show_members(subject shown, const input *in, subject_fn *show, void *data)
 {
     if (shown.asked->raw)
-        return show_object(shown, &(sm_member){NULL, in->data, in->size}, show, data);
+        return show_object(shown, &(sm_member){.data = in->data, .size = in->size}, show, data);
     sm_file *file;
     sm_error err;
     if (sm_file_open(in->data, in->size, &file, &err) != SM_OK)
@@ -112,12 +113,27 @@ void each_blob(subject *shown, bool relocated, blob_fn *show, void *data)
 typedef struct site_visitor {
     site_fn *show;
     void *data;
+    void *discarded; /* A tree of the addresses of their entries, as stored. */
+    size_t discarded_count;
+    const sm_object_info *info;
 } site_visitor;
+
+static void note_discarded(size_t map, size_t offset, void *data)
+{
+    site_visitor *visitor = data;
+    or_exit(tsearch((const char *)visitor->info->maps[map].data + offset, &visitor->discarded,
+                    by_identity));
+    visitor->discarded_count++;
+}
+
+static void keep_key(void *key)
+{
+    (void)key;
+}
 
 static void each_site_in(subject *shown, const sm_map_section *section, const sm_blob *blob,
                          void *data)
 {
-    (void)section;
     const site_visitor *visitor = data;
     sm_record record;
     sm_function function;
@@ -132,13 +148,20 @@ static void each_site_in(subject *shown, const sm_map_section *section, const sm
             function = sm_blob_function(blob, owner);
             at.function = &function;
         }
-        visitor->show(shown, &at, visitor->data);
+        if (!at.function ||
+            !tfind((const char *)section->data + function.offset, &visitor->discarded, by_identity))
+            visitor->show(shown, &at, visitor->data);
     }
 }
 
-void each_site(subject *shown, site_fn *show, void *data)
+size_t each_site(subject *shown, site_fn *show, void *data)
 {
-    each_blob(shown, true, each_site_in, &(site_visitor){show, data});
+    /* What fails here is either met again below, or is --check's to report. */
+    site_visitor visitor = {show, data, .info = shown->info};
+    sm_object_find_discarded(shown->object, note_discarded, &visitor, NULL);
+    each_blob(shown, true, each_site_in, &visitor);
+    tdestroy(visitor.discarded, keep_key);
+    return visitor.discarded_count;
 }
 
 static sm_names *names_of(subject *shown)

@@ -47,7 +47,8 @@ static inline bool has_known_id(const sm_record *record)
 
 typedef void site_fn(subject *shown, const site *at, void *data);
 
-void each_site(subject *shown, site_fn *show, void *data);
+/* Leaves out the functions that the linker discarded, and returns how many there are. */
+size_t each_site(subject *shown, site_fn *show, void *data);
 
 /* What is known of the function that starts at an address. */
 typedef struct label {

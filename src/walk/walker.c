@@ -39,8 +39,7 @@ static sm_status find_cfa(const sm_walker *walker, sm_walk_frame *frame, sm_erro
     uint64_t base;
     if (SM_UNLIKELY(!sm_registers_get(&walker->regs, rule->cfa_column, &base))) {
         SM_TRY(sm_walker_require(walker, SM_BIT(rule->cfa_column), 0, err));
-        return SM_FAIL(err, SM_ERR_IO, 0, "cannot read the stack at 0x%" PRIx64,
-                       walker->regs.at[rule->cfa_column]);
+        return SM_FAIL(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, walker->regs.at[rule->cfa_column]);
     }
     frame->cfa = base + (uint64_t)rule->cfa_offset;
     if (frame->shape && frame->shape->sp_from_cfa)
@@ -126,7 +125,7 @@ sm_status sm_walker_advance(sm_walker *walker, const sm_walk_frame *frame, sm_er
         uint64_t pc_at = frame->cfa + (uint64_t)rule->ra_offset;
         uint64_t pc;
         if (!sm_memory_read(regs->memory, pc_at, &pc, sizeof pc)) {
-            sm_error_set(err, SM_ERR_IO, 0, "cannot read the stack at 0x%" PRIx64, pc_at);
+            sm_error_set(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, pc_at);
             return sm_walker_blame(walker, SM_ERR_IO, err);
         }
         sm_rule_apply(rule, frame->cfa, regs);

@@ -11,6 +11,9 @@
 
 #include <stackmap/frame.h>
 
+#define SM_UNREADABLE_STACK \
+    "cannot read the stack at 0x%" PRIx64 "; it is damaged, or the core is cut off"
+
 typedef struct sm_walker {
     sm_registers regs;
     sm_index *index;

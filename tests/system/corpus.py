@@ -76,7 +76,12 @@ def cores(shop):
     return [path]
 
 
-SEEDS = {"core": cores, "objects": objects, "map": maps, "eh_frame": unwind_data}
+def profiles(_):
+    return list((ROOT / "tests/data").glob("*.profile"))
+
+
+SEEDS = {"core": cores, "objects": objects, "map": maps, "eh_frame": unwind_data,
+         "profile": profiles}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

@@ -25,13 +25,13 @@ def frames_of(document, thread):
     return next(one for one in document["threads"] if one["id"] == thread)["frames"]
 
 
-def in_gdb(shop, *arguments):
+def in_gdb(shop, *arguments, check_python=True):
     script = shop.folder / "gc_roots.py"
     script.write_text((ROOT / "src/tools/gc_roots.py").read_text().replace(
         "@libdir@", str(BUILD / ".libs")))
     done = run(tool("gdb"), "-batch", "-nx", "-x", script, *arguments,
                env={"LD_LIBRARY_PATH": str(BUILD / ".libs")}, check=False)
-    assert "Python" not in done.stderr and "Traceback" not in done.stderr, done.stderr
+    assert not check_python or not re.search("Python|Traceback", done.stderr), done.stderr
     return done
 
 
@@ -214,6 +214,63 @@ def test_troubled_threads_do_not_stop_the_others(shop):
     assert "stack is damaged" in done.stderr and "may be missing" in done.stderr
 
 
+def test_a_call_through_a_null_pointer(shop):
+    with started(shop, build(shop), "null") as running:
+        frames = frames_of(view("--core", dump_core(shop, running), check=False),
+                           running.scenes["null"])
+    assert [frame["pc"] for frame in frames if frame["guessed"]] == ["0x0"]
+    assert [frame["name"] for frame in frames if frame["roots"]] == ["in_program"]
+    assert frames[-1]["status"] == "foreign"
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_each_instruction_of_a_lazy_plt(shop, linker):
+    made = shop.compile("""
+        declare i32 @getpid()
+        define i64 @hold(%gc %p) #0 gc "statepoint-example" {
+          call i32 @getpid()
+          %v = load volatile i64, %gc %p
+          ret i64 %v
+        }
+        define i32 @main() #0 {
+          call i64 @hold(%gc inttoptr (i64 4660 to %gc))
+          ret i32 0
+        }""", optimise=False)
+    program = shop.link_alone(*shop.linker(linker), "-Wl,-z,lazy", made)
+    done = in_gdb(shop, program, "-ex", "break *hold", "-ex", "run", "-ex", "stepi 2",
+                  *["-ex", "stepi", "-ex", "info gc-roots"] * 7)
+    if "ptrace" in done.stderr:
+        pytest.skip(f"ptrace is forbidden here: {done.stderr}")
+    assert done.stdout.count("base     0x1234 in [rsp+0]") == 7, done.stdout
+    assert "guess" not in done.stdout and "lost" not in done.stdout
+
+
+def test_both_sides_of_a_clone(shop):
+    program = build(shop)
+    done = in_gdb(shop, "-ex", "catch syscall clone3 clone", "-ex", "run", "-ex", "continue", "-ex",
+                  "info gc-roots all", "--args", program.path, *program.arguments, "plain")
+    if "ptrace" in done.stderr:
+        pytest.skip(f"ptrace is forbidden here: {done.stderr}")
+    assert done.stdout.count("Thread 2 (LWP") == 1 and " main+" in done.stdout, done.stdout
+    assert "guess" not in done.stdout and "lost" not in done.stdout
+
+
+def test_a_process_without_any_map_is_not_taken_for_one_without_roots():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as cat:
+        cat.stdin.write(b"\n")
+        cat.stdout.readline()
+        require_ptrace(Running(cat))
+        assert_bad_input(run(SMDUMP, "--pid", cat.pid, "--find", "1", check=False), "no statepoint")
+
+
+def test_an_interrupt_in_gdb_leaves_no_partial_listing(shop, core):
+    done = in_gdb(shop, core.program.path, core.path, "-ex",
+                  "python def interrupt(*_): raise KeyboardInterrupt", "-ex",
+                  "python Listing.describe_value = interrupt", "-ex", "thread 2", "-ex",
+                  "info gc-roots", check_python=False)
+    assert "foreign" not in done.stdout and re.search("Quit|KeyboardInterrupt", done.stderr)
+
+
 def states(pid):
     """Of each thread, once none is running."""
     for _ in range(500):
@@ -320,6 +377,7 @@ def test_a_core_that_is_cut_off(core):
     core.path.write_bytes(core.data[:file_offset(core.data, int(middle["sp"], 16))])
     cut = view("--core", core.path, check=False)
     assert len(cut["threads"]) == 3 and frames_of(cut, core.plain)[-1]["status"] == "lost"
+    assert all(re.search("cut off|unreadable", thread["problem"]) for thread in cut["threads"])
     assert 0 < len(listed_roots(cut)[core.plain]) < 15
     assert set(listed_roots(cut)[core.plain]) < set(listed_roots(whole)[core.plain])
 

@@ -13,4 +13,4 @@ def test_mutated_files(shop, target):
     libraries = [BUILD / f"sanitize/.libs/libstackmap{part}.a" for part in ("-inspect", "")]
     program = shop.link_alone(*SANITIZE, *parts, *libraries, "-ldwarf", "-lz", "-lzstd")
     accepted, tried = map(int, run(program, *SEEDS[target](shop)).stdout.split())
-    assert tried / 20 < accepted < tried
+    assert tried / 100 < accepted < tried

@@ -125,6 +125,18 @@ def test_a_pe_image_is_named_by_its_exports(shop):
     assert all(int(one["address"], 16) > 0x180001000 for one in found)
 
 
+def test_a_sequence_starts_in_file_1(shop):
+    made = shop.new_path(".o")
+    text = run(tool("llc-19"), input=STACKMAPS.replace("LINKAGE", "")).stdout.replace(
+        "NAME:", 'NAME:\n.file 0 "/" "zero.lang"\n.file 1 "one.lang"\n.loc 1 8\n', 1)
+    run(tool("llvm-mc-19"), "-filetype=obj", "-o", made, input=text + """
+        .section .debug_abbrev; .byte 1, 0x11, 0, 0x10, 0x17, 0x11, 1, 0x12, 6, 0, 0, 0
+        .section .debug_info; .long 25; .short 5; .byte 1, 8; .long .debug_abbrev
+        .byte 1; .long .debug_line; .quad NAME; .long 20""")
+    ((line,),) = sources(made).values()
+    assert (os.path.basename(line["file"]), line["line"]) == ("one.lang", 8)
+
+
 def test_archive_members_and_standard_input_have_lines(shop):
     made, archive = compile_cxx(shop), shop.new_path(".a")
     run("ar", "rc", archive, made)

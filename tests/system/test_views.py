@@ -98,6 +98,17 @@ def test_wrong_usage(words):
     assert done.returncode == 2 and not done.stdout
 
 
+@pytest.mark.parametrize("other_size", [8, 200])
+def test_discarded_copies_are_left_out(shop, other_size):
+    kept, other = (shop.compile(source("linking/inline_copy.ll", SIZE=size, USER=user),
+                                optimise=False) for size, user in [(8, "run"), (other_size, "user")])
+    linked = shop.link(kept, other)
+    (shown,) = functions(linked, "--function", "shared")
+    assert shown["records"][0]["offset"] == read_records(kept)[0].offset
+    assert "Left out: 1 discarded copy" in run(SMDUMP, "--safepoints", linked).stdout
+    assert view("--stats", linked)["files"][0]["counts"]["discarded"] == 1
+
+
 def test_the_json_map_is_the_text_relocated(shop):
     made = shop.compile(source("frames/derived.ll"), optimise=False)
     (blob,) = view(made)["files"][0]["blobs"]

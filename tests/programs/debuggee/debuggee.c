@@ -170,6 +170,14 @@ static void arrive(plan *mine)
 
 #endif
 
+static const plan *volatile crashing;
+
+static void wait_after_crash(int number)
+{
+    (void)number;
+    wait_forever(crashing);
+}
+
 static uint64_t descend(void *data, uint64_t level)
 {
     plan *mine = data;
@@ -180,6 +188,11 @@ static uint64_t descend(void *data, uint64_t level)
         printf("scene %d spinning %p\n", gettid(), (void *)mine->objects[0]);
         sem_post(&arrived);
         return opaque(spin(mine, level));
+    }
+    if (is_first && strcmp(mine->scene, "null") == 0) {
+        crashing = mine;
+        signal(SIGSEGV, wait_after_crash);
+        return opaque(((managed_fn *)opaque(0))(mine, level));
     }
     if (is_first && strcmp(mine->scene, "bare") == 0)
         return opaque(bare_frame(mine, level));

@@ -9,9 +9,12 @@ extern const void *const __start_stackmap_blobs[], *const __stop_stackmap_blobs[
 
 uint64_t run(void);
 
-int main(void)
+/* An argument allows files after all, for a profile. */
+int main(int argc, char **argv)
 {
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+    (void)argv;
+    if (argc == 1)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
     gc_start((sm_index_options){.flags = SM_INDEX_NO_FILES}, true);
     for (const void *const *blob = __start_stackmap_blobs; blob < __stop_stackmap_blobs; blob++) {
         sm_error err;

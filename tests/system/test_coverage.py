@@ -1,0 +1,236 @@
+"""Profiles of a program whose call counts are known, and smdump's reports on them."""
+
+import re
+import struct
+import zlib
+
+import pytest
+from test_linking import chain
+from test_loading import KEEP_BLOB
+from test_smdump import DATA, assert_bad_input
+from toolchain import BUILD, EACH_TARGET, ROOT, run, source, tool
+from views import SMDUMP, view
+
+SCANS = 400
+FIXTURE = DATA / "version-1.profile"
+
+
+def build(shop, *flags, extra=""):
+    made = shop.compile(source("profiled/counted.ll") + extra, optimise=False)
+    if "-shared" in flags:
+        return shop.link_alone(*flags, "-Wl,-Bsymbolic", made)
+    return shop.link_alone(*flags, "-rdynamic", shop.compile_c("profiled/counting.c"), made,
+                           shop.target.library("a"))
+
+
+def profile(shop, program, *steps, **options):
+    made = shop.new_path(".profile")
+    shop.run(program, *steps, env={"STACKMAP_PROFILE": str(made)}, **options)
+    return made
+
+
+def report(profiles, *arguments):
+    return view(*(f"--coverage={path}" for path in profiles), *arguments)
+
+
+def frames_by_line(profiles, binary):
+    return {site["line"]: int(site["frames"]) for site in report(profiles, binary)["safepoints"]}
+
+
+def expected(*depths):
+    return {11: SCANS * sum(depths), 12: SCANS * len(depths), 13: 0, 0: 0}
+
+
+@pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+@pytest.mark.parametrize("identity", ["sha1", "0x00ab", "0x0000", "none"])
+def test_exact_counts_over_runs_and_threads(shop, identity):
+    program = build(shop, "-pie", f"-Wl,--build-id={identity}")
+    runs = [profile(shop, program, 3, 50), profile(shop, program, 7)]
+    assert frames_by_line(runs[:1], program) == expected(3, 50)
+    assert frames_by_line(runs, program) == expected(3, 50, 7)
+    merged = shop.new_path(".profile")
+    run(SMDUMP, "--merge-to", merged, *runs)
+    assert report([merged], program) == report(runs, program)
+    assert [flags for _, flags, _ in sections(merged.read_bytes())] == [1, 1]
+    assert [flags for _, flags, _ in sections(runs[0].read_bytes())] == [0, 0]
+
+
+def test_a_site_that_opts_out_still_gives_its_roots(shop):
+    program = build(shop)
+    done = shop.run(program, 5, env={"STACKMAP_PROFILE": str(shop.folder / "p")})
+    assert int(done.stdout) == int(shop.run(program, 5).stdout) == SCANS * (5 + 2)
+    assert {one["name"] for one in report([shop.folder / "p"], program)["functions"]} == {
+        "recurse", "unused"}
+
+
+@pytest.mark.parametrize("identity", ["sha1", "none"])
+def test_unloaded_modules_are_kept(shop, identity):
+    program, library = build(shop), build(shop, "-shared", f"-Wl,--build-id={identity}")
+    made = profile(shop, program, f"+{library}", 2, "-", 9, f"+{library}", 4, "-")
+    assert frames_by_line([made], library) == expected(2, 4)
+    assert frames_by_line([made], program) == expected(9)
+    assert report([made], program, library, library)["total"] == 8
+
+
+def test_maps_that_a_runtime_adds_itself_belong_to_their_file(shop):
+    objects, _ = chain(shop, 2, extra=KEEP_BLOB)
+    program = shop.link(*objects, main="linking/no_files.c")
+    found = report([profile(shop, program, "with files")], program)
+    assert found["total"] == view("--stats", program)["files"][0]["counts"]["statepoints"]
+    assert found["covered"] == found["total"]
+
+
+@pytest.mark.parametrize("steps, depths", [
+    ([1, "write", 2, "crash"], [1]), ([1, "destroy", 2], [1]), ([1, "chdir", 2], [1, 2]),
+    ([1, "=it", 2], [1, 2]), ([1, "=other", 2], [1]), ([1, "write", 2, "tiny"], [1]),
+    ([1, "fork"], [1])])
+def test_when_the_file_is_written(shop, steps, depths):
+    program = build(shop)
+    shop.run(program, *steps, env={"STACKMAP_PROFILE": "it"}, cwd=shop.folder)
+    assert frames_by_line([shop.folder / "it"], program) == expected(*depths)
+    assert not list(shop.folder.glob(".stackmap*"))
+
+
+def test_each_process_has_its_own_file_and_counts(shop):
+    program = build(shop)
+    shop.run(program, 1, "fork", 2, env={"STACKMAP_PROFILE": f"{shop.folder}/100%%-%p"})
+    files = list(shop.folder.glob("100%-[0-9]*"))
+    assert len(files) == 2 and frames_by_line(files, program) == expected(1, 2, 2)
+
+
+def test_paths_that_cannot_work_are_refused_at_the_start(shop):
+    program = build(shop)
+    for path, status, cause in [("/absent/p", "SM_ERR_IO", "No such file"),
+                                (str(shop.folder), "SM_ERR_IO", "not a regular file"),
+                                ("%d", "SM_ERR_ARGUMENT", "followed by p")]:
+        shop.assert_refused(program, status, cause, env={"STACKMAP_PROFILE": path})
+    shop.assert_refused(program, "SM_ERR_IO", "too large", arguments=["tiny", "write"],
+                        env={"STACKMAP_PROFILE": str(shop.folder / "p")})
+
+
+@pytest.mark.parametrize("identity, cause", [("sha1", "build ID"), ("none", "map hash"),
+                                             ("0x01", "same build ID")])
+def test_a_rebuilt_binary_is_refused(shop, identity, cause):
+    program = build(shop, f"-Wl,--build-id={identity}")
+    made = profile(shop, program, 1)
+    padding = 'module asm ".text; .fill 40"\n'
+    build(shop, f"-Wl,--build-id={identity}", extra=padding).rename(program)
+    done = run(SMDUMP, "--coverage", made, program, check=False)
+    assert_bad_input(done, "was rebuilt", cause)
+    assert not done.stdout
+
+
+def test_the_report(shop):
+    program = build(shop)
+    made = profile(shop, program, 3)
+    text = re.sub(r"\+0x\w+", "", re.sub(" +", " ", run(SMDUMP, "--coverage", made, program).stdout))
+    assert text == """\
+ 50.0% 2 of 4 safepoints were on the stack in a scan
+
+By file
+ 66.6% 2 of 3 /source/counted.lang
+ 0.0% 0 of 1 (no line information)
+
+By function
+ 66.6% 2 of 3 recurse
+ 0.0% 0 of 1 unused
+
+Never seen
+ recurse at /source/counted.lang:13
+ unused
+
+Hottest by frames
+ frames roots
+ 1200 1200 recurse at /source/counted.lang:11
+ 400 400 recurse at /source/counted.lang:12
+
+Hottest by roots
+ frames roots
+ 1200 1200 recurse at /source/counted.lang:11
+ 400 400 recurse at /source/counted.lang:12
+"""
+    assert report([made], "--exclude", "un*", program)["total"] == 3
+    for options, status in [("50", 0), ("50.1%", 1), ("66.6 --exclude unused", 0), ("50,1", 2),
+                            ("1 --exclude *", 1), ("101", 2), ("nan", 2)]:
+        assert run(SMDUMP, "--coverage", made, program, "--fail-under", *options.split(),
+                   check=False).returncode == status
+    assert_bad_input(run(SMDUMP, "--coverage", made, made, program, check=False), "of its own")
+
+
+def test_genhtml_renders_the_demo(shop):
+    made, tracefile = shop.new_path(".profile"), shop.new_path(".info")
+    run(BUILD / "examples/binary_trees", env={"STACKMAP_PROFILE": str(made)})
+    binary = BUILD / "examples/.libs/binary_trees"
+    tracefile.write_text(run(SMDUMP, "--coverage", made, "--lcov", binary).stdout)
+    done = run(tool("genhtml"), "--branch-coverage", "-o", shop.folder / "html", tracefile, cwd=ROOT)
+    assert not done.stderr and "(4 of 7 lines)" in done.stdout and "(4 of 8 branches)" in done.stdout
+    assert "(2 of 3 functions)" in done.stdout
+    page = next(shop.folder.glob("html/**/binary_trees.lang.gcov.html")).read_text()
+    assert re.search(r"6130 : +let node = new Node", page)
+
+
+def fnv_1a(data):
+    state = 0xcbf29ce484222325
+    for byte in data:
+        state = (state ^ byte) * 0x100000001b3 % 2**64
+    return state
+
+
+def sections(data):
+    """(type, flags, plain bytes) of each, as docs/coverage.md lays them out."""
+    magic, version, count, checksum = struct.unpack_from("<8sIIQ", data)
+    assert (magic, version, checksum) == (b"SMPROF\r\n", 1, fnv_1a(data[:16] + data[24:]))
+    entries = [struct.unpack_from("<IIQQQ", data, 24 + 32 * i) for i in range(count)]
+    return [(kind, flags, (zlib.decompress if flags else bytes)(data[offset:offset + size]))
+            for kind, flags, offset, size, _ in entries]
+
+
+def write_profile(parts, version=1, claimed=None):
+    head, table, body = struct.pack("<8sII", b"SMPROF\r\n", version, len(parts)), b"", b""
+    for kind, flags, plain in parts:
+        stored = zlib.compress(plain) if flags else plain
+        table += struct.pack("<IIQQQ", kind, flags, 24 + 32 * len(parts) + len(body), len(stored),
+                             claimed or len(plain))
+        body += stored
+    return head + struct.pack("<Q", fnv_1a(head + table + body)) + table + body
+
+
+def merge(shop, content):
+    given, merged = shop.folder / "given", shop.folder / "merged"
+    given.write_bytes(content)
+    return run(SMDUMP, "--merge-to", merged, given, check=False), merged
+
+
+@pytest.mark.parametrize("name, identity", [("", "0x00f1"), ("-merged", "0x00f1"),
+                                            ("-merged", "none")])
+def test_version_1_files_open_whole(shop, name, identity):
+    library = shop.link_alone("-shared", f"-Wl,--build-id={identity}", "-Wl,-Ttext=0x4000",
+                              "-nostdlib", DATA / "list-v2.s", quiet=False)
+    found = report([DATA / f"version-1{name}.profile"], library)
+    assert [int(site["frames"]) for site in found["safepoints"]] == [500, 5 * 4950, 500, 500]
+
+
+def test_unknown_sections_are_skipped(shop):
+    parts = sections(FIXTURE.read_bytes())
+    done, merged = merge(shop, write_profile([(99, 6, b"later"), *parts[::-1]]))
+    assert done.returncode == 0 and sections(merged.read_bytes())[1][2] == parts[1][2]
+
+
+def test_malformed_profiles(shop):
+    whole = FIXTURE.read_bytes()
+    modules, counts = sections(whole)
+    for content, cause in [
+        (write_profile([modules, counts], version=2), "version 2 needs a newer"),
+        (write_profile([modules, (2, 0, counts[2] + b"\0")]), "left over"),
+        (write_profile([modules, (2, 0, counts[2][:-1])]), "counts section"),
+        (write_profile([(1, 0, modules[2] + b"\1"), counts]), "modules section"),
+        (write_profile([modules]), "missing"), (write_profile([modules, counts, counts]), "twin"),
+        (write_profile([(1, 1, modules[2]), counts], claimed=2**40), "limit is 256 MiB"),
+        (write_profile([(1, 1, modules[2]), (2, 1, counts[2])], claimed=999), "zlib"),
+        (whole + whole, "merging"), (b"\x7fELF", "not a profile"),
+        *((whole[:size], "truncated") for size in range(1, len(whole), 7)),
+        *((whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1:], "") for at in range(len(whole))),
+    ]:
+        done, merged = merge(shop, content)
+        assert_bad_input(done, "given: ", cause)
+        assert not merged.exists()

@@ -1,43 +1,72 @@
-# `make bench` needs x86-64, LLVM, Python, GNU time, libunwind and the inspect library.
-EXTRA_DIST += bench/dump.py bench/generate_frames.py bench/roots.py
+# `make bench` needs x86-64, LLVM with its headers, g++, Python, GNU time, libunwind and smdump.
+EXTRA_DIST += bench/chart.py bench/dump.py bench/generate_frames.py bench/llvm_table.cc \
+	bench/report.py bench/roots.py bench/shadow_trees.ll
 
-BENCHMARKS = bench/scan_1k bench/scan_100k bench/modules
-EXTRA_PROGRAMS += $(BENCHMARKS) bench/waiting
-CLEANFILES += bench/scan.profile bench/frames.ll bench/*.managed.o
+BENCHMARKS = bench/modules bench/registration bench/scan bench/waiting bench/whole_program
+BENCH_CODE = bench/plain-1.so bench/plain-100.so bench/plain-1000.so bench/derived-1.so \
+	bench/dynamic-1.so bench/fp-1.so bench/large-1.so bench/registers-1.so bench/wide-1.so
+EXTRA_PROGRAMS += $(BENCHMARKS)
+CLEANFILES += $(BENCH_CODE) bench/*.frames.ll bench/*.o bench/scan.profile bench/scan.svg
 
-BENCH_COMMON = bench/frames.c bench/frames.h bench/timing.c bench/timing.h \
-	bench/walkers.c bench/walkers.h
+BENCH_BASE = bench/code.c bench/code.h bench/timing.c bench/timing.h
+BENCH_COMMON = $(BENCH_BASE) bench/frames.c bench/frames.h bench/walkers.c bench/walkers.h
 BENCH_LIBS = libstackmap-inspect.la libstackmap.la
+# Otherwise libunwind's _Unwind_Backtrace would stand in for libgcc's.
+BOTH_UNWINDERS = -Wl,--push-state,--no-as-needed,-lgcc_s,-lunwind,--pop-state
 
-bench_scan_1k_SOURCES = bench/scan.c $(BENCH_COMMON)
-bench_scan_1k_DEPENDENCIES = bench/frames_1.managed.o $(BENCH_LIBS)
-bench_scan_1k_LDADD = $(bench_scan_1k_DEPENDENCIES) $(LIBUNWIND_LIBS)
-
-bench_scan_100k_SOURCES = bench/scan.c $(BENCH_COMMON)
-bench_scan_100k_DEPENDENCIES = bench/frames_100.managed.o $(BENCH_LIBS)
-bench_scan_100k_LDADD = $(bench_scan_100k_DEPENDENCIES) $(LIBUNWIND_LIBS)
+bench_scan_SOURCES = bench/scan.c $(BENCH_COMMON)
+bench_scan_LDADD = $(BENCH_LIBS)
+bench_scan_LDFLAGS = $(BOTH_UNWINDERS)
 
 bench_modules_SOURCES = bench/modules.c bench/copies.c bench/copies.h $(BENCH_COMMON)
-bench_modules_DEPENDENCIES = bench/frames_1.managed.o $(BENCH_LIBS)
-bench_modules_LDADD = $(bench_modules_DEPENDENCIES) $(LIBUNWIND_LIBS)
+bench_modules_LDADD = $(BENCH_LIBS)
+bench_modules_LDFLAGS = $(BOTH_UNWINDERS)
 
 bench_waiting_SOURCES = bench/waiting.c $(BENCH_COMMON)
-bench_waiting_DEPENDENCIES = bench/frames_100.managed.o $(BENCH_LIBS)
-bench_waiting_LDADD = $(bench_waiting_DEPENDENCIES) $(LIBUNWIND_LIBS)
+bench_waiting_LDADD = $(BENCH_LIBS)
+bench_waiting_LDFLAGS = $(BOTH_UNWINDERS)
 
-bench/frames.ll: $(srcdir)/bench/generate_frames.py
-	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $< > $@.tmp && mv $@.tmp $@
+bench_registration_SOURCES = bench/registration.c bench/llvm_table.h $(BENCH_BASE)
+bench_registration_DEPENDENCIES = bench/llvm_table.o $(BENCH_LIBS)
+bench_registration_LDADD = $(bench_registration_DEPENDENCIES) $(LLVM_LIBS) -lstdc++
 
-# Sites with equal roots would be merged.
-bench/frames.managed.o: LLCFLAGS = -enable-tail-merge=false
-bench/frames.managed.o: bench/frames.ll | smprep
+bench_whole_program_SOURCES = bench/whole_program.c bench/timing.c examples/semispace.c
+bench_whole_program_DEPENDENCIES = examples/binary_trees.managed.o bench/shadow_trees.managed.o \
+	libstackmap.la
+bench_whole_program_LDADD = $(bench_whole_program_DEPENDENCIES)
+bench_whole_program_LDFLAGS = -Wl,--wrap=sm_scan
+
+# A rule of its own, so that building the library needs no C++ compiler.
+bench/llvm_table.o: $(srcdir)/bench/llvm_table.cc $(srcdir)/bench/llvm_table.h
+	$(AM_V_GEN)$(MKDIR_P) bench && \
+		g++ -std=c++17 -O2 -DNDEBUG -fPIC $(LLVM_CPPFLAGS) -I$(srcdir)/include -c $< -o $@
+
+bench/shadow_trees.managed.o: $(srcdir)/bench/shadow_trees.ll | smprep
 	$(compile_managed)
 
-bench/frames_%.managed.o: bench/frames.managed.o
-	$(AM_V_GEN)$(CC) -r -o $@ `yes $< | head -n $*`
+bench/%.frames.ll: $(srcdir)/bench/generate_frames.py
+	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $< $* > $@.tmp && mv $@.tmp $@
 
-.PHONY: bench
-bench: $(BENCHMARKS) bench/waiting smdump
-	@for program in $(BENCHMARKS); do ./$$program || exit; done
-	@$(PYTHON) $(srcdir)/bench/dump.py $(LLVM_BINDIR) bench/frames.managed.o
+# Sites with equal roots would be merged, and derived pointers recomputed.
+bench/%.frames.o: LLCFLAGS = -enable-tail-merge=false
+bench/%.frames.o: OPTFLAGS = -spp-rematerialization-threshold=0
+bench/registers.frames.o: LLCFLAGS = -enable-tail-merge=false -max-registers-for-gc-values=16 \
+	-fixup-allow-gcptr-in-csr
+bench/%.frames.o: bench/%.frames.ll | smprep
+	$(compile_managed)
+
+link_copies = $(AM_V_GEN)$(CC) -shared -o $@ `yes $< | head -n $(1)`
+bench/%-1.so: bench/%.frames.o
+	$(call link_copies,1)
+bench/plain-100.so: bench/plain.frames.o
+	$(call link_copies,100)
+bench/plain-1000.so: bench/plain.frames.o
+	$(call link_copies,1000) -Wl,-S
+
+.PHONY: bench bench-programs
+bench-programs: $(BENCHMARKS) $(BENCH_CODE) smdump
+bench: bench-programs
+	@$(PYTHON) -B $(srcdir)/bench/report.py
+	@bench/modules bench/plain-1.so
+	@$(PYTHON) -B $(srcdir)/bench/dump.py $(LLVM_BINDIR) bench/plain.frames.o
 	@$(PYTHON) -B $(srcdir)/bench/roots.py

@@ -51,13 +51,12 @@ static uint8_t *append_entry(uint8_t **next, const uint8_t *entry)
     return append(next, entry, 4 + (size_t)field(entry));
 }
 
-static size_t read_originals(original *originals)
+static size_t read_originals(sm_parser parser, original *originals)
 {
-    sm_parser parser = own_stack_map();
     sm_blob blob;
     sm_record record;
     if (sm_parser_next(&parser, &blob, NULL) != SM_OK || blob.function_count != MOST_FUNCTIONS)
-        die("this program's stack map is not the expected one");
+        die("the library's stack map is not the expected one");
     for (bool more = sm_blob_first_record(&blob, &record); more;) {
         original *owner = &originals[record.function];
         size_t start = record.offset;
@@ -102,10 +101,10 @@ static sm_code copy_module(arenas *next, const original *from, managed_fn **func
                      .eh_frame_size = (size_t)(next->eh_frame - cie)};
 }
 
-copies make_copies(size_t module_count)
+copies make_copies(sm_parser map, size_t module_count)
 {
     original originals[MOST_FUNCTIONS] = {0};
-    size_t original_count = read_originals(originals);
+    size_t original_count = read_originals(map, originals);
     size_t room = module_count * ROOM_PER_MODULE;
     uint8_t *memory = mmap(NULL, 3 * room, PROT_READ | PROT_WRITE | PROT_EXEC,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

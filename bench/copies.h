@@ -1,4 +1,4 @@
-/* Stands in for a JIT: copies the linked functions, with their maps and unwind data. */
+/* Stands in for a JIT: copies the library's functions, with their maps and unwind data. */
 #ifndef BENCH_COPIES_H
 #define BENCH_COPIES_H
 
@@ -12,6 +12,6 @@ typedef struct copies {
     managed_fn **functions;
 } copies;
 
-copies make_copies(size_t module_count);
+copies make_copies(sm_parser map, size_t module_count);
 
 #endif

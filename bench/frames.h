@@ -1,23 +1,23 @@
-/* Builds stacks out of the functions that generate_frames.py makes. */
+/* Builds stacks out of managed functions, and times a walk of them. */
 #ifndef BENCH_FRAMES_H
 #define BENCH_FRAMES_H
 
 #include "walkers.h"
 
-typedef struct plan_entry plan_entry;
-typedef void managed_fn(const plan_entry *plan);
+typedef enum call_pattern {
+    RANDOM_CALLS,
+    SELF_RECURSION,
+    MUTUAL_RECURSION, /* Among three call sites. */
+    WITH_C_FRAMES,    /* One frame in three, at random. */
+    IN_FIBERS,        /* Random calls, on many small parked stacks. */
+} call_pattern;
 
-typedef struct function_list {
-    managed_fn *const *items;
-    size_t count;
-} function_list;
-
-/* Those linked into this program. */
-function_list linked_functions(void);
+#define FIBER_DEPTH 8
 
 typedef struct measurement {
     function_list functions;
-    size_t depth;
+    size_t depth; /* Of all stacks together. */
+    call_pattern pattern;
     uint64_t seed; /* Chooses the call sites. */
     bool cold;     /* 64 MB are written just before the stack is built. */
     bool rescan;   /* The stack is walked a few times before the walk that counts. */

@@ -1,4 +1,4 @@
-"""Print the LLVM IR of the benchmark's managed functions: 100 of them, with 10 call sites each.
+"""generate_frames.py KIND: prints the LLVM IR of 100 managed functions, with 10 call sites each.
 
 A function reads a plan entry (which site to use, whom to call next), keeps some pointers live
 across that call, and so any stack of these frames can be built from a plan. All are internal, so
@@ -7,52 +7,62 @@ so a copy runs at any address.
 """
 
 import random
+import sys
 
 FUNCTIONS = 100
 SITES = 10
-MOST_ROOTS = 6
 GC = "ptr addrspace(1)"
 
 
-def call_site(number: int, roots: int, integers: int, scope: int) -> list[str]:
+def call_site(kind: str, number: int, roots: int, integers: int, scope: int) -> list[str]:
     live = [(GC, f"%p{number}.{i}") for i in range(roots)]
     live += [("i64", f"%n{number}.{i}") for i in range(integers)]
+    lines = [f"site{number}:", *(f"  {name} = load volatile {of}, ptr %plan" for of, name in live)]
+    if kind == "derived" and roots:
+        lines.append(f"  %d{number} = getelementptr i8, {GC} %p{number}.0, i64 %site")
+        live.append((GC, f"%d{number}"))
     return [
-        f"site{number}:",
-        *(f"  {name} = load volatile {kind}, ptr %plan" for kind, name in live),
+        *lines,
         f"  call void %next(ptr %rest), !dbg !DILocation(line: {scope + number}, scope: !{scope})",
-        *(f"  store volatile {kind} {name}, ptr %locals" for kind, name in live),
+        *(f"  store volatile {of} {name}, ptr %locals" for of, name in live),
         "  ret void",
     ]
 
 
-def function(number: int, rng: random.Random) -> list[str]:
+def function(kind: str, number: int, rng: random.Random) -> list[str]:
     cases = " ".join(f"i64 {site}, label %site{site}" for site in range(1, SITES))
     scope = SITES * (number + 1)
     integers = rng.randint(0, 2)
+    words = rng.randint(64, 256) if kind == "large" else rng.randint(1, 3)
     lines = [
         f'define internal void @f{number}(ptr %plan) #0 gc "statepoint-example" !dbg !{scope} {{',
-        f"  %locals = alloca [{rng.randint(1, 3)} x i64]",
-        "  store volatile i64 0, ptr %locals",
         "  %site = load i64, ptr %plan",
+        "  %count = add i64 %site, 1",
+        f"  %locals = alloca i64, i64 {'%count' if kind == 'dynamic' else words}",
+        "  store volatile i64 0, ptr %locals",
         "  %next_at = getelementptr i64, ptr %plan, i64 1",
         "  %next = load ptr, ptr %next_at",
         "  %rest = getelementptr i64, ptr %plan, i64 2",
         f"  switch i64 %site, label %site0 [ {cases} ]",
     ]
     for site in range(SITES):
-        lines += call_site(site, rng.randint(0, MOST_ROOTS), integers, scope)
+        lines += call_site(kind, site, rng.randint(0, 24 if kind == "wide" else 6), integers, scope)
     return lines + ["}", f'!{scope} = distinct !DISubprogram(name: "f{number}", file: !1, '
                          "type: !DISubroutineType(types: !{}), unit: !0)"]
 
 
-def main() -> None:
+def main(kind: str) -> None:
     rng = random.Random(1)
     names = ", ".join(f"ptr @f{number}" for number in range(FUNCTIONS))
+    frame_pointer = "all" if kind == "fp" else "none"
     lines = [
-        'attributes #0 = { uwtable "no-jump-tables"="true" }',
+        f'attributes #0 = {{ uwtable "no-jump-tables"="true" "frame-pointer"="{frame_pointer}" }}',
         f'@functions = internal global [{FUNCTIONS} x ptr] [{names}], section "bench_functions"',
         '@llvm.used = appending global [1 x ptr] [ptr @functions], section "llvm.metadata"',
+        "@__start_bench_functions = external global ptr",
+        "@__stop_bench_functions = external global ptr",
+        "@extent = weak global [2 x ptr] "
+        "[ptr @__start_bench_functions, ptr @__stop_bench_functions]",
         "!llvm.dbg.cu = !{!0}",
         "!llvm.module.flags = !{!2}",
         "!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)",
@@ -60,9 +70,9 @@ def main() -> None:
         '!2 = !{i32 2, !"Debug Info Version", i32 3}',
     ]
     for number in range(FUNCTIONS):
-        lines += function(number, rng)
+        lines += function(kind, number, rng)
     print("\n".join(lines))
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -103,9 +103,11 @@ static void churn(sm_index *index)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    jit = make_copies(MANY + SPARE);
+    if (argc != 2)
+        die("usage: modules LIBRARY");
+    jit = make_copies(load_code(argv[1]).map, MANY + SPARE);
     sm_index *few = index_with(FEW);
     sm_index *many = index_with(MANY);
     compare_adds(few, many);

@@ -10,7 +10,8 @@ from dump import ROUNDS, measure
 
 
 def main() -> None:
-    with (subprocess.Popen("bench/waiting", stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
+    waiting = ["bench/waiting", "bench/plain-100.so"]
+    with (subprocess.Popen(waiting, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child,
           tempfile.TemporaryDirectory() as folder):
         assert child.stdout
         frames, roots = map(int, child.stdout.readline().split())

@@ -29,6 +29,12 @@ summary summarise(double *samples, size_t count)
     return (summary){median, 50 * (samples[count * 3 / 4] - samples[count / 4]) / median};
 }
 
+void print_result(const char *measure, const char *subject, double *samples, size_t count)
+{
+    summary result = summarise(samples, count);
+    printf("%s\t%s\t%.3f\t%.1f\n", measure, subject, result.median, result.spread);
+}
+
 uint64_t next_random(uint64_t *state)
 {
     *state = *state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
@@ -45,19 +51,22 @@ void chill_caches(void)
         nursery[i] = i;
 }
 
-static void *call(void *run)
+static void (*running)(char **arguments);
+
+static void *call(void *arguments)
 {
-    ((void (*)(void))run)();
+    running(arguments);
     return NULL;
 }
 
-void on_large_stack(void (*run)(void))
+void on_large_stack(void (*run)(char **arguments), char **arguments)
 {
+    running = run;
     pthread_t thread;
     pthread_attr_t large;
     pthread_attr_init(&large);
     pthread_attr_setstacksize(&large, STACK_BYTES);
-    if (pthread_create(&thread, &large, call, (void *)run) != 0)
+    if (pthread_create(&thread, &large, call, arguments) != 0)
         die("cannot start a thread");
     pthread_join(thread, NULL);
 }

@@ -14,13 +14,16 @@ typedef struct summary {
 /* Reorders the samples. */
 summary summarise(double *samples, size_t count);
 
+/* A line for report.py. Reorders the samples. */
+void print_result(const char *measure, const char *subject, double *samples, size_t count);
+
 /* A fixed sequence, so that runs compare. */
 uint64_t next_random(uint64_t *state);
 
 /* Writes 64 MB, as a nursery's worth of allocation would. */
 void chill_caches(void);
 
-void on_large_stack(void (*run)(void));
+void on_large_stack(void (*run)(char **arguments), char **arguments);
 
 _Noreturn void die(const char *message);
 void *allocate_zeroed(size_t count, size_t size);

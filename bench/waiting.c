@@ -8,7 +8,7 @@
 
 #define DEPTH 100000
 
-static found_roots scan_and_wait(stack_extent stack, void *index)
+static found_roots scan_and_wait(const stack_extent *stack, void *index)
 {
     found_roots roots = walk_sm_scan(stack, index);
     printf("%d %" PRIu64 "\n", DEPTH, roots.count);
@@ -17,17 +17,20 @@ static found_roots scan_and_wait(stack_extent stack, void *index)
     return roots;
 }
 
-static void run(void)
+static void run(char **arguments)
 {
+    function_list functions = load_code(arguments[0]).functions;
     sm_index *index = synced_index((sm_index_options){0});
     measure(&(measurement){
-        .functions = linked_functions(), .depth = DEPTH, .walk = scan_and_wait, .data = index});
+        .functions = functions, .depth = DEPTH, .walk = scan_and_wait, .data = index});
     sm_index_destroy(index);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc != 2)
+        die("usage: waiting LIBRARY");
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    on_large_stack(run);
+    on_large_stack(run, argv + 1);
     return 0;
 }

@@ -40,6 +40,7 @@ src_libcommon_la_SOURCES = \
 	src/registry/range_map.h \
 	src/registry/registry.c \
 	src/registry/registry.h \
+	src/registry/shape_memo.h \
 	src/registry/sites.c \
 	src/registry/sites.h \
 	src/table/address_set.c \
@@ -98,6 +99,8 @@ src_libcore_la_SOURCES = \
 	src/walk/kernel_avx512.c \
 	src/walk/kernel_loop.h \
 	src/walk/kernel_portable.c \
+	src/walk/kernel_state.c \
+	src/walk/kernel_state.h \
 	src/walk/lookup.c \
 	src/walk/native.h \
 	src/walk/roots.c \

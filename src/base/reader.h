@@ -105,8 +105,10 @@ static inline uint64_t sm_read_leb(sm_reader *in, bool is_signed)
     return 0;
 }
 
-static inline uint64_t sm_read_uleb(sm_reader *in)
+SM_INLINE uint64_t sm_read_uleb(sm_reader *in)
 {
+    if (SM_LIKELY(in->offset < in->size && in->data[in->offset] < 0x80))
+        return in->data[in->offset++];
     return sm_read_leb(in, false);
 }
 

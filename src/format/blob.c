@@ -45,14 +45,7 @@ static void find_owner(const sm_blob *blob, sm_record *record)
 
 static void read_record(const sm_blob *blob, sm_record *record)
 {
-    const uint8_t *at = blob->data + (record->offset - blob->offset);
-    bool big = record->big_endian;
-    record->data = at;
-    record->id = sm_load(at, 8, big);
-    record->instruction_offset = (uint32_t)sm_load(at + 8, 4, big);
-    record->location_count = (uint16_t)sm_load(at + 14, 2, big);
-    at += sm_live_outs_offset(blob->version, record->location_count);
-    record->live_out_count = (uint16_t)sm_load(at + 2, 2, big);
+    sm_decode_record(record, blob->data + (record->offset - blob->offset));
     find_owner(blob, record);
 }
 

@@ -62,6 +62,28 @@ SM_INLINE sm_location sm_decode_location(const uint8_t *at, unsigned version, bo
     return location;
 }
 
+/* Its `version` and `big_endian` are set. */
+SM_INLINE void sm_decode_record(sm_record *record, const uint8_t *at)
+{
+    bool big = record->big_endian;
+    record->data = at;
+    record->id = sm_load(at, 8, big);
+    record->instruction_offset = (uint32_t)sm_load(at + 8, 4, big);
+    record->location_count = (uint16_t)sm_load(at + 14, 2, big);
+    at += sm_live_outs_offset(record->version, record->location_count);
+    record->live_out_count = (uint16_t)sm_load(at + 2, 2, big);
+}
+
+/* sm_blob_next_record(), where the next record is known to be of the same function. */
+SM_INLINE void sm_step_in_function(sm_record *record)
+{
+    size_t size = sm_record_size(record->version, record->location_count, record->live_out_count);
+    record->index++;
+    record->offset += size;
+    record->left_in_function--;
+    sm_decode_record(record, record->data + size);
+}
+
 /* sm_record_location(), for the library's own loops. */
 SM_INLINE sm_location sm_location_at(const sm_record *record, size_t index)
 {

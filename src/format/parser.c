@@ -102,6 +102,33 @@ static sm_status check_locations(sm_reader *in, const sm_blob *blob, size_t coun
     return SM_OK;
 }
 
+/*
+ * Passes a whole, little-endian, version 3 record that names no pooled constant, as nearly all are.
+ * Any other is left for check_record().
+ */
+SM_INLINE bool pass_usual_record(sm_reader *in)
+{
+    const uint64_t reserved_bits = UINT64_C(0xffff00000000ff00);
+    const uint8_t *record = in->data + in->offset;
+    size_t left = sm_reader_left(in);
+    if (left < SM_SMALLEST_RECORD)
+        return false;
+    size_t count = (size_t)sm_load(record + 14, 2, false);
+    size_t live_outs_at = sm_live_outs_offset(3, count);
+    if (left < live_outs_at + SM_LIVE_OUT_HEAD_SIZE)
+        return false;
+    size_t size = sm_record_size(3, count, (size_t)sm_load(record + live_outs_at + 2, 2, false));
+
+    /* Less one, the kinds from Register to Constant fit in two bits. */
+    uint64_t seen = 0;
+    for (size_t i = 0; i < count; i++)
+        seen |= sm_load(record + SM_RECORD_HEAD_SIZE + i * sm_location_size(3), 8, false) - 1;
+    if (size > left || seen & (reserved_bits | 0xfc) || sm_load(record + 12, 2, false))
+        return false;
+    in->offset += size;
+    return true;
+}
+
 static sm_status check_record(sm_reader *in, const sm_blob *blob, uint32_t index, sm_error *err)
 {
     size_t start = in->offset;
@@ -130,8 +157,10 @@ static sm_status parse_blob(const sm_parser *parser, sm_byte_order order, sm_blo
     SM_TRY(check_record_counts(blob, err));
 
     sm_read_bytes(&in, sm_records_offset(blob) - SM_HEADER_SIZE);
-    for (uint32_t i = 0; i < blob->record_count; i++)
-        SM_TRY(check_record(&in, blob, i, err));
+    for (uint32_t i = 0; i < blob->record_count; i++) {
+        if (blob->version != 3 || in.big_endian || !pass_usual_record(&in))
+            SM_TRY(check_record(&in, blob, i, err));
+    }
     blob->size = in.offset - blob->offset;
     return SM_OK;
 }

@@ -34,7 +34,7 @@ void sm_hash_map(const sm_compiler *compiler, uint64_t origin, uint8_t hash[SM_M
             state = fnv_1a(
                 state, record.data,
                 sm_record_size(record.version, record.location_count, record.live_out_count));
-        } while (sm_next_record_of(compiler, listed, &record));
+        } while (sm_next_record_of(listed, &record));
     }
     sm_store(hash, SM_MAP_HASH_SIZE, false, state);
 }

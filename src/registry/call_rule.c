@@ -65,12 +65,10 @@ static sm_status check_prologue(sm_rule_finder *finder, sm_error *err)
         return SM_OK;
     SM_TRY(sm_cfi_seek(cfi, fde->start, err));
     uint64_t pushed = cfi->row_end;
-    /* A push at the very start, the usual case, needs no look at the code. */
-    if (pushed >= fde->end || pushed == fde->start + 1)
+    if (pushed >= fde->end || !arch->reserves_before_push(finder->code, pushed - fde->start))
         return SM_OK;
     SM_TRY(sm_cfi_seek(cfi, pushed, err));
-    if (cfi->row.cfa_offset != 2 * SM_WORD || !(cfi->row.changed & SM_BIT(SM_FP_COLUMN)) ||
-        !arch->reserves_before_push(finder->code, pushed - fde->start))
+    if (cfi->row.cfa_offset != 2 * SM_WORD || !(cfi->row.changed & SM_BIT(SM_FP_COLUMN)))
         return SM_OK;
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "the unwind data omits the room that this function keeps for a tail call; "

@@ -34,38 +34,63 @@ static sm_status check_size_is_exact(const sm_arch *arch, function_state *state,
     return SM_OK;
 }
 
-static sm_status compile_record(sm_compiler *compiler, function_state *state,
-                                const sm_record *record, sm_error *err)
+static sm_status build_shape(sm_compiler *compiler, function_state *state, const sm_call_site *site,
+                             sm_shape_id *id, sm_error *err)
 {
     const sm_function *function = &state->listed->function;
-    const sm_blob *blob = sm_blob_of(compiler, state->listed);
-    sm_sites *sites = &compiler->module->sites;
-    bool is_statepoint;
-    sm_statepoint parts;
-    SM_TRY(sm_classify(compiler->options, record, &is_statepoint, &parts, err));
-    if (!is_statepoint)
-        return sm_sites_add(sites, blob, record, function, NULL, err);
-
-    sm_entry entry = {.address = function->address + record->instruction_offset};
-    sm_status status = sm_find_rule(&state->rules, entry.address, err);
-    if (status == SM_ERR_CONFLICT && record->id != SM_DEFAULT_STATEPOINT_ID)
-        sm_error_prefix(err, "unless record %" PRIu64 " is a plain stackmap, to classify as such: ",
-                        record->id);
-    SM_TRY(status);
-    sm_call_site site = {entry.address, function->stack_size, record, &parts, &state->rules.rule};
+    const sm_source *source = compiler->source;
     const sm_shape *shape;
-    SM_TRY(sm_shape_build(&compiler->shapes, &site, &shape, err));
+    SM_TRY(sm_shape_build(&compiler->shapes, site, &shape, err));
     SM_TRY(check_handlers(compiler->options, shape, err));
     if (shape->sp_from_cfa)
         SM_TRY(check_size_is_exact(compiler->arch, state, err));
     if (shape->has_site)
-        SM_TRY(sm_sites_add(sites, blob, record, function, &parts, err));
-    const sm_source *source = compiler->source;
+        SM_TRY(sm_sites_add(&compiler->module->sites, sm_blob_of(compiler, state->listed),
+                            site->record, function, site->statepoint, err));
     if (source->found_statepoint)
-        source->found_statepoint(source->data, function->address, &site, shape);
+        source->found_statepoint(source->data, function->address, site, shape);
+    SM_TRY(sm_shape_pool_hold(compiler->pool, &compiler->module->shapes, shape, id, err));
 
-    SM_TRY(sm_shape_pool_hold(compiler->pool, &compiler->module->shapes, shape, &entry.shape, err));
-    return SM_APPEND(&compiler->entries, entry) ? SM_OK : SM_OUT_OF_MEMORY(err);
+    /* Only a site for which nothing was done but to build its shape can stand for another. */
+    if (!shape->has_site && !shape->sp_from_cfa && !source->found_statepoint)
+        *sm_shape_memo_place(&compiler->memo, site) =
+            (sm_remembered_shape){site->record->data, compiler->pool->slots.items[*id].shape,
+                                  site->stack_size, *id, site->record->version};
+    return SM_OK;
+}
+
+SM_INLINE sm_status compile_record(sm_compiler *compiler, function_state *state,
+                                   const sm_record *record, sm_error *err)
+{
+    const sm_function *function = &state->listed->function;
+    bool has_default_id = record->id == SM_DEFAULT_STATEPOINT_ID;
+    bool is_known = has_default_id && !compiler->options->classify;
+    bool is_statepoint = is_known;
+    sm_statepoint parts;
+    if (!is_known)
+        SM_TRY(sm_classify(compiler->options, record, &is_statepoint, &parts, err));
+    if (!is_statepoint)
+        return sm_sites_add(&compiler->module->sites, sm_blob_of(compiler, state->listed), record,
+                            function, NULL, err);
+
+    sm_entry entry = {.address = function->address + record->instruction_offset};
+    sm_status status = sm_find_rule(&state->rules, entry.address, err);
+    if (status == SM_ERR_CONFLICT && !has_default_id)
+        sm_error_prefix(err, "unless record %" PRIu64 " is a plain stackmap, to classify as such: ",
+                        record->id);
+    SM_TRY(status);
+
+    sm_call_site site = {entry.address, function->stack_size, record, &parts, &state->rules.rule};
+    const sm_remembered_shape *remembered = sm_shape_memo_place(&compiler->memo, &site);
+    if (has_default_id && sm_shape_memo_holds(remembered, &site)) {
+        entry.shape = remembered->id;
+    } else {
+        if (is_known)
+            SM_TRY(sm_classify(compiler->options, record, &is_statepoint, &parts, err));
+        SM_TRY(build_shape(compiler, state, &site, &entry.shape, err));
+    }
+    compiler->entries.items[compiler->entries.count++] = entry;
+    return SM_OK;
 }
 
 /* `*at` follows the work, to say where a failure was. */
@@ -90,7 +115,7 @@ static sm_status compile_function(sm_compiler *compiler, const sm_map_function *
         *at = start + record.instruction_offset;
         end = sm_max(end, *at);
         SM_TRY(compile_record(compiler, &state, &record, err));
-    } while (sm_next_record_of(compiler, state.listed, &record));
+    } while (sm_next_record_of(state.listed, &record));
 
     if (!source->found_function)
         return SM_OK;
@@ -147,6 +172,9 @@ sm_status sm_compile(sm_compiler *compiler, sm_error *err)
     sm_module *module = compiler->module;
     compiler->shapes.arch = compiler->arch;
     SM_TRY(sm_list_functions(compiler, err));
+    if (!SM_RESERVE(&compiler->entries, compiler->record_count) ||
+        !sm_shape_memo_init(&compiler->memo, compiler->record_count))
+        return SM_OUT_OF_MEMORY(err);
     SM_TRY(compile_functions(compiler, err));
     if (!sm_address_set_init(&module->safepoints, compiler->entries.items, compiler->entries.count))
         return SM_OUT_OF_MEMORY(err);
@@ -156,6 +184,7 @@ sm_status sm_compile(sm_compiler *compiler, sm_error *err)
 void sm_compiler_fini(sm_compiler *compiler)
 {
     free(compiler->entries.items);
+    free(compiler->memo.places);
     free(compiler->blobs.items);
     free(compiler->functions.items);
     sm_shape_builder_fini(&compiler->shapes);

@@ -3,6 +3,7 @@
 #define SM_REGISTRY_COMPILE_H
 
 #include "registry/module.h"
+#include "registry/shape_memo.h"
 
 /* The size of a section that is one trusted blob of unknown length. */
 #define SM_ONE_BLOB ((size_t)1 << 40)
@@ -54,7 +55,9 @@ typedef struct sm_compiler {
 
     SM_VECTOR(sm_blob) blobs;
     SM_VECTOR(sm_map_function) functions;
+    size_t record_count;
     sm_shape_builder shapes;
+    sm_shape_memo memo;
 } sm_compiler;
 
 /* Fills `entries`, and the module's shapes, safepoints and sites. */
@@ -101,11 +104,12 @@ static inline const sm_blob *sm_blob_of(const sm_compiler *compiler, const sm_ma
 }
 
 /* Steps from a copy of `owner->first_record` through the function's other records. */
-static inline bool sm_next_record_of(const sm_compiler *compiler, const sm_map_function *owner,
-                                     sm_record *record)
+SM_INLINE bool sm_next_record_of(const sm_map_function *owner, sm_record *record)
 {
-    return record->index + 1 < owner->first_record.index + owner->record_count &&
-           sm_blob_next_record(sm_blob_of(compiler, owner), record);
+    if (record->index + 1 >= owner->first_record.index + owner->record_count)
+        return false;
+    sm_step_in_function(record);
+    return true;
 }
 
 #endif

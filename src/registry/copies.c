@@ -38,7 +38,7 @@ static bool same_description(const sm_compiler *compiler, const sm_map_function 
     do {
         if (!same_record(sm_blob_of(compiler, a), &in_a, sm_blob_of(compiler, b), &in_b))
             return false;
-    } while (sm_next_record_of(compiler, a, &in_a) && sm_next_record_of(compiler, b, &in_b));
+    } while (sm_next_record_of(a, &in_a) && sm_next_record_of(b, &in_b));
     return true;
 }
 
@@ -64,7 +64,7 @@ static bool fits_the_code(const sm_compiler *compiler, const sm_map_function *co
         sm_status status = sm_find_rule(&rules, address, NULL);
         if (status != SM_OK)
             return status != SM_ERR_CONFLICT;
-    } while (sm_next_record_of(compiler, copy, &record));
+    } while (sm_next_record_of(copy, &record));
     return true;
 }
 

@@ -14,6 +14,9 @@ static sm_status add_function(sm_compiler *compiler, const sm_blob *blob, const 
     sm_map_function listed = {
         .function = sm_blob_function(blob, first->function),
         .first_record = *first,
+        /* A version 1 map has one function, or one record for each. */
+        .record_count = blob->version == 1 ? blob->record_count / blob->function_count
+                                           : first->left_in_function + 1,
         .blob = (uint32_t)compiler->blobs.count - 1,
     };
     const sm_source *source = compiler->source;
@@ -33,14 +36,16 @@ static sm_status list_blob(sm_compiler *compiler, const sm_blob *blob, sm_error 
     if (!SM_APPEND(&compiler->blobs, *blob))
         return SM_OUT_OF_MEMORY(err);
 
+    if (!SM_RESERVE(&compiler->functions, blob->function_count))
+        return SM_OUT_OF_MEMORY(err);
+    compiler->record_count += blob->record_count;
     sm_record record;
-    uint32_t owner = 0;
     for (bool more = sm_blob_first_record(blob, &record); more;
          more = sm_blob_next_record(blob, &record)) {
-        if (record.index == 0 || record.function != owner)
-            SM_TRY(add_function(compiler, blob, &record, err));
-        owner = record.function;
-        compiler->functions.items[compiler->functions.count - 1].record_count++;
+        SM_TRY(add_function(compiler, blob, &record, err));
+        while (
+            sm_next_record_of(&compiler->functions.items[compiler->functions.count - 1], &record))
+            continue;
     }
     return SM_OK;
 }

@@ -152,6 +152,7 @@ static void publish(sm_registry *registry, const sm_compiler *compiler)
         }
     }
     TAILQ_INSERT_TAIL(list_for(registry, module), module, link);
+    sm_registry_trim(registry);
     atomic_fetch_add(&registry->generation, 1);
 }
 

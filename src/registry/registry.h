@@ -70,7 +70,7 @@ void sm_registry_retire(sm_registry *registry, sm_module *module);
 /* Frees what no reader can see any more. */
 void sm_registry_reclaim(sm_registry *registry);
 
-/* Swaps a table that has become too large for a smaller one, if memory allows. */
+/* Swaps a table that has become too large or clustered for a better one, if memory allows. */
 void sm_registry_trim(sm_registry *registry);
 
 #endif

@@ -253,6 +253,15 @@ static void size_frame(const sm_arch *arch, const sm_call_site *site, sm_shape *
     }
 }
 
+static void list_offsets(const sm_arch *arch, sm_shape *shape)
+{
+    int16_t *offsets = (int16_t *)sm_plain_shape_offsets(shape, shape->base_count);
+    for (size_t i = 0; i < sm_shape_offsets_size(shape) / sizeof *offsets; i++)
+        offsets[i] =
+            (int16_t)(i < shape->base_count ? sm_offset_from_sp(arch, shape, shape->locations[i])
+                                            : 0);
+}
+
 /* A root on top of the return address or of a saved register shows a map of some other code. */
 static sm_status check_against_rule(const sm_arch *arch, const sm_shape *shape, sm_error *err)
 {
@@ -284,8 +293,8 @@ sm_status sm_shape_build(sm_shape_builder *builder, const sm_call_site *site,
                          const sm_shape **shape, sm_error *err)
 {
     SM_TRY(collect_roles(builder, site, err));
-    size_t most_bytes =
-        sizeof(sm_shape) + builder->roles.count * (sizeof(sm_location) + sizeof(uint32_t));
+    size_t most_bytes = sizeof(sm_shape) + 2 * SM_INLINE_ROOTS * sizeof(int16_t) +
+                        builder->roles.count * (sizeof(sm_location) + sizeof(uint32_t));
     if (!SM_RESERVE(&builder->storage, most_bytes / sizeof(uint64_t) + 1))
         return SM_OUT_OF_MEMORY(err);
 
@@ -299,6 +308,7 @@ sm_status sm_shape_build(sm_shape_builder *builder, const sm_call_site *site,
     };
     fill_locations(builder, built);
     size_frame(builder->arch, site, built);
+    list_offsets(builder->arch, built);
     *shape = built;
     return check_against_rule(builder->arch, built, err);
 }

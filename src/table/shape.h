@@ -7,6 +7,9 @@
 
 #include <stackmap/format.h>
 
+#define SM_INLINE_ROOTS 8
+#define SM_MOST_STEP_ROOTS 64
+
 /* It has no padding, so shapes compare and hash as bytes. */
 typedef struct sm_shape {
     sm_rule rule;
@@ -23,7 +26,8 @@ typedef struct sm_shape {
     bool has_site;    /* The module keeps an ID or deopt values for this address. */
     bool has_narrow;
     uint32_t zero;
-    /* Bases, derived pointers in the order of their bases, objects; then each derived's base. */
+    /* Bases, derived pointers in the order of their bases, objects; then each derived's base;
+     * then the bases' offsets from sp, if a step can use them but not hold them. */
     sm_location locations[];
 } sm_shape;
 
@@ -45,11 +49,37 @@ static inline const uint32_t *sm_shape_base_of(const sm_shape *shape)
     return (const uint32_t *)(sm_shape_objects(shape) + shape->object_count);
 }
 
+/* For a shape that has only `count` bases. */
+static inline const int16_t *sm_plain_shape_offsets(const sm_shape *shape, size_t count)
+{
+    return (const int16_t *)(shape->locations + count);
+}
+
+/* A kernel reads them in whole groups, two at a time. */
+static inline size_t sm_shape_offsets_size(const sm_shape *shape)
+{
+    if (shape->base_count <= SM_INLINE_ROOTS || shape->base_count > SM_MOST_STEP_ROOTS ||
+        shape->derived_count || shape->object_count)
+        return 0;
+    return (SM_INLINE_ROOTS +
+            sm_align_up(shape->base_count - SM_INLINE_ROOTS, 2 * SM_INLINE_ROOTS)) *
+           sizeof(int16_t);
+}
+
 static inline size_t sm_shape_size(const sm_shape *shape)
 {
     size_t locations = (size_t)shape->base_count + shape->derived_count + shape->object_count;
     return sizeof *shape + locations * sizeof(sm_location) +
-           shape->derived_count * sizeof(uint32_t);
+           shape->derived_count * sizeof(uint32_t) + sm_shape_offsets_size(shape);
+}
+
+/* For a root that counts from sp, or from the register that the CFA does. */
+static inline int64_t sm_offset_from_sp(const sm_arch *arch, const sm_shape *shape,
+                                        sm_location root)
+{
+    if (root.reg == arch->register_of[arch->sp_column])
+        return root.value;
+    return root.value + shape->frame_size - shape->rule.cfa_offset;
 }
 
 typedef struct sm_call_site {

@@ -10,7 +10,7 @@
 /* Numbers start at 1, and are reused. */
 typedef uint32_t sm_shape_id;
 
-#define SM_MAX_SHAPES (1U << 26)
+#define SM_MAX_SHAPES (1U << 22)
 
 typedef struct sm_pooled_shape {
     sm_shape *shape; /* NULL while the number is free. */

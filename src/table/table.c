@@ -1,13 +1,20 @@
 #include "table/table.h"
 
+#include "base/hash.h"
+
 #include <sys/mman.h>
 
-/* In tenths of an entry per bucket. At the fullest, one entry in 25 is not in its home bucket. */
-#define BUILT_LOAD 52
-#define FULLEST_LOAD 56
+/* In tenths of an entry per bucket. As built, one entry in 50 is not in its home bucket. */
+#define BUILT_LOAD 48
+#define FULLEST_LOAD 54
 #define EMPTIEST_LOAD 8
 
+/* A small table is sparse, so that nearly every entry is in its own slot. */
 #define FEWEST_BUCKETS 64
+#define MOST_SMALL_BUCKETS 1024
+#define SMALL_LOAD 10
+
+#define FIRST_MULTIPLIER 0x9e3779b1U
 #define FEWEST_STEPS 64
 #define HUGE_PAGE (UINT64_C(2) << 20)
 
@@ -19,21 +26,21 @@ static uint32_t next_bucket(const sm_table *table, uint32_t bucket)
     return bucket + 1 == table->bucket_count ? 0 : bucket + 1;
 }
 
-static const sm_step *step_of(const sm_table *table, uint64_t entry)
+static uint32_t home_of(const sm_table *table, uint64_t address)
 {
-    return sm_step_at(table->steps, (uint32_t)(entry >> 32));
+    return (uint32_t)(sm_table_slot(table->hash, (uint32_t)address) / SM_BUCKET_ENTRIES);
 }
 
 /* The entry's index among all the table's, or SIZE_MAX. */
 SM_INLINE size_t locate(const sm_table *table, uint64_t address, uint64_t *entry)
 {
-    uint32_t bucket = sm_table_home(table->bucket_count, (uint32_t)address);
+    uint32_t bucket = home_of(table, address);
     for (uint32_t left = table->bucket_count; left; left--) {
 #pragma GCC unroll 8
         for (size_t i = 0; i < SM_BUCKET_ENTRIES; i++) {
             *entry = atomic_load_explicit(&table->buckets[bucket].entries[i], memory_order_acquire);
-            if ((uint32_t)*entry == (uint32_t)address && *entry &&
-                step_of(table, *entry)->zone == address >> 32)
+            if (sm_entry_key(*entry) == (uint32_t)address && *entry &&
+                sm_entry_step(table->steps, *entry)->zone == address >> 32)
                 return (size_t)bucket * SM_BUCKET_ENTRIES + i;
         }
         if (!RELAXED(table->passed[bucket]))
@@ -43,14 +50,15 @@ SM_INLINE size_t locate(const sm_table *table, uint64_t address, uint64_t *entry
     return SIZE_MAX;
 }
 
-const sm_step *sm_table_find(const sm_table *table, uint64_t address)
+uint64_t sm_table_search(const sm_table *table, uint64_t address)
 {
     uint64_t entry;
-    return locate(table, address, &entry) == SIZE_MAX ? NULL : step_of(table, entry);
+    return locate(table, address, &entry) == SIZE_MAX ? 0 : entry;
 }
 
 static void count_passing(sm_table *table, uint32_t bucket, int change)
 {
+    table->passes += (size_t)change;
     uint8_t count = RELAXED(table->passed[bucket]);
     if (count != UINT8_MAX)
         PUBLISH(table->passed[bucket], (uint8_t)(count + change));
@@ -87,23 +95,30 @@ static void cover(sm_span spans[2], uint64_t address)
     stretch(&spans[to_second < to_first], address, address + 1);
 }
 
-void sm_table_insert(sm_table *table, uint64_t address, sm_shape_id id)
+static void place(sm_table *table, uint64_t entry)
 {
-    cover(table->spans, address);
+    uint64_t slot = sm_table_slot(table->hash, sm_entry_key(entry));
     table->count++;
-    uint32_t bucket = sm_table_home(table->bucket_count, (uint32_t)address);
-    for (;; bucket = next_bucket(table, bucket)) {
+    for (uint32_t bucket = (uint32_t)(slot / SM_BUCKET_ENTRIES);;
+         bucket = next_bucket(table, bucket)) {
         uint64_t vacant = 0;
 #pragma GCC unroll 8
         for (size_t i = 0; i < SM_BUCKET_ENTRIES; i++)
             vacant |= (uint64_t)!RELAXED(table->buckets[bucket].entries[i]) << i;
+        uint64_t own = vacant & SM_BIT(slot % SM_BUCKET_ENTRIES);
         if (vacant) {
-            PUBLISH(table->buckets[bucket].entries[sm_pop_bit(&vacant)],
-                    (uint64_t)id * sizeof(sm_step) << 32 | (uint32_t)address);
+            PUBLISH(table->buckets[bucket].entries[__builtin_ctzll(own ? own : vacant)], entry);
             return;
         }
         count_passing(table, bucket, +1);
     }
+}
+
+void sm_table_insert(sm_table *table, uint64_t address, sm_shape_id id)
+{
+    if (distance_from(&table->spans[0], address) && distance_from(&table->spans[1], address))
+        cover(table->spans, address);
+    place(table, sm_make_entry(address, id, sm_step_words(&table->steps[id])));
 }
 
 void sm_table_erase(sm_table *table, uint64_t address)
@@ -114,23 +129,40 @@ void sm_table_erase(sm_table *table, uint64_t address)
         return;
     PUBLISH(table->buckets[at / SM_BUCKET_ENTRIES].entries[at % SM_BUCKET_ENTRIES], 0);
     table->count--;
-    uint32_t bucket = sm_table_home(table->bucket_count, (uint32_t)address);
+    uint32_t bucket = home_of(table, address);
     for (; bucket != at / SM_BUCKET_ENTRIES; bucket = next_bucket(table, bucket))
         count_passing(table, bucket, -1);
+}
+
+static uint64_t buckets_for(uint64_t entries)
+{
+    uint64_t sparse = FEWEST_BUCKETS;
+    while (sparse < MOST_SMALL_BUCKETS && sparse * SMALL_LOAD < entries * 10)
+        sparse *= 2;
+    return sm_max(sparse, entries * 10 / BUILT_LOAD + 1);
+}
+
+/* Code at a regular stride can fall into few buckets. Chance alone gives under half of this. */
+static bool is_clustered(const sm_table *table)
+{
+    return table->passes > table->count / 8 + 8 && table->count >= table->count_to_try;
 }
 
 bool sm_table_suits(const sm_table *table, size_t entries, size_t steps)
 {
     uint64_t buckets = table->bucket_count;
-    return steps <= table->step_count && entries * 10 <= buckets * FULLEST_LOAD &&
-           (entries * 10 >= buckets * EMPTIEST_LOAD || buckets == FEWEST_BUCKETS);
+    uint64_t fullest = buckets < MOST_SMALL_BUCKETS ? SMALL_LOAD : FULLEST_LOAD;
+    uint64_t emptiest = buckets <= MOST_SMALL_BUCKETS ? 1 : EMPTIEST_LOAD;
+    return steps <= table->step_count && entries * 10 <= buckets * fullest &&
+           (entries * 10 >= buckets * emptiest || buckets == FEWEST_BUCKETS) &&
+           !is_clustered(table);
 }
 
 static sm_table *allocate(uint64_t buckets, uint64_t steps)
 {
-    if (buckets > UINT32_MAX)
+    if (buckets > UINT32_MAX / SM_BUCKET_ENTRIES)
         return NULL;
-    size_t steps_at = sizeof(sm_table) + buckets * sizeof(sm_bucket);
+    size_t steps_at = sizeof(sm_table) + (buckets + 1) * sizeof(sm_bucket);
     size_t passed_at = steps_at + steps * sizeof(sm_step);
     size_t bytes = sm_align_up(passed_at + buckets, SM_CACHE_LINE);
 
@@ -147,6 +179,9 @@ static sm_table *allocate(uint64_t buckets, uint64_t steps)
     table->steps = (sm_step *)((char *)memory + steps_at);
     table->passed = (_Atomic uint8_t *)((char *)memory + passed_at);
     table->bucket_count = (uint32_t)buckets;
+    table->hash = (sm_table_hash){FIRST_MULTIPLIER, (uint32_t)buckets * SM_BUCKET_ENTRIES, 0};
+    if (buckets <= MOST_SMALL_BUCKETS)
+        table->hash.shift = 32 - (uint32_t)__builtin_ctz(table->hash.slot_count);
     table->step_count = (uint32_t)steps;
     table->bytes = bytes;
     return table;
@@ -155,24 +190,32 @@ static sm_table *allocate(uint64_t buckets, uint64_t steps)
 /* One large module gets an exact fit. Many small ones get room to grow, which amortises copies. */
 sm_table *sm_table_resize(const sm_table *old, size_t entries, size_t steps)
 {
-    uint64_t room = sm_max(entries, old ? old->count + old->count / 2 : 0);
+    uint64_t room = sm_max(entries, old && entries > old->count ? old->count + old->count / 2 : 0);
     uint64_t step_room = sm_max(steps, FEWEST_STEPS);
     if (old)
         step_room = steps <= old->step_count ? old->step_count
                                              : sm_max(steps, (uint64_t)old->step_count * 2);
-    sm_table *table = allocate(sm_max(room * 10 / BUILT_LOAD + 1, FEWEST_BUCKETS), step_room);
+    sm_table *table = allocate(buckets_for(room), step_room);
     if (!table || !old)
         return table;
 
+    table->hash.multiplier = old->hash.multiplier;
+    if (is_clustered(old))
+        table->hash.multiplier = (uint32_t)sm_hash_word(0, old->hash.multiplier) | 1;
     memcpy(table->steps, old->steps, old->step_count * sizeof(sm_step));
     for (size_t bucket = 0; bucket < old->bucket_count; bucket++) {
         for (size_t i = 0; i < SM_BUCKET_ENTRIES; i++) {
             uint64_t entry = RELAXED(old->buckets[bucket].entries[i]);
-            if (entry)
-                sm_table_insert(table, (uint64_t)step_of(old, entry)->zone << 32 | (uint32_t)entry,
-                                (sm_shape_id)((entry >> 32) / sizeof(sm_step)));
+            if (!entry)
+                continue;
+            cover(table->spans,
+                  (uint64_t)sm_entry_step(old->steps, entry)->zone << 32 | sm_entry_key(entry));
+            place(table, entry);
         }
     }
+    /* Addresses that differ only in their zones cluster under every multiplier. */
+    if (is_clustered(old) && is_clustered(table))
+        table->count_to_try = table->count + table->count / 2;
     return table;
 }
 

@@ -209,8 +209,25 @@ static const char *execute(sm_cfi *cfi)
     return cfi->in.overrun ? "an operand is truncated, unusable, or 2 GB or more" : NULL;
 }
 
+/* Most instructions are these two, as each epilogue inside a function moves the CFA and back. */
+SM_INLINE bool execute_usual(sm_cfi *cfi)
+{
+    const uint8_t *next = cfi->in.data + cfi->in.offset;
+    if (next[0] == CFA_DEF_CFA_OFFSET && sm_reader_left(&cfi->in) > 1 && next[1] < 0x80) {
+        cfi->row.cfa_offset = next[1];
+        cfi->in.offset += 2;
+        return true;
+    }
+    uint64_t end = cfi->row_start + (next[0] & 0x3fU) * cfi->fde->code_alignment;
+    if ((next[0] & 0xc0) != CFA_ADVANCE_LOC || end < cfi->row_start)
+        return false;
+    cfi->row_end = end;
+    cfi->in.offset++;
+    return true;
+}
+
 /* Runs up to the instruction that moves the address on, or to the end. */
-static sm_status run_row(sm_cfi *cfi, sm_error *err)
+SM_INLINE sm_status run_row(sm_cfi *cfi, sm_error *err)
 {
     cfi->row_start = cfi->row_end;
     while (cfi->row_end == cfi->row_start) {
@@ -218,6 +235,8 @@ static sm_status run_row(sm_cfi *cfi, sm_error *err)
             cfi->row_end = UINT64_MAX;
             break;
         }
+        if (execute_usual(cfi))
+            continue;
         uint64_t at = cfi->fde->section.address + cfi->in.offset;
         const char *problem = execute(cfi);
         if (problem)

@@ -28,9 +28,34 @@ typedef struct sm_rule_cache {
     sm_cached_rule sets[SM_RULE_CACHE_SETS][SM_RULE_CACHE_WAYS];
 } sm_rule_cache;
 
+/* Acquire and release on every word order them against the sequence number without a fence. */
+#define SM_CACHE_LOAD(object) atomic_load_explicit(&(object), memory_order_acquire)
+
+SM_INLINE sm_cached_rule *sm_rule_cache_set(sm_rule_cache *cache, uint64_t pc)
+{
+    return cache->sets[(pc * UINT64_C(0x9e3779b97f4a7c15) >> 32) * SM_RULE_CACHE_SETS >> 32];
+}
+
 /* Fills `saved_at` only as far as the architecture has callee-saved registers. */
-bool sm_rule_cache_get(sm_rule_cache *cache, const sm_arch *arch, uint64_t generation, uint64_t pc,
-                       sm_rule *rule);
+SM_INLINE bool sm_rule_cache_get(sm_rule_cache *cache, size_t preserved_count, uint64_t generation,
+                                 uint64_t pc, sm_rule *rule)
+{
+    size_t used = offsetof(sm_rule, saved_at) + preserved_count * sizeof rule->saved_at[0];
+    sm_cached_rule *line = sm_rule_cache_set(cache, pc);
+    for (int way = 0; way < SM_RULE_CACHE_WAYS; way++, line++) {
+        uint64_t sequence = SM_CACHE_LOAD(line->sequence);
+        if (SM_CACHE_LOAD(line->pc) != pc || SM_CACHE_LOAD(line->generation) != generation)
+            continue;
+#pragma GCC unroll 12
+        for (size_t i = 0; i * sizeof(uint64_t) < used; i++) {
+            uint64_t word = SM_CACHE_LOAD(line->words[i]);
+            memcpy((char *)rule + i * sizeof word, &word, sizeof word);
+        }
+        return sequence % 2 == 0 && SM_CACHE_LOAD(line->sequence) == sequence;
+    }
+    return false;
+}
+
 void sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, uint64_t pc, const sm_rule *rule);
 
 #endif

@@ -103,8 +103,8 @@ sm_status sm_identify_foreign(sm_walker *walker, sm_walk_frame *frame, sm_error 
 {
     frame->kind = SM_FRAME_FOREIGN;
     if (walker->interrupted ||
-        !sm_rule_cache_get(&walker->index->cache, walker->regs.arch, walker->generation,
-                           walker->regs.pc, &frame->foreign_rule))
+        !sm_rule_cache_get(&walker->index->cache, walker->regs.arch->preserved_count,
+                           walker->generation, walker->regs.pc, &frame->foreign_rule))
         return from_unwind_data(walker, frame, err);
     if (frame->foreign_rule.ends_stack)
         frame->kind = SM_FRAME_END;

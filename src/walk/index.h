@@ -6,13 +6,14 @@
 
 struct sm_scanner;
 
-/* Scans plain frames, and returns the step of the first other frame: NULL if it has none. */
+/* Scans until the stack ends or the walker is needed, and returns that frame's step or NULL. */
 typedef const sm_step *sm_kernel_fn(struct sm_scanner *scanner);
 
 struct sm_index {
     sm_kernel_fn *kernel; /* NULL if every frame takes the general path. */
     uint64_t pc_mask;
-    uint64_t stack_ends[2]; /* Where sm_enter's callee and makecontext's function return to. */
+    uint64_t stack_ends[2];     /* Where sm_enter's callee and makecontext's function return to. */
+    _Atomic bool last_was_deep; /* Then the next scan looks ahead from its first frame. */
     struct sm_verifier *verifier;
     sm_registry registry;
     sm_rule_cache cache;

@@ -23,23 +23,19 @@ KERNEL_TARGET SM_INLINE void filter_init(filter *in_code, uint64_t spans[2][2], 
     }
 }
 
-KERNEL_TARGET SM_INLINE uint64_t filter_half(const filter *in_code, const uint64_t *words)
+KERNEL_TARGET SM_INLINE uint64_t filter_line(const filter *in_code, const uint64_t *words)
 {
-    __m256i half = *(const __m256i *)words;
+    __m256i upper = _mm256_permute4x64_epi64(
+        _mm256_unpackhi_epi64(((const __m256i *)words)[0], ((const __m256i *)words)[1]), 0xd8);
     __m256i inside = _mm256_or_si256(
-        _mm256_cmpgt_epi64(in_code->length[0], _mm256_sub_epi64(half, in_code->start[0])),
-        _mm256_cmpgt_epi64(in_code->length[1], _mm256_sub_epi64(half, in_code->start[1])));
+        _mm256_cmpgt_epi64(in_code->length[0], _mm256_sub_epi64(upper, in_code->start[0])),
+        _mm256_cmpgt_epi64(in_code->length[1], _mm256_sub_epi64(upper, in_code->start[1])));
     return (unsigned)_mm256_movemask_pd(_mm256_castsi256_pd(inside));
 }
 
-KERNEL_TARGET SM_INLINE uint64_t filter_line(const filter *in_code, const uint64_t *words)
+KERNEL_TARGET SM_INLINE uint64_t filter_lines(const filter *in_code, const uint64_t *words)
 {
-    return filter_half(in_code, words) | filter_half(in_code, words + 4) << 4;
-}
-
-KERNEL_TARGET SM_INLINE void clear_line(uint64_t *words)
-{
-    ((__m256i *)words)[0] = ((__m256i *)words)[1] = _mm256_setzero_si256();
+    return filter_line(in_code, words) | filter_line(in_code, words + 8) << 4;
 }
 
 KERNEL_TARGET SM_INLINE size_t probe(const char *bucket, uint32_t key)
@@ -52,14 +48,13 @@ KERNEL_TARGET SM_INLINE size_t probe(const char *bucket, uint32_t key)
     return _tzcnt_u64(equal) & (SM_CACHE_LINE - SM_WORD);
 }
 
-KERNEL_TARGET SM_INLINE void expand_roots(void ***out, uint64_t origin, const sm_step *step)
+KERNEL_TARGET SM_INLINE void expand_roots(void ***out, uint64_t sp, const int16_t *offsets)
 {
-    __m256i origins = _mm256_set1_epi64x((long long)origin);
+    __m256i sps = _mm256_set1_epi64x((long long)sp);
 #pragma GCC unroll 2
     for (int i = 0; i < SM_INLINE_ROOTS; i += 4) {
-        __m256i words = _mm256_cvtepu8_epi64(_mm_loadu_si32(step->roots + i));
-        _mm256_storeu_si256((__m256i *)(out + i),
-                            _mm256_add_epi64(origins, _mm256_slli_epi64(words, 3)));
+        __m256i four = _mm256_cvtepi16_epi64(_mm_loadl_epi64((const __m128i *)(offsets + i)));
+        _mm256_storeu_si256((__m256i *)(out + i), _mm256_add_epi64(sps, four));
     }
 }
 

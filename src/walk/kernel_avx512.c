@@ -24,18 +24,15 @@ KERNEL_TARGET SM_INLINE void filter_init(filter *in_code, uint64_t spans[2][2], 
     }
 }
 
-KERNEL_TARGET SM_INLINE uint64_t filter_line(const filter *in_code, const uint64_t *words)
+KERNEL_TARGET SM_INLINE uint64_t filter_lines(const filter *in_code, const uint64_t *words)
 {
-    __m512i line = *(const __m512i *)words;
+    __m512i upper = _mm512_permutex2var_epi64(((const __m512i *)words)[0],
+                                              _mm512_set_epi64(15, 13, 11, 9, 7, 5, 3, 1),
+                                              ((const __m512i *)words)[1]);
     unsigned outside =
-        _mm512_cmpge_epu64_mask(_mm512_sub_epi64(line, in_code->start[0]), in_code->length[0]) &
-        _mm512_cmpge_epu64_mask(_mm512_sub_epi64(line, in_code->start[1]), in_code->length[1]);
+        _mm512_cmpge_epu64_mask(_mm512_sub_epi64(upper, in_code->start[0]), in_code->length[0]) &
+        _mm512_cmpge_epu64_mask(_mm512_sub_epi64(upper, in_code->start[1]), in_code->length[1]);
     return outside ^ 0xff;
-}
-
-KERNEL_TARGET SM_INLINE void clear_line(uint64_t *words)
-{
-    *(__m512i *)words = _mm512_setzero_si512();
 }
 
 KERNEL_TARGET SM_INLINE size_t probe(const char *bucket, uint32_t key)
@@ -44,13 +41,10 @@ KERNEL_TARGET SM_INLINE size_t probe(const char *bucket, uint32_t key)
     return (size_t)__builtin_ctz(equal | 1U << 16) * 4 & (SM_CACHE_LINE - SM_WORD);
 }
 
-KERNEL_TARGET SM_INLINE void expand_roots(void ***out, uint64_t origin, const sm_step *step)
+KERNEL_TARGET SM_INLINE void expand_roots(void ***out, uint64_t sp, const int16_t *offsets)
 {
-    __m512i packed = _mm512_set1_epi64((long long)sm_load(step->roots, 8, false));
-    __m512i shifted = _mm512_srlv_epi64(packed, _mm512_set_epi64(56, 48, 40, 32, 24, 16, 8, 0));
-    __m512i words = _mm512_and_si512(shifted, _mm512_set1_epi64(0xff));
-    _mm512_storeu_si512(
-        out, _mm512_add_epi64(_mm512_set1_epi64((long long)origin), _mm512_slli_epi64(words, 3)));
+    __m512i all = _mm512_cvtepi16_epi64(_mm_loadu_si128((const __m128i *)offsets));
+    _mm512_storeu_si512(out, _mm512_add_epi64(_mm512_set1_epi64((long long)sp), all));
 }
 
 #include "walk/kernel_loop.h"

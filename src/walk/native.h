@@ -11,6 +11,7 @@
 
 #define SM_NATIVE_PRESERVED 6
 #define SM_NATIVE_RA_IS_PUSHED true
+#define SM_NATIVE_RA_STRIDE 16 /* By the ABI, a return address is the upper word of 16 bytes. */
 
 /* The block that capture.S pushes, up to the return address that its caller pushed. */
 struct sm_context {
@@ -33,6 +34,7 @@ static inline uint64_t sm_native_first_return(const ucontext_t *context)
 
 #define SM_NATIVE_PRESERVED 19
 #define SM_NATIVE_RA_IS_PUSHED false
+#define SM_NATIVE_RA_STRIDE 8
 
 /* The whole frame of a stub in capture.S. */
 struct sm_context {

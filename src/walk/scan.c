@@ -38,6 +38,8 @@ static sm_status scan_frames(sm_scanner *scanner, sm_error *err)
         const sm_step *step = index->kernel && !walker->interrupted && walker->regs.pc_at
                                   ? index->kernel(scanner)
                                   : sm_walker_find_step(walker);
+        if (scanner->has_ended)
+            return SM_OK;
         sm_walk_frame frame;
         SM_TRY(sm_walker_identify(walker, step, &frame, err));
         if (SM_UNLIKELY(watched & SM_INDEX_TRACE))
@@ -87,9 +89,10 @@ static sm_status scan(sm_index *index, sm_context *context, const sm_scan_option
     scanner.data = data;
     scanner.deferred = NULL;
     scanner.stop_at = UINT64_MAX;
-    scanner.has_bounds = false;
+    scanner.has_bounds = scanner.has_ended = false;
     scanner.slot_count = scanner.derived_count = 0;
-    scanner.window.start = scanner.window.size = 0;
+    scanner.stretches = 0;
+    scanner.expects_depth = atomic_load_explicit(&index->last_was_deep, memory_order_relaxed);
     if (options)
         SM_TRY(apply_options(&scanner, options, err));
     if (scanner.walker.regs.sp == scanner.stop_at)
@@ -98,6 +101,8 @@ static sm_status scan(sm_index *index, sm_context *context, const sm_scan_option
     sm_reader_count *reading = sm_walker_enter(&scanner.walker);
     sm_status status = scan_frames(&scanner, err);
     sm_epoch_leave(reading);
+    if (scanner.expects_depth != (scanner.stretches > 1))
+        atomic_store_explicit(&index->last_was_deep, scanner.stretches > 1, memory_order_relaxed);
     sm_flush_roots(&scanner);
     return status;
 }

@@ -4,18 +4,8 @@
 
 #include "walk/walker.h"
 
-#define SM_BATCH_SLOTS 256
+#define SM_BATCH_SLOTS 512
 #define SM_BATCH_DERIVED 64
-#define SM_WINDOW_WORDS 512
-
-/*
- * Look-ahead's results: for each word of a stretch of the stack, the step that it would have as a
- * return address. That is the step's offset, with its frame size in the high half; 0 if unknown.
- */
-typedef struct sm_window {
-    uint64_t start, size;
-    _Alignas(SM_CACHE_LINE) uint64_t found[SM_WINDOW_WORDS];
-} sm_window;
 
 typedef struct sm_scanner {
     sm_walker walker;
@@ -24,15 +14,17 @@ typedef struct sm_scanner {
     sm_derived_buffer *deferred;
     uint64_t stop_at; /* UINT64_MAX for none. */
     bool has_bounds;
+    bool has_ended; /* A kernel has found the end of the stack. */
+    bool expects_depth;
+    size_t stretches;
 
     /* Slots not yet visited, and derived pointers to update after them. */
     size_t slot_count;
     size_t derived_count;
-    void **slots[SM_BATCH_SLOTS + SM_INLINE_ROOTS]; /* A kernel always writes a whole step's. */
+    void **slots[SM_BATCH_SLOTS + SM_MOST_STEP_ROOTS +
+                 2 * SM_INLINE_ROOTS]; /* A kernel always writes a whole step's. */
     sm_derived derived[SM_BATCH_DERIVED];
     uint64_t claimed_value[SM_MAX_PRESERVED]; /* Of each claimed register, before any visit. */
-
-    sm_window window;
 } sm_scanner;
 
 /* Visits the waiting slots, then updates the waiting derived pointers. */

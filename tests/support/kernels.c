@@ -9,6 +9,16 @@
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
 
+#ifndef _mm512_cvtepi16_epi64
+#define _mm512_cvtepi16_epi64 widen_eight
+static __m512i widen_eight(__m128i packed)
+{
+    int16_t at[8];
+    memcpy(at, &packed, sizeof at);
+    return _mm512_set_epi64(at[7], at[6], at[5], at[4], at[3], at[2], at[1], at[0]);
+}
+#endif
+
 #define KERNEL avx512_model
 #define KERNEL_TARGET
 static sm_kernel_fn avx512_model;

@@ -129,6 +129,11 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
     if (call < finder->cfi.row_start)
         SM_TRY(charge(finder, 0, err));
     SM_TRY(sm_cfi_seek(&finder->cfi, call, err));
+    /* Past an epilogue, the row is as a rule what it was before. */
+    if (!is_first && finder->cfi.edits == finder->edits &&
+        finder->cfi.row.cfa_offset == finder->rule.cfa_offset)
+        return SM_OK;
+    finder->edits = finder->cfi.edits;
     if (sm_rule_from_row(&finder->rule, arch, &finder->cfi.row))
         return check_rule(finder, err);
     if (arch->has_scalable_frame && finder->cfi.row.cfa_expression)

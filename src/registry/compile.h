@@ -90,12 +90,14 @@ typedef struct sm_rule_finder {
     bool started;
     sm_cfi cfi;
     sm_rule rule;
+    uint64_t edits; /* Those of `cfi` when the rule was made. */
 } sm_rule_finder;
 
 void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
                          const sm_function *function, const sm_fde *fde);
 
-/* Sets `finder->rule`. Fails with SM_ERR_CONFLICT if the record cannot be of this code. */
+/* Sets `finder->rule`. Fails with SM_ERR_CONFLICT if the record cannot be of this code. After any
+ * failure the finder is of no more use. */
 sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error *err);
 
 static inline const sm_blob *sm_blob_of(const sm_compiler *compiler, const sm_map_function *owner)

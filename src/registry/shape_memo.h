@@ -59,7 +59,7 @@ SM_INLINE bool sm_shape_memo_holds(const sm_remembered_shape *place, const sm_ca
            sm_load(place->record + from, 4, false) == sm_load(record->data + from, 4, false) &&
            memcmp(place->record + from, record->data + from, compared) == 0 &&
            place->shape->zone == site->address >> 32 &&
-           memcmp(&place->shape->rule, site->rule, sizeof(sm_rule)) == 0;
+           sm_rules_are_equal(&place->shape->rule, site->rule);
 }
 
 #endif

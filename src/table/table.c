@@ -95,20 +95,19 @@ static void cover(sm_span spans[2], uint64_t address)
     stretch(&spans[to_second < to_first], address, address + 1);
 }
 
-static void place(sm_table *table, uint64_t entry)
+SM_INLINE void place(sm_table *table, uint64_t entry)
 {
     uint64_t slot = sm_table_slot(table->hash, sm_entry_key(entry));
     table->count++;
     for (uint32_t bucket = (uint32_t)(slot / SM_BUCKET_ENTRIES);;
          bucket = next_bucket(table, bucket)) {
-        uint64_t vacant = 0;
-#pragma GCC unroll 8
-        for (size_t i = 0; i < SM_BUCKET_ENTRIES; i++)
-            vacant |= (uint64_t)!RELAXED(table->buckets[bucket].entries[i]) << i;
-        uint64_t own = vacant & SM_BIT(slot % SM_BUCKET_ENTRIES);
-        if (vacant) {
-            PUBLISH(table->buckets[bucket].entries[__builtin_ctzll(own ? own : vacant)], entry);
-            return;
+        for (size_t i = 0; i < SM_BUCKET_ENTRIES; i++) {
+            _Atomic uint64_t *vacancy =
+                &table->buckets[bucket].entries[(slot + i) % SM_BUCKET_ENTRIES];
+            if (!RELAXED(*vacancy)) {
+                PUBLISH(*vacancy, entry);
+                return;
+            }
         }
         count_passing(table, bucket, +1);
     }

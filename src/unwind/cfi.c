@@ -151,6 +151,7 @@ static const char *execute(sm_cfi *cfi)
 {
     unsigned op = (unsigned)sm_read(&cfi->in, 1);
     unsigned low = op & 0x3f;
+    cfi->edits += (op < CFA_ADVANCE_LOC1 || op > CFA_ADVANCE_LOC4) && op != CFA_DEF_CFA_OFFSET;
     switch (op & 0xc0 ? op & 0xc0 : op) {
     case CFA_ADVANCE_LOC:
         end_row_after(cfi, low);
@@ -259,7 +260,7 @@ sm_status sm_cfi_start(sm_cfi *cfi, const sm_arch *arch, const sm_fde *fde, sm_e
     cfi->fde = fde;
     cfi->in =
         sm_reader_at(fde->section.data, fde->initial_program_end, fde->initial_program, false);
-    cfi->row_end = cfi->ever_changed = 0;
+    cfi->row_end = cfi->ever_changed = cfi->edits = 0;
     cfi->depth = 0;
     cfi->row = cfi->initial = (sm_row){.cfa_column = SM_NO_COLUMN};
     SM_TRY(run_row(cfi, err));
@@ -275,6 +276,7 @@ sm_status sm_cfi_seek(sm_cfi *cfi, uint64_t pc, sm_error *err)
 {
     if (pc < cfi->row_start) {
         cfi->row = cfi->initial;
+        cfi->edits++;
         rewind_program(cfi);
     }
     while (pc >= cfi->row_end && cfi->row_end != UINT64_MAX)

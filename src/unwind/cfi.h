@@ -34,6 +34,7 @@ typedef struct sm_cfi {
     sm_reader in;
     uint64_t row_start, row_end; /* The addresses that `row` describes. */
     uint64_t ever_changed;       /* The columns changed in any row so far. */
+    uint64_t edits;              /* Moves on when more of the row changes than its CFA's offset. */
     sm_row row;
     sm_row initial;
     sm_row remembered[SM_REMEMBERED_ROWS];

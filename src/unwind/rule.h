@@ -20,6 +20,16 @@ typedef struct sm_rule {
 
 _Static_assert(sizeof(sm_rule) == 96, "sm_rule has padding");
 
+SM_INLINE bool sm_rules_are_equal(const sm_rule *a, const sm_rule *b)
+{
+    uint64_t difference = 0;
+#pragma GCC unroll 12
+    for (size_t at = 0; at < sizeof *a; at += 8)
+        difference |=
+            sm_load((const uint8_t *)a + at, 8, false) ^ sm_load((const uint8_t *)b + at, 8, false);
+    return !difference;
+}
+
 /* False if the row needs more than offsets, as a signal frame's does. */
 bool sm_rule_from_row(sm_rule *rule, const sm_arch *arch, const sm_row *row);
 

@@ -97,6 +97,7 @@ src_libcore_la_SOURCES = \
 	src/walk/kernel.h \
 	src/walk/kernel_avx2.c \
 	src/walk/kernel_avx512.c \
+	src/walk/kernel_look_ahead.h \
 	src/walk/kernel_loop.h \
 	src/walk/kernel_portable.c \
 	src/walk/kernel_state.c \

@@ -1,7 +1,8 @@
 /*
  * libstackmap-inspect: reading and merging the profiles that STACKMAP_PROFILE writes.
  *
- * Any number of threads may read a profile while none merges into it.
+ * Any number of threads may read a profile while none merges into it. What it gives out
+ * is valid until the next merge.
  */
 #ifndef STACKMAP_COVERAGE_H
 #define STACKMAP_COVERAGE_H
@@ -23,7 +24,7 @@ SM_API sm_status sm_profile_merge(sm_profile *profile, const void *bytes, size_t
                                   sm_error *err);
 
 /** Write it compressed. A failure leaves an earlier file as it was. */
-SM_API sm_status sm_profile_save(const sm_profile *profile, const char *path, sm_error *err);
+SM_API sm_status sm_profile_write(const sm_profile *profile, const char *path, sm_error *err);
 
 typedef struct sm_profile_count {
     uint64_t address; /**< As the module was linked; in added code, from its first function. */
@@ -31,12 +32,12 @@ typedef struct sm_profile_count {
 } sm_profile_count;
 
 typedef enum sm_profile_key {
-    SM_KEY_BUILD_ID = 1,
-    SM_KEY_MAP_HASH = 2,   /**< Of a file that has no build ID. */
-    SM_KEY_ADDED_HASH = 3, /**< Of code that is in no file. */
+    SM_PROFILE_KEY_BUILD_ID = 1,
+    SM_PROFILE_KEY_MAP_HASH = 2,   /**< Of a file that has no build ID. */
+    SM_PROFILE_KEY_ADDED_HASH = 3, /**< Of code that is in no file. */
 } sm_profile_key;
 
-/** Valid until the next merge. Later releases may add members at the end. */
+/** Later releases may add members at the end. */
 typedef struct sm_profile_module {
     const char *name; /**< One of those that it ran under. It may hold any bytes. */
     const uint8_t *key;
@@ -48,7 +49,7 @@ typedef struct sm_profile_module {
 } sm_profile_module;
 
 /** NULL past the last. */
-SM_API const sm_profile_module *sm_profile_module_at(const sm_profile *profile, size_t index);
+SM_API const sm_profile_module *sm_profile_get_module(const sm_profile *profile, size_t index);
 
 /**
  * Find the counts of exactly this build of a program or library, or fail with SM_ERR_CONFLICT.

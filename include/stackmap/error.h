@@ -26,7 +26,7 @@ typedef enum sm_status {
     SM_OK = 0,
     SM_ERR_ARGUMENT = 1,       /**< The caller broke the call's contract. */
     SM_ERR_MEMORY = 2,         /**< An allocation failed. */
-    SM_ERR_IO = 3,             /**< A file or another process's memory could not be read. */
+    SM_ERR_IO = 3,             /**< A file or another process could not be read or written. */
     SM_ERR_MALFORMED = 4,      /**< Bytes that are not what they claim to be. */
     SM_ERR_UNSUPPORTED = 5,    /**< Valid input that this build or machine cannot handle. */
     SM_ERR_LIMIT = 6,          /**< Past a documented limit, or a buffer is too small. */

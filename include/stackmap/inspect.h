@@ -122,7 +122,7 @@ typedef struct sm_register_name {
 } sm_register_name;
 
 /** The name of a DWARF register, such as "rbx"; for one that has none, its number as in "R#99". */
-SM_API sm_register_name sm_name_register(sm_cpu cpu, uint16_t reg);
+SM_API sm_register_name sm_cpu_register_name(sm_cpu cpu, uint16_t reg);
 
 /** Something that registration would refuse, or that is known to go wrong. */
 typedef struct sm_finding {

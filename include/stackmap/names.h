@@ -27,6 +27,8 @@ typedef struct sm_names_options {
 /** @p object must outlive the handle. @p options may be NULL, and is not kept. */
 SM_API sm_status sm_names_open(const sm_object *object, const sm_names_options *options,
                                sm_names **out, sm_error *err);
+
+/** NULL is allowed. */
 SM_API void sm_names_close(sm_names *names);
 
 /** The symbol of the function that holds @p address, or NULL. `*start` is set to its address. */

@@ -11,7 +11,7 @@ SM_BEGIN_DECLS
  * every linker keeps it and needs no text relocation for it.
  *
  * An object that has no map, or is prepared already, is left alone; so is one that is refused.
- * @p changed may be NULL. Allocates nothing.
+ * @p changed may be NULL. Allocates nothing, and any thread may call it.
  */
 SM_API sm_status sm_prepare_object(void *object, size_t size, bool *changed, sm_error *err);
 

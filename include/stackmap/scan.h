@@ -2,7 +2,8 @@
  * Scanning a stack for its roots.
  *
  * A scan takes no lock, allocates nothing and makes no system call, unless it verifies or traces.
- * It needs up to 20 KB of stack, besides what the visitor needs.
+ * It needs up to 20 KB of stack, besides what the visitor needs. Any number of threads may scan
+ * different stacks with one index.
  */
 #ifndef STACKMAP_SCAN_H
 #define STACKMAP_SCAN_H
@@ -77,7 +78,7 @@ typedef struct sm_scan_options {
     const void *stop_at;
     /**
      * List derived pointers here and leave them alone, so that base slots may be rewritten at any
-     * time until sm_update_derived(). Needs a parked context. A full buffer is SM_ERR_LIMIT.
+     * time until sm_derived_buffer_update(). Needs a parked context. A full buffer is SM_ERR_LIMIT.
      */
     sm_derived_buffer *deferred;
 } sm_scan_options;
@@ -87,7 +88,7 @@ SM_API sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_sca
                               sm_visit_fn *visit, void *data, sm_error *err);
 
 /** Move each derived pointer as far as its base has moved, and empty the buffer. */
-SM_API void sm_update_derived(sm_derived_buffer *buffer);
+SM_API void sm_derived_buffer_update(sm_derived_buffer *buffer);
 
 SM_END_DECLS
 

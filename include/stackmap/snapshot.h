@@ -44,7 +44,7 @@ typedef struct sm_snapshot_thread {
 } sm_snapshot_thread;
 
 /** NULL past the last. Valid until the snapshot is closed. */
-SM_API const sm_snapshot_thread *sm_snapshot_thread_at(const sm_snapshot *snapshot, size_t index);
+SM_API const sm_snapshot_thread *sm_snapshot_get_thread(const sm_snapshot *snapshot, size_t index);
 
 SM_END_DECLS
 

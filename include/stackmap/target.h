@@ -16,10 +16,10 @@ SM_BEGIN_DECLS
 typedef struct sm_target sm_target;
 
 /** Read all @p size bytes of the target's memory, or return false. */
-typedef bool sm_read_fn(void *data, uint64_t address, void *out, size_t size);
+typedef bool sm_read_fn(uint64_t address, void *out, size_t size, void *data);
 
 /** Get a thread's register, by DWARF number or SM_PROGRAM_COUNTER. False if it is not known. */
-typedef bool sm_register_fn(void *thread, uint32_t reg, uint64_t *value);
+typedef bool sm_register_fn(uint32_t reg, uint64_t *value, void *thread);
 #define SM_PROGRAM_COUNTER UINT32_MAX
 
 /** A line of /proc/PID/maps. Those that are no part of a loaded object are passed over. */
@@ -59,7 +59,7 @@ SM_API void sm_target_destroy(sm_target *target);
  * all, a file of another build, damaged debug information, a damaged list of added code. Walks can
  * add to them. NULL past the last. Valid until the next walk.
  */
-SM_API const sm_error *sm_target_problem(const sm_target *target, size_t index);
+SM_API const sm_error *sm_target_get_problem(const sm_target *target, size_t index);
 
 typedef enum sm_value_role {
     SM_VALUE_BASE = 1,
@@ -74,7 +74,7 @@ typedef struct sm_target_value {
     bool has_address;  /**< If not, it is a constant, in the thread's register, or lost. */
     bool has_value;    /**< If not, it is in a register that nothing is known to keep. */
     bool has_distance; /**< It is derived, and both it and its base have a value. */
-    uint8_t unused;
+    uint8_t padding;
     uint64_t address;     /**< Of the slot, or of where the register is saved. */
     uint64_t value;       /**< Its first 8 bytes at most. */
     int64_t distance;     /**< From its base. */
@@ -82,16 +82,17 @@ typedef struct sm_target_value {
     uint64_t reserved[2];
 } sm_target_value;
 
-typedef enum sm_frame_status {
-    SM_STATUS_PRECISE = 1,       /**< At a statepoint. Only such a frame has values. */
-    SM_STATUS_FOREIGN = 2,       /**< Code without statepoints. */
-    SM_STATUS_OFF_SAFEPOINT = 3, /**< Managed code, whose roots at this place are not known. */
-    SM_STATUS_LOST = 4,          /**< The walk ends here, and fails with the reason. */
-} sm_frame_status;
+typedef enum sm_target_frame_status {
+    SM_TARGET_FRAME_PRECISE = 1, /**< At a statepoint. Only such a frame has values. */
+    SM_TARGET_FRAME_FOREIGN = 2, /**< Code without statepoints. */
+    SM_TARGET_FRAME_OFF_SAFEPOINT =
+        3,                    /**< Managed code, whose roots at this place are not known. */
+    SM_TARGET_FRAME_LOST = 4, /**< The walk ends here, and fails with the reason. */
+} sm_target_frame_status;
 
 /** What is not known is NULL or 0. Later releases may add members at the end. */
 typedef struct sm_target_frame {
-    sm_frame_status status;
+    sm_target_frame_status status;
     /** It has no usable unwind data, so its caller is a guess, which may have skipped some. */
     bool is_guessed;
     uint64_t pc; /**< Where it resumes. */

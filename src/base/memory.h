@@ -7,7 +7,7 @@
 #include <string.h>
 
 typedef struct sm_memory {
-    bool (*read)(void *data, uint64_t address, void *out, size_t size);
+    bool (*read)(uint64_t address, void *out, size_t size, void *data);
     void *data;
 } sm_memory;
 
@@ -15,7 +15,7 @@ typedef struct sm_memory {
 SM_INLINE bool sm_memory_read(const sm_memory *memory, uint64_t address, void *out, size_t size)
 {
     if (memory)
-        return memory->read(memory->data, address, out, size);
+        return memory->read(address, out, size, memory->data);
     memcpy(out, sm_pointer(address), size);
     return true;
 }
@@ -26,7 +26,7 @@ typedef struct sm_bytes {
 } sm_bytes;
 
 /* A read function whose `data` is an sm_bytes and whose addresses are offsets into it. */
-static inline bool sm_bytes_read(void *data, uint64_t offset, void *out, size_t size)
+static inline bool sm_bytes_read(uint64_t offset, void *out, size_t size, void *data)
 {
     const sm_bytes *bytes = data;
     if (!sm_fits(offset, size, bytes->size))

@@ -111,7 +111,7 @@ static bool deflate_section(sm_bytes plain, sm_bytes *packed)
     return is_done;
 }
 
-sm_status sm_profile_save(const sm_profile *profile, const char *path, sm_error *err)
+sm_status sm_profile_write(const sm_profile *profile, const char *path, sm_error *err)
 {
     sm_profile_writer writer = {0};
     for (size_t i = 0; i < profile->modules.count; i++)
@@ -121,7 +121,7 @@ sm_status sm_profile_save(const sm_profile *profile, const char *path, sm_error 
     return status;
 }
 
-const sm_profile_module *sm_profile_module_at(const sm_profile *profile, size_t index)
+const sm_profile_module *sm_profile_get_module(const sm_profile *profile, size_t index)
 {
     return index < profile->modules.count ? &profile->modules.items[index] : NULL;
 }
@@ -142,7 +142,7 @@ static sm_status hash_object(const sm_object *object, uint8_t hash[SM_MAP_HASH_S
 
 static const char *kind_of(const sm_profile_module *module)
 {
-    return module->key_kind == SM_KEY_BUILD_ID ? "build ID" : "map hash";
+    return module->key_kind == SM_PROFILE_KEY_BUILD_ID ? "build ID" : "map hash";
 }
 
 static sm_status refuse(const sm_profile *profile, const sm_profile_module *wanted, sm_error *err)
@@ -175,10 +175,10 @@ sm_status sm_profile_find(const sm_profile *profile, const sm_object *object, co
 
     uint8_t hash[SM_MAP_HASH_SIZE];
     sm_profile_module wanted = {
-        path, object->info.build_id, object->info.build_id_size, SM_KEY_BUILD_ID, NULL, 0};
+        path, object->info.build_id, object->info.build_id_size, SM_PROFILE_KEY_BUILD_ID, NULL, 0};
     if (!wanted.key_size) {
         SM_TRY(hash_object(object, hash, err));
-        wanted = (sm_profile_module){path, hash, sizeof hash, SM_KEY_MAP_HASH, NULL, 0};
+        wanted = (sm_profile_module){path, hash, sizeof hash, SM_PROFILE_KEY_MAP_HASH, NULL, 0};
     }
     if (profile->modules.count)
         *out =

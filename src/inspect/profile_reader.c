@@ -119,8 +119,8 @@ static sm_status read_module(section *all, sm_profile_modules *modules, sm_error
     const uint8_t *key = sm_read_bytes(in, key_size);
     const char *name = sm_read_string(in);
     uint64_t count = sm_read_uleb(in);
-    if (!key || in->overrun || !key_size || key_size > LONGEST_KEY || kind < SM_KEY_BUILD_ID ||
-        kind > SM_KEY_ADDED_HASH)
+    if (!key || in->overrun || !key_size || key_size > LONGEST_KEY ||
+        kind < SM_PROFILE_KEY_BUILD_ID || kind > SM_PROFILE_KEY_ADDED_HASH)
         return malformed(all, SM_PROFILE_MODULES, "a module is cut short, or has a bad key", err);
     if (count > sm_reader_left(&all[SM_PROFILE_COUNTS].in) / 2)
         return malformed(all, SM_PROFILE_COUNTS, "it is too short for a module's safepoints", err);

@@ -48,7 +48,7 @@ static const struct {
     {SM_CPU_LOONGARCH, 32, 32, "f", 0},
 };
 
-sm_register_name sm_name_register(sm_cpu cpu, uint16_t reg)
+sm_register_name sm_cpu_register_name(sm_cpu cpu, uint16_t reg)
 {
     sm_register_name name = {0};
     for (size_t i = 0; i < SM_COUNT(runs); i++) {

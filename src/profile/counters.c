@@ -44,9 +44,9 @@ sm_status sm_counters_create(sm_registry *registry, const sm_compiler *compiler,
         .name = memcpy(tail + key.size, name, strlen(name) + 1),
         .key = memcpy(tail, key.data, key.size),
         .key_size = key.size,
-        .key_kind = has_id ? SM_KEY_BUILD_ID
-                    : file ? SM_KEY_MAP_HASH
-                           : SM_KEY_ADDED_HASH,
+        .key_kind = has_id ? SM_PROFILE_KEY_BUILD_ID
+                    : file ? SM_PROFILE_KEY_MAP_HASH
+                           : SM_PROFILE_KEY_ADDED_HASH,
     };
     for (size_t i = 0; i < compiler->entries.count; i++) {
         if (!is_counted(module, compiler->entries.items[i].address))

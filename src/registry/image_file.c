@@ -15,7 +15,7 @@
             "or set SM_INDEX_NO_FILES and add the maps yourself",                                \
             cause)
 
-static bool read_at(void *data, uint64_t offset, void *out, size_t size)
+static bool read_at(uint64_t offset, void *out, size_t size, void *data)
 {
     return TEMP_FAILURE_RETRY(pread(*(int *)data, out, size, (off_t)offset)) == (ssize_t)size;
 }

@@ -20,7 +20,7 @@ typedef struct core_reader {
     uint64_t note_bytes;
 } core_reader;
 
-static bool read_memory(void *data, uint64_t address, void *out, size_t size)
+static bool read_memory(uint64_t address, void *out, size_t size, void *data)
 {
     const sm_snapshot *snapshot = data;
     for (size_t done = 0; done < size;) {

@@ -43,7 +43,7 @@ typedef struct loaded_header {
     sm_elf elf;
 } loaded_header;
 
-static bool read_loaded(void *data, uint64_t offset, void *out, size_t size)
+static bool read_loaded(uint64_t offset, void *out, size_t size, void *data)
 {
     const loaded_header *header = data;
     return sm_page_cache_read(header->pages, header->address + offset, out, size);
@@ -57,7 +57,7 @@ static sm_status copy_vdso(loaded_header *header, sm_target_file *file, sm_error
         return SM_OUT_OF_MEMORY(err);
     file->is_copy = true;
     file->bytes = (sm_bytes){copy, (size_t)size};
-    if (size > LARGEST_VDSO || !read_loaded(header, 0, copy, (size_t)size))
+    if (size > LARGEST_VDSO || !read_loaded(0, copy, (size_t)size, header))
         return SM_FAIL(err, SM_ERR_IO, 0, "it cannot be read from memory");
     return SM_OK;
 }
@@ -71,7 +71,7 @@ static sm_bytes loaded_build_id(loaded_header *header, uint8_t notes[SM_PAGE])
         return id;
     for (index = 0; !id.size && next_segment(&header->elf, PT_NOTE, &index, &segment);) {
         size_t size = (size_t)sm_min(segment.stored_size, SM_PAGE);
-        if (read_loaded(header, segment.address - (first.address - first.offset), notes, size))
+        if (read_loaded(segment.address - (first.address - first.offset), notes, size, header))
             id = sm_elf_build_id((sm_bytes){notes, size}, segment.alignment, false);
     }
     return id;
@@ -169,7 +169,7 @@ static sm_status open_run(sm_target *target, mapping_run run, const char *sysroo
     loaded_header header = {.pages = &target->pages, .address = run.first->start};
     sm_status loaded =
         sm_elf_open_header(&header.elf, (sm_memory){read_loaded, &header}, UINT64_MAX, NULL);
-    if (loaded != SM_OK && read_loaded(&header, 0, &(uint8_t){0}, 1))
+    if (loaded != SM_OK && read_loaded(0, &(uint8_t){0}, 1, &header))
         return SM_OK;
 
     sm_target_file *file = SM_RESERVE(&target->files, 1) ? calloc(1, sizeof *file) : NULL;

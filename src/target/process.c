@@ -221,7 +221,7 @@ static bool has_our_mounts(int id)
            strcmp(ours, theirs) == 0;
 }
 
-static bool read_memory(void *data, uint64_t address, void *out, size_t size)
+static bool read_memory(uint64_t address, void *out, size_t size, void *data)
 {
     int fd = ((const sm_snapshot *)data)->memory_fd;
     return TEMP_FAILURE_RETRY(pread(fd, out, size, (off_t)address)) == (ssize_t)size;

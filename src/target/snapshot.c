@@ -5,7 +5,7 @@
 #define VECTOR_SIZE 16
 #define FIRST_VECTOR 64
 
-static bool get_register(void *data, uint32_t reg, uint64_t *value)
+static bool get_register(uint32_t reg, uint64_t *value, void *data)
 {
     const sm_thread *thread = data;
     if (reg == SM_PROGRAM_COUNTER) {
@@ -105,7 +105,7 @@ void sm_snapshot_describe(sm_snapshot *snapshot, sm_target_options *options)
     options->sysroot = options->sysroot ? options->sysroot : snapshot->root;
 }
 
-const sm_snapshot_thread *sm_snapshot_thread_at(const sm_snapshot *snapshot, size_t index)
+const sm_snapshot_thread *sm_snapshot_get_thread(const sm_snapshot *snapshot, size_t index)
 {
     return index < snapshot->threads.count ? &snapshot->threads.items[index].shown : NULL;
 }

@@ -2,7 +2,7 @@
 
 #include "base/options.h"
 
-static bool read_memory(void *data, uint64_t address, void *out, size_t size)
+static bool read_memory(uint64_t address, void *out, size_t size, void *data)
 {
     sm_target *target = data;
     if (sm_page_cache_read(&target->pages, address, out, size))
@@ -23,7 +23,7 @@ sm_status sm_target_note_problem(sm_target *target, const sm_error *problem, sm_
     return SM_OK;
 }
 
-const sm_error *sm_target_problem(const sm_target *target, size_t index)
+const sm_error *sm_target_get_problem(const sm_target *target, size_t index)
 {
     return index < target->problems.count ? &target->problems.items[index] : NULL;
 }

@@ -21,13 +21,13 @@ static sm_status start(thread_walk *walk, sm_register_fn *get_register, void *th
     sm_epoch_leave(sm_walker_enter(walker));
     walker->interrupted = walker->steps_off_safepoints = true;
     *regs = (sm_registers){.arch = arch, .memory = &target->memory};
-    if (!get_register(thread, SM_PROGRAM_COUNTER, &regs->pc) ||
-        !get_register(thread, arch->register_of[arch->sp_column], &regs->sp))
+    if (!get_register(SM_PROGRAM_COUNTER, &regs->pc, thread) ||
+        !get_register(arch->register_of[arch->sp_column], &regs->sp, thread))
         return SM_FAIL(err, SM_ERR_IO, 0,
                        "the thread has no registers to read; one in an uninterruptible wait, such "
                        "as vfork's, does not stop");
     for (unsigned column = 0; column < arch->column_count; column++) {
-        if (get_register(thread, arch->register_of[column], &regs->at[column]))
+        if (get_register(arch->register_of[column], &regs->at[column], thread))
             regs->by_value = regs->known |= SM_BIT(column);
     }
 
@@ -84,7 +84,7 @@ static sm_status name_in_file(thread_walk *walk, sm_target_file *file, sm_error 
     shown->symbol_offset = shown->symbol ? shown->module_offset - symbol_start : 0;
     if (!file->lines_are_damaged &&
         (sm_names_lines_at(file->names, address, &shown->lines, &shown->line_count, &problem) ||
-         (shown->status == SM_STATUS_PRECISE &&
+         (shown->status == SM_TARGET_FRAME_PRECISE &&
           sm_names_variables_at(file->names, address, &target->variables, &problem))))
         return names_failed(target, file, &problem, err);
     return SM_OK;
@@ -102,7 +102,7 @@ static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *er
     }
     if (file && !file->problem.status)
         SM_TRY(name_in_file(walk, file, err));
-    if (shown->status != SM_STATUS_PRECISE)
+    if (shown->status != SM_TARGET_FRAME_PRECISE)
         return SM_OK;
 
     const sm_site *site = range ? sm_sites_statepoint_at(&range->module->sites, shown->pc) : NULL;
@@ -144,7 +144,7 @@ static sm_status examine(thread_walk *walk, sm_error *err)
     const sm_range *range =
         sm_registry_range_at(&walker->index->registry, sm_walker_row_address(walker));
     const sm_step *step = sm_walker_find_step(walker);
-    *shown = (sm_target_frame){SM_STATUS_LOST, .pc = walker->regs.pc, .sp = walker->regs.sp};
+    *shown = (sm_target_frame){SM_TARGET_FRAME_LOST, .pc = walker->regs.pc, .sp = walker->regs.sp};
     sm_error failure;
     walk->target->has_failed_read = false;
     sm_status status = sm_walker_identify(walker, step, frame, &failure);
@@ -156,11 +156,11 @@ static sm_status examine(thread_walk *walk, sm_error *err)
         return sm_error_copy(err, &failure);
     }
     shown->sp = frame->sp;
-    shown->status = step                   ? SM_STATUS_PRECISE
-                    : frame->off_safepoint ? SM_STATUS_OFF_SAFEPOINT
-                                           : SM_STATUS_FOREIGN;
+    shown->status = step                   ? SM_TARGET_FRAME_PRECISE
+                    : frame->off_safepoint ? SM_TARGET_FRAME_OFF_SAFEPOINT
+                                           : SM_TARGET_FRAME_FOREIGN;
     status = describe(walk, range, err);
-    shown->status = status == SM_OK ? shown->status : SM_STATUS_LOST;
+    shown->status = status == SM_OK ? shown->status : SM_TARGET_FRAME_LOST;
     return status;
 }
 
@@ -180,6 +180,6 @@ sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *
                      ? sm_walker_advance(&walk.walker, &walk.frame, err)
                      : SM_FAIL(err, SM_ERR_LIMIT, 0, "the stack has over %d frames", MOST_FRAMES);
     }
-    visit(&(sm_target_frame){.status = SM_STATUS_LOST}, data);
+    visit(&(sm_target_frame){.status = SM_TARGET_FRAME_LOST}, data);
     return status;
 }

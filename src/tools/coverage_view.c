@@ -159,7 +159,7 @@ bool show_coverage(const request *asked)
     bool ok = true;
     for (size_t i = 0; i < asked->profiles.count; i++)
         ok &= merge_file(profile, asked->profiles.items[i]);
-    if (ok && asked->merge_to && sm_profile_save(profile, asked->merge_to, &err) != SM_OK)
+    if (ok && asked->merge_to && sm_profile_write(profile, asked->merge_to, &err) != SM_OK)
         ok = complain("--merge-to", "%s", err.message);
 
     match.profile = profile;

@@ -30,8 +30,8 @@ Error = structure(status=c_int, reserved=c_uint32, address=c_uint64, message=cty
 RegisterName = structure(text=ctypes.c_char * 16)
 Mapping = structure(start=c_uint64, end=c_uint64, offset=c_uint64, path=c_char_p, file=c_char_p,
                     reserved=c_uint64 * 3)
-Read = ctypes.CFUNCTYPE(c_bool, c_void_p, c_uint64, c_void_p, c_size_t)
-GetRegister = ctypes.CFUNCTYPE(c_bool, c_void_p, c_uint32, POINTER(c_uint64))
+Read = ctypes.CFUNCTYPE(c_bool, c_uint64, c_void_p, c_size_t, c_void_p)
+GetRegister = ctypes.CFUNCTYPE(c_bool, c_uint32, POINTER(c_uint64), c_void_p)
 Options = structure(size=c_size_t, read=Read, data=c_void_p, mappings=POINTER(Mapping),
                     mapping_count=c_size_t, cpu=c_int, flags=c_uint32, sysroot=c_char_p,
                     debug_dir=c_char_p)
@@ -83,7 +83,7 @@ def list_mappings() -> list[Any]:
                    for start, end, offset, path in rows]
 
 
-def read_memory(_: int, address: int, out: int, size: int) -> bool:
+def read_memory(address: int, out: int, size: int, _: int) -> bool:
     try:
         ctypes.memmove(out, bytes(gdb.selected_inferior().read_memory(address, size)), size)
     except gdb.error:
@@ -97,8 +97,8 @@ class Listing:
         self.raised: list[BaseException] = []
         # gdb links elfutils, whose functions have the names of libdwarf's.
         self.library = library = ctypes.CDLL(LIBRARY, os.RTLD_DEEPBIND)
-        library.sm_name_register.restype = RegisterName
-        library.sm_target_problem.restype = POINTER(Error)
+        library.sm_cpu_register_name.restype = RegisterName
+        library.sm_target_get_problem.restype = POINTER(Error)
         self.cpu = CPUS.get(gdb.newest_frame().architecture().name(), 0)
         mappings = list_mappings()
         debug_dir = gdb.parameter("debug-file-directory").split(":")[0].encode()
@@ -135,9 +135,9 @@ class Listing:
         return status
 
     def register_name(self, number: int) -> str:
-        return printable(self.library.sm_name_register(self.cpu, number).text)
+        return printable(self.library.sm_cpu_register_name(self.cpu, number).text)
 
-    def get_register(self, _: int, number: int, out: Any) -> bool:
+    def get_register(self, number: int, out: Any, _: int) -> bool:
         try:
             name = "pc" if number == PROGRAM_COUNTER else self.register_name(number)
             out[0] = int(gdb.newest_frame().read_register(name)) % 2**64
@@ -151,9 +151,10 @@ class Listing:
         place = {REGISTER: f" in {reg}" + ", saved" * value.has_address + saved,
                  DIRECT: f" = {reg}{value.offset:+}",
                  INDIRECT: f" in [{reg}{value.offset:+}]{saved}"}.get(value.kind, "")
-        return (f"      {ROLES[value.role]:8} {hex(value.value) if value.has_value else 'unknown'}"
-                + f" = base{value.distance:+}" * value.has_distance + place
-                + (f": {printable(value.variable)}" if value.variable else ""))
+        content = hex(value.value) if value.has_value else "unknown"
+        distance = f" = base{value.distance:+}" if value.has_distance else ""
+        variable = f": {printable(value.variable)}" if value.variable else ""
+        return f"      {ROLES[value.role]:8} {content}{distance}{place}{variable}"
 
     def describe_frame(self, number: int, frame: Any) -> list[str]:
         values = [value for value in frame.values[:frame.value_count]
@@ -192,7 +193,7 @@ class Listing:
 
     def show_problems(self) -> None:
         index = 0
-        while problem := self.library.sm_target_problem(self.target, c_size_t(index)):
+        while problem := self.library.sm_target_get_problem(self.target, c_size_t(index)):
             print(f"warning: {printable(problem[0].message)}")
             index += 1
 

@@ -19,7 +19,7 @@ sm_location site_location(const site *at, uint32_t index)
 
 void put_location(sm_cpu cpu, sm_location location)
 {
-    sm_register_name reg = sm_name_register(cpu, location.reg);
+    sm_register_name reg = sm_cpu_register_name(cpu, location.reg);
     if (location.kind == SM_LOCATION_CONSTANT)
         printf("%" PRId64, location.value);
     else if (location.kind == SM_LOCATION_DIRECT)
@@ -36,7 +36,7 @@ void put_location(sm_cpu cpu, sm_location location)
 
 static void json_register(sm_cpu cpu, uint16_t reg)
 {
-    json_text("register", sm_name_register(cpu, reg).text);
+    json_text("register", sm_cpu_register_name(cpu, reg).text);
     json_number("dwarf_register", reg);
 }
 

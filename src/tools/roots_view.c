@@ -10,10 +10,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char *const statuses[] = {[SM_STATUS_PRECISE] = "precise",
-                                       [SM_STATUS_FOREIGN] = "foreign",
-                                       [SM_STATUS_OFF_SAFEPOINT] = "not at a safepoint",
-                                       [SM_STATUS_LOST] = "lost"};
+static const char *const statuses[] = {[SM_TARGET_FRAME_PRECISE] = "precise",
+                                       [SM_TARGET_FRAME_FOREIGN] = "foreign",
+                                       [SM_TARGET_FRAME_OFF_SAFEPOINT] = "not at a safepoint",
+                                       [SM_TARGET_FRAME_LOST] = "lost"};
 static const char *const roles[] = {[SM_VALUE_BASE] = "base",
                                     [SM_VALUE_DERIVED] = "derived",
                                     [SM_VALUE_OBJECT] = "object",
@@ -67,7 +67,8 @@ static void put_frame(listing *list, const sm_target_frame *frame, const char *f
         put_name(list->thread->name ? list->thread->name : "", stdout);
         putchar('\n');
     }
-    bool is_sure = frame->status == SM_STATUS_PRECISE || frame->status == SM_STATUS_FOREIGN;
+    bool is_sure =
+        frame->status == SM_TARGET_FRAME_PRECISE || frame->status == SM_TARGET_FRAME_FOREIGN;
     printf("  #%-2zu ", list->frame_number);
     put_painted(is_sure ? PLAIN : YELLOW, statuses[frame->status]);
     if (frame->pc)
@@ -126,7 +127,7 @@ static void json_frame(const listing *list, const sm_target_frame *frame, const 
     json_text("name", function);
     json_text("symbol", frame->symbol);
     json_lines(frame->lines, frame->line_count);
-    if (frame->status == SM_STATUS_PRECISE)
+    if (frame->status == SM_TARGET_FRAME_PRECISE)
         json_unsigned("id", frame->id);
     json_values(list, frame, false);
     if (list->asked->deopt)
@@ -142,7 +143,7 @@ static bool show_frame(const sm_target_frame *frame, void *data)
         found += is_wanted(list->asked, &frame->values[i]);
     /* What is sought may be in a frame whose roots are not known. */
     if (!list->asked->has_find || found || frame->is_guessed ||
-        frame->status == SM_STATUS_OFF_SAFEPOINT || frame->status == SM_STATUS_LOST) {
+        frame->status == SM_TARGET_FRAME_OFF_SAFEPOINT || frame->status == SM_TARGET_FRAME_LOST) {
         char *function = frame->symbol ? demangle(frame->symbol, true) : NULL;
         if (list->asked->json)
             json_frame(list, frame, function);
@@ -205,10 +206,10 @@ static bool show_snapshot(const request *asked, const char *name, sm_snapshot *s
 
     listing list = {.asked = asked, .name = name, .cpu = options.cpu};
     bool ok = true;
-    for (size_t i = 0; sm_snapshot_thread_at(snapshot, i); i++)
-        ok &= show_thread(&list, target, sm_snapshot_thread_at(snapshot, i));
-    for (size_t i = 0; sm_target_problem(target, i); i++)
-        ok = complain(name, "%s", sm_target_problem(target, i)->message);
+    for (size_t i = 0; sm_snapshot_get_thread(snapshot, i); i++)
+        ok &= show_thread(&list, target, sm_snapshot_get_thread(snapshot, i));
+    for (size_t i = 0; sm_target_get_problem(target, i); i++)
+        ok = complain(name, "%s", sm_target_get_problem(target, i)->message);
     if (asked->has_find && !list.found && !asked->json)
         printf("No known root holds 0x%" PRIx64 ".\n", asked->find);
     sm_target_destroy(target);

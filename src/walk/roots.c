@@ -21,7 +21,7 @@ static void update(const sm_derived *derived, size_t count)
     }
 }
 
-void sm_update_derived(sm_derived_buffer *buffer)
+void sm_derived_buffer_update(sm_derived_buffer *buffer)
 {
     if (buffer->count)
         update(buffer->items, buffer->count);

@@ -25,7 +25,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     sm_snapshot_describe(snapshot, &options);
     if (sm_target_create(&options, &target, &err) == SM_OK) {
         const sm_snapshot_thread *thread;
-        for (size_t i = 0; (thread = sm_snapshot_thread_at(snapshot, i)); i++)
+        for (size_t i = 0; (thread = sm_snapshot_get_thread(snapshot, i)); i++)
             sm_target_walk(target, thread->get_register, thread->thread, count_frame, &(int){1000},
                            &err);
     }

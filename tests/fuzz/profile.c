@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         fuzz_inputs_accepted++;
         if (sm_profile_merge(profile, copy, size, &err) != SM_OK)
             abort();
-    } else if (sm_profile_module_at(profile, 0)) {
+    } else if (sm_profile_get_module(profile, 0)) {
         abort();
     }
     sm_profile_destroy(profile);

@@ -37,15 +37,27 @@ static void add_root(fake_layout *layout, uint64_t *seed, sm_location where, uns
         index && chance(seed, derived) ? layout->base_of[random_below(seed, index)] : index;
 }
 
-static void choose_layout(fake_layout *layout, uint64_t *seed, unsigned oddity, bool managed)
+/* Percentages of a program's functions. A kernel's long runs need frames that are all alike. */
+typedef struct habits {
+    unsigned frame_pointers, huge, large, derived;
+} habits;
+
+static const habits all_habits[] = {
+    {30, 2, 10, 20}, {0, 0, 0, 0}, {100, 0, 5, 0}, {0, 0, 100, 0}, {0, 30, 50, 0},
+};
+
+static void choose_layout(fake_layout *layout, uint64_t *seed, habits usual, unsigned oddity,
+                          bool managed)
 {
-    bool has_fp = chance(seed, 30);
+    bool has_fp = chance(seed, usual.frame_pointers);
     uint8_t top = 1;
     for (unsigned column = 0; column < SM_NATIVE_ARCH->root_count; column++) {
         if ((has_fp && column == SM_FP_COLUMN) || chance(seed, 15))
             layout->row.saved_word[column] = ++top;
     }
-    size_t locals = random_below(seed, chance(seed, 2) ? 1500 : chance(seed, 10) ? 100 : 10);
+    size_t locals = random_below(seed, chance(seed, usual.huge)    ? 1500
+                                       : chance(seed, usual.large) ? 100
+                                                                   : 10);
     layout->words = top + locals;
     layout->pushed_words = has_fp && chance(seed, oddity) ? 2 : 0;
     layout->row.cfa_column = has_fp ? SM_FP_COLUMN : SM_NATIVE_ARCH->sp_column;
@@ -54,7 +66,7 @@ static void choose_layout(fake_layout *layout, uint64_t *seed, unsigned oddity, 
         return;
 
     bool from_fp = layout->pushed_words || (has_fp && chance(seed, 50));
-    unsigned derived = chance(seed, 20) ? 40 : 0;
+    unsigned derived = chance(seed, usual.derived) ? 40 : 0;
     unsigned density = chance(seed, 10) ? 1 : 35;
     for (size_t i = 0; i < locals && layout->root_count < MOST_ROOTS - SM_MAX_PRESERVED; i++) {
         sm_location where = SLOT((int64_t)i * 8);
@@ -88,13 +100,14 @@ static void describe(fake_code *code, const fake_layout *layout)
 void fake_program_init(fake_program *program, uint64_t seed, unsigned oddity)
 {
     *program = (fake_program){.layouts = calloc(FAKE_FUNCTIONS, sizeof(fake_layout))};
+    habits usual = all_habits[seed % SM_COUNT(all_habits)];
     put_cie(&program->code.eh_frame);
     for (size_t i = 0; i < FAKE_FUNCTIONS; i++) {
         fake_layout *layout = &program->layouts[i];
         /* Pairs of functions in different zones have the same low address bits. */
         layout->address = (0x6100 + i % 2 * (1 + i % 3)) << 32 | (i / 2 * 64);
         bool managed = !chance(&seed, oddity);
-        choose_layout(layout, &seed, oddity, managed);
+        choose_layout(layout, &seed, usual, oddity, managed);
         put_simple_fde(&program->code.eh_frame, layout->address, 64, &layout->row);
         if (managed)
             describe(&program->code, layout);
@@ -155,9 +168,14 @@ void fake_stack_init(fake_stack *stack, const fake_program *program, uint64_t se
 {
     const fake_layout **frames = calloc(depth + 1, sizeof(const fake_layout *));
     size_t words = sizeof(sm_context) / 8;
-    for (size_t i = 0; i < depth; i++) {
-        frames[i] = i && chance(&seed, 20) ? frames[i - 1]
-                                           : &program->layouts[random_below(&seed, FAKE_FUNCTIONS)];
+    for (size_t i = 0, period = 0, recursion_end = 0; i < depth; i++) {
+        if (i >= recursion_end && chance(&seed, 1)) {
+            period = 1 + random_below(&seed, 10);
+            recursion_end = i + random_below(&seed, 400);
+        }
+        frames[i] = i < recursion_end && i >= period
+                        ? frames[i - period]
+                        : &program->layouts[random_below(&seed, FAKE_FUNCTIONS)];
         words += frames[i]->words + frames[i]->pushed_words;
     }
 

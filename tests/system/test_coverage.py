@@ -123,7 +123,8 @@ def test_a_rebuilt_binary_is_refused(shop, identity, cause):
 def test_the_report(shop):
     program = build(shop)
     made = profile(shop, program, 3)
-    text = re.sub(r"\+0x\w+", "", re.sub(" +", " ", run(SMDUMP, "--coverage", made, program).stdout))
+    report = run(SMDUMP, "--coverage", made, program).stdout
+    text = re.sub(r"\+0x\w+", "", re.sub(" +", " ", report))
     assert text == """\
  50.0% 2 of 4 safepoints were on the stack in a scan
 
@@ -162,8 +163,10 @@ def test_genhtml_renders_the_demo(shop):
     run(BUILD / "examples/binary_trees", env={"STACKMAP_PROFILE": str(made)})
     binary = BUILD / "examples/.libs/binary_trees"
     tracefile.write_text(run(SMDUMP, "--coverage", made, "--lcov", binary).stdout)
-    done = run(tool("genhtml"), "--branch-coverage", "-o", shop.folder / "html", tracefile, cwd=ROOT)
-    assert not done.stderr and "(4 of 7 lines)" in done.stdout and "(4 of 8 branches)" in done.stdout
+    done = run(tool("genhtml"), "--branch-coverage", "-o", shop.folder / "html", tracefile,
+               cwd=ROOT)
+    assert not done.stderr
+    assert "(4 of 7 lines)" in done.stdout and "(4 of 8 branches)" in done.stdout
     assert "(2 of 3 functions)" in done.stdout
     page = next(shop.folder.glob("html/**/binary_trees.lang.gcov.html")).read_text()
     assert re.search(r"6130 : +let node = new Node", page)

@@ -154,7 +154,8 @@ def test_elfutils_in_the_same_process_is_refused(core):
 def test_gdb_lists_the_selected_thread_and_keeps_the_selection(shop, core):
     done = in_gdb(shop, core.program.path, core.path, "-ex", "thread 2", "-ex", "frame 1", "-ex",
                   "info gc-roots", "-ex", "info gc-roots all find 1", "-ex", "info gc-roots what",
-                  "-ex", "python print('at', gdb.selected_thread().num, gdb.selected_frame().level())")
+                  "-ex",
+                  "python print('at', gdb.selected_thread().num, gdb.selected_frame().level())")
     assert len(roots_in_text(done.stdout)) == 1 and done.stdout.endswith("at 2 1\n")
     assert "Usage: info gc-roots" in done.stderr
     assert "no process or core" in in_gdb(shop, "-ex", "info gc-roots").stderr
@@ -407,7 +408,8 @@ def test_a_damaged_list_of_added_code(core):
     fde = words(file_offset(core.data, function), 4)[3]
     places = [descriptor + 8, descriptor + 32] + [
         file_offset(core.data, start + 8 * i)
-        for start, count in [(module, 5), (function, 4), (packed, 8), (fde, 2)] for i in range(count)]
+        for start, count in [(module, 5), (function, 4), (packed, 8), (fde, 2)]
+        for i in range(count)]
     messages = ""
     with core.path.open("r+b", buffering=0) as file:
         for place, value in itertools.product(places, [module, 2**64 - 8]):
@@ -416,7 +418,7 @@ def test_a_damaged_list_of_added_code(core):
                        check=False)
             os.pwrite(file.fileno(), core.data[place:place + 8], place)
             assert done.returncode in (0, 1) and "in_library" in done.stdout
-            assert all(line.startswith("smdump: ") for line in done.stderr.splitlines()), done.stderr
+            assert all(line.startswith("smdump: ") for line in done.stderr.splitlines())
             messages += done.stderr
     assert all(words in messages for words in ["needs a newer", "a module at", "a function at",
                                                "a map at", "an FDE at", "packed stack map"])

@@ -101,7 +101,8 @@ def test_wrong_usage(words):
 @pytest.mark.parametrize("other_size", [8, 200])
 def test_discarded_copies_are_left_out(shop, other_size):
     kept, other = (shop.compile(source("linking/inline_copy.ll", SIZE=size, USER=user),
-                                optimise=False) for size, user in [(8, "run"), (other_size, "user")])
+                                optimise=False)
+                   for size, user in [(8, "run"), (other_size, "user")])
     linked = shop.link(kept, other)
     (shown,) = functions(linked, "--function", "shared")
     assert shown["records"][0]["offset"] == read_records(kept)[0].offset

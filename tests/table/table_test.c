@@ -60,6 +60,39 @@ START_TEST(agrees_with_a_model_as_it_grows_and_shrinks)
 }
 END_TEST
 
+/* Copies of one function lie at a fixed stride, and any one multiplier has strides that it heaps.
+ */
+START_TEST(spreads_addresses_at_any_stride)
+{
+    const size_t count = 8000;
+    for (uint64_t stride = 16 + _i * 16; stride <= 65536; stride += 16 * 67) {
+        sm_table *table = NULL;
+        for (size_t i = 0; i < count; i++)
+            sm_table_insert(table = make_room(table), i * stride + 5, 1);
+        table = make_room(table);
+        EXPECT(table->passes < count);
+        for (size_t i = 0; i < count; i++)
+            EXPECT(sm_table_find(table, i * stride + 5) == &table->steps[1]);
+        sm_table_destroy(table);
+    }
+}
+END_TEST
+
+START_TEST(gives_up_a_multiplier_that_heaps_its_addresses)
+{
+    sm_table *table = make_room(NULL);
+    uint32_t first = table->hash.multiplier, inverse = first;
+    for (int i = 0; i < 5; i++)
+        inverse *= 2 - first * inverse;
+    for (uint32_t i = 1; i <= KEYS; i++)
+        sm_table_insert(table = make_room(table), (uint32_t)(i * inverse), 1);
+    EXPECT(table->hash.multiplier != first && table->passes < KEYS);
+    for (uint32_t i = 1; i <= KEYS; i++)
+        EXPECT(sm_table_find(table, (uint32_t)(i * inverse)) == &table->steps[1]);
+    sm_table_destroy(table);
+}
+END_TEST
+
 START_TEST(an_address_set_knows_its_intervals)
 {
     sm_entry entries[1000];
@@ -85,5 +118,7 @@ END_TEST
 TEST_FILE("table")
 {
     tcase_add_loop_test(tests, agrees_with_a_model_as_it_grows_and_shrinks, 0, 3);
+    tcase_add_loop_test(tests, spreads_addresses_at_any_stride, 0, 2);
+    tcase_add_test(tests, gives_up_a_multiplier_that_heaps_its_addresses);
     tcase_add_test(tests, an_address_set_knows_its_intervals);
 }

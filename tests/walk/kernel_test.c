@@ -1,6 +1,7 @@
 /* Every kernel against a model, on random stacks of every frame layout. */
 #include "support/fake_stack.h"
 #include "support/kernels.h"
+#include "walk/index.h"
 
 #define ROUNDS 60
 
@@ -12,6 +13,19 @@ typedef struct trial {
     size_t visited;
 } trial;
 
+/* A table this large is looked up in another way. */
+static void enlarge_table(sm_index *index, fake_code *code)
+{
+    test_record records[50];
+    const sm_location no_roots[] = {NO_DEOPT};
+    for (uint32_t i = 0; i < SM_COUNT(records); i++)
+        records[i] = (test_record){SM_DEFAULT_STATEPOINT_ID, 8 + i, 3, no_roots, 0, NULL};
+    for (uint64_t i = 0; i < 200; i++)
+        fake_function(code, UINT64_C(0x610000100000) + 64 * i, 16, SM_COUNT(records), records);
+    ASSERT_OK(add_fake_code(index, code, NULL));
+    EXPECT(!index->registry.table->hash.shift);
+}
+
 static void on_random_stacks(int kernel, void (*check)(trial *t))
 {
     for (uint64_t round = 0; round < ROUNDS; round++) {
@@ -20,6 +34,9 @@ static void on_random_stacks(int kernel, void (*check)(trial *t))
         trial t = {.index = new_index((sm_index_options){0}), .seed = round};
         use_kernel(t.index, kernel);
         ASSERT_OK(add_fake_code(t.index, &program.code, NULL));
+        fake_code padding = {0};
+        if (round % 2)
+            enlarge_table(t.index, &padding);
         for (size_t longest = 2; longest <= 2000; longest *= 10) {
             t.depth = random_below(&t.seed, longest);
             t.visited = 0;
@@ -29,6 +46,7 @@ static void on_random_stacks(int kernel, void (*check)(trial *t))
         }
         sm_index_destroy(t.index);
         fake_program_fini(&program);
+        fake_code_fini(&padding);
     }
 }
 
@@ -132,7 +150,7 @@ static void check_deferring(trial *t)
     assert_fake_roots_moved(&t->stack, 0, 0);
     if (queued.count)
         move_fake_roots(queued.items, queued.count, &t->visited);
-    sm_update_derived(&buffer);
+    sm_derived_buffer_update(&buffer);
     EXPECT(buffer.count == 0);
     assert_fake_roots_moved(&t->stack, t->depth, t->visited);
     free(buffer.items);

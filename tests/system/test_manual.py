@@ -1,0 +1,65 @@
+"""The manual's code compiles, and its links lead somewhere."""
+
+import json
+import re
+
+import pytest
+from toolchain import ROOT, run, tool
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+# What the fragments leave to the reader's runtime.
+RUNTIME = """
+#include <inttypes.h>
+#include <stackmap.h>
+#include <stdio.h>
+struct fiber { sm_context *parked; } *self, *fiber;
+void die(const char *message), *forward(void *heap, void *object);
+void switch_to_scheduler(struct fiber *from), do_read(void *request);
+static void visit(void **const *slots, size_t count, void *heap), collect(void *heap);
+sm_index *index; sm_module *module; sm_world *world; sm_error err;
+void *heap, *my_thread, *map, *eh_frame, *section;
+size_t map_size, eh_frame_size, size;
+int request;
+"""
+FILE_SCOPE = re.compile(r"^#include.*?$|^static .*?^}", re.MULTILINE | re.DOTALL)
+
+
+def blocks(language):
+    return [pytest.param(code, id=f"{page.name}-{i}") for page in PAGES for i, code
+            in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))]
+
+
+@pytest.mark.parametrize("code", blocks("c"))
+def test_c_compiles(code):
+    program = "\n".join([RUNTIME, *FILE_SCOPE.findall(code),
+                         "void fragment(void) {", FILE_SCOPE.sub("", code), "}"])
+    run(tool("clang-19"), "-std=c11", "-fsyntax-only", "-Wall", "-Wextra", "-Werror",
+        "-Wno-unused-function", "-Wno-undefined-internal", f"-I{ROOT}/include", "-xc", "-",
+        input=program)
+
+
+@pytest.mark.parametrize("code", blocks("llvm"))
+def test_llvm_ir_compiles(code):
+    if code.startswith("call"):
+        code = f"define void @fragment() {{\n{code}ret void\n}}"
+    run(tool("llc-19"), "-filetype=obj", "-o", "-", text=False, input=f"""
+        @stop_wanted = external global i32
+        declare void @poll_slowly()
+        declare void @out_of_memory()
+        {code}""".encode())
+
+
+@pytest.mark.parametrize("code", blocks("json"))
+def test_json_parses(code):
+    assert json.loads(code)["version"] == 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", words).replace(" ", "-") for words in headings]

@@ -64,7 +64,7 @@ bench/plain-1000.so: bench/plain.frames.o
 	$(call link_copies,1000) -Wl,-S
 
 .PHONY: bench bench-programs
-bench-programs: $(BENCHMARKS) $(BENCH_CODE) smdump
+bench-programs: $(BENCHMARKS) $(BENCH_CODE) bench/plain.frames.o smdump
 bench: bench-programs
 	@$(PYTHON) -B $(srcdir)/bench/report.py
 	@bench/modules bench/plain-1.so

@@ -19,7 +19,7 @@ def main() -> None:
         output = Path(folder, "listing")
         for name, options, mark in [("text", [], b" base "), ("JSON", ["--json"], b'"base"')]:
             command = [".libs/smdump", "--pid", str(child.pid), *options]
-            times, peaks = zip(*(measure(command, output) for _ in range(ROUNDS)))
+            times, peaks = zip(*[measure(command, output) for _ in range(ROUNDS)])
             listing = output.read_bytes()
             if listing.count(mark) != roots or listing.count(b"frames.lang") != frames:
                 sys.exit("smdump and the scan found different roots")

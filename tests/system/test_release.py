@@ -12,7 +12,7 @@ STRICT = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT
 
 
 def abidiff(baseline, library):
-    return run(tool("abidiff"), "--no-default-suppression", "--no-added-syms", "--redundant",
+    return run(tool("abidiff"), "--no-default-suppression", "--no-added-syms",
                "--exported-interfaces-only", "--suppressions", ROOT / "tests/abi/handles.abignore",
                baseline, BUILD / f".libs/{library}.so", check=False)
 

@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("toolchain")
+pytest.register_assert_rewrite("toolchain", "views")
 
 from toolchain import Config, Workshop  # noqa: E402
 

@@ -7,11 +7,9 @@ import tempfile
 from pathlib import Path
 
 from debuggee import build, dump_core, segments, started
-from test_containers import archive, fat
-from test_smdump import section_of
-from test_source_names import three_functions
 from toolchain import ROOT, Workshop, run, source, tool
-from views import ARM_MAC, MAC, MINGW, WINDOWS, compile_cxx, compile_ir, link_image, view
+from views import (ARM_MAC, MAC, MINGW, WINDOWS, archive, compile_cxx, compile_ir, fat, link_image,
+                   section_of, three_functions, view)
 
 
 def linked_program(shop):

@@ -1,10 +1,9 @@
 """smdump --check finds what registration refuses, and is silent about healthy files."""
 
 import pytest
-from test_linking import LINKERS, chain
-from test_smdump import DATA
+from linking import LINKERS, chain
 from toolchain import AARCH64, EACH_TARGET, REGISTER_ROOTS, Config, run, source
-from views import MAC, MINGW, SMDUMP, compile_cxx, link_image, view
+from views import DATA, MAC, MINGW, SMDUMP, compile_cxx, link_image, view
 
 on_each_target = pytest.mark.parametrize("config", EACH_TARGET, ids=str)
 

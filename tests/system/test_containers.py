@@ -1,8 +1,8 @@
 """smdump on Mach-O, COFF, PE, archives and fat files."""
 
 import pytest
-from test_smdump import SMDUMP, assert_bad_input, readobj, without_preamble
 from toolchain import run, source, tool
+from views import SMDUMP, archive, assert_bad_input, fat, readobj, without_preamble
 
 IR = """
 declare void @llvm.experimental.stackmap(i64, i32, ...)
@@ -18,18 +18,6 @@ def compile_for(shop, triple, name="f", extra=""):
     made = shop.folder / f"an object named {name} for {triple}.o"
     run(tool("llc-19"), f"-mtriple={triple}", "-filetype=obj", "-o", made,
         input=extra + IR.replace("NAME", name))
-    return made
-
-
-def archive(shop, kind, *members):
-    made = shop.new_path(".a")
-    run(tool("llvm-ar-19"), f"--format={kind}", "rc", made, *members)
-    return made
-
-
-def fat(shop, *inputs):
-    made = shop.new_path(".fat")
-    run(tool("llvm-lipo-19"), "-create", *inputs, "-output", made)
     return made
 
 

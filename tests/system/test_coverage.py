@@ -5,11 +5,9 @@ import struct
 import zlib
 
 import pytest
-from test_linking import chain
-from test_loading import KEEP_BLOB
-from test_smdump import DATA, assert_bad_input
+from linking import KEEP_BLOB, chain
 from toolchain import BUILD, EACH_TARGET, ROOT, run, source, tool
-from views import SMDUMP, view
+from views import DATA, SMDUMP, assert_bad_input, view
 
 SCANS = 400
 FIXTURE = DATA / "version-1.profile"
@@ -123,8 +121,8 @@ def test_a_rebuilt_binary_is_refused(shop, identity, cause):
 def test_the_report(shop):
     program = build(shop)
     made = profile(shop, program, 3)
-    report = run(SMDUMP, "--coverage", made, program).stdout
-    text = re.sub(r"\+0x\w+", "", re.sub(" +", " ", report))
+    text = run(SMDUMP, "--coverage", made, program).stdout
+    text = re.sub(r"\+0x\w+", "", re.sub(" +", " ", text))
     assert text == """\
  50.0% 2 of 4 safepoints were on the stack in a scan
 

@@ -14,9 +14,8 @@ from pathlib import Path
 import pytest
 from debuggee import (Running, build, dump_core, file_offset, gcore, listed_roots, require_ptrace,
                       scanned_roots, segments, started)
-from test_smdump import assert_bad_input
 from toolchain import AARCH64, BUILD, ROOT, Config, lacking, run, tool
-from views import SMDUMP, view
+from views import SMDUMP, assert_bad_input, view
 
 SCENES = ["plain", "signal", "fiber"]
 

@@ -4,20 +4,11 @@ import itertools
 import os
 
 import pytest
+from linking import LINKERS, chain
 from toolchain import AARCH64, BUILD, EACH_TARGET, FULL, ROOT, Config, run, source, tool
 
-LINKERS = ["bfd", "gold", "lld", "mold"]
 MODES = ["-no-pie", "-pie", "-shared", "-static", "-static-pie"]
 SMPREP = BUILD / "smprep"
-
-
-def chain(shop, length, extra="", **options):
-    """Objects that each hold roots while they call the next, and the result of `run`."""
-    names = [f"link{i}" for i in range(length)] + ["last_link"]
-    texts = [source("linking/link.ll", THIS=this, NEXT=following)
-             for this, following in zip(names, names[1:])] + [source("linking/ends.ll")]
-    objects = [shop.compile(extra + text, "-function-sections", **options) for text in texts]
-    return objects, 100 * length + length * (length + 1) // 2
 
 
 @pytest.mark.parametrize("mode", ["-no-pie", "-pie"])

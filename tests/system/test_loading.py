@@ -1,7 +1,7 @@
 """sm_index_sync follows the dynamic loader."""
 
 import pytest
-from test_linking import chain
+from linking import KEEP_BLOB, chain
 from toolchain import EACH_TARGET, run, source, tool
 
 pytestmark = pytest.mark.parametrize("config", EACH_TARGET, ids=str)
@@ -74,14 +74,6 @@ def test_a_refused_library_fails_the_sync(shop, loader):
 
 def test_a_sync_beside_dlopen(shop, loader):
     assert obey(shop, loader, "race", plugin(shop, 40)) == [str(500 * 40)]
-
-
-KEEP_BLOB = """
-module asm ".pushsection stackmap_blobs,\\22awR\\22,%progbits"
-module asm ".p2align 3"
-module asm ".quad __LLVM_StackMaps"
-module asm ".popsection"
-"""
 
 
 @pytest.mark.parametrize("mode", ["-pie", "-static-pie"])

@@ -3,29 +3,9 @@ from pathlib import Path
 
 import pytest
 from toolchain import BUILD, EACH_TARGET, ROOT, run, source, tool
+from views import DATA, SMDUMP, assert_bad_input, readobj, section_of, without_preamble
 
-SMDUMP = BUILD / "smdump"
-DATA = ROOT / "tests/data"
 LLVM_TESTS = Path(os.environ.get("STACKMAP_LLVM_TESTS", ROOT.parent / "shared/data/llvm-tests"))
-
-
-def readobj(path):
-    return run(tool("llvm-readobj-19"), "--stackmap", path).stdout
-
-
-def without_preamble(text):
-    return text[text.index("LLVM StackMap Version"):]
-
-
-def section_of(path, name=".llvm_stackmaps"):
-    bare = path.with_suffix(name)
-    run(tool("llvm-objcopy-19"), f"--dump-section={name}={bare}", path, os.devnull)
-    return bare
-
-
-def assert_bad_input(done, *words):
-    assert done.returncode == 1 and done.stderr.count("\n") == 1
-    assert all(word in done.stderr for word in words), done.stderr
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])

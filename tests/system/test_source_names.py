@@ -6,28 +6,11 @@ import re
 import shutil
 
 import pytest
-from test_smdump import assert_bad_input
 from toolchain import BUILD, lacking, run, tool
-from views import (ARM_MAC, MAC, MINGW, SMDUMP, WINDOWS, compile_cxx, compile_ir, functions,
-                   link_image, view)
+from views import (ARM_MAC, MAC, MINGW, SMDUMP, STACKMAPS, WINDOWS, assert_bad_input, compile_cxx,
+                   compile_ir, functions, link_image, three_functions, view)
 
 NAMES = {"shapes::list::length(char const*) const", "local(long)", "weak_copy(long)", "entry"}
-STACKMAPS = """
-declare void @llvm.experimental.stackmap(i64, i32, ...)
-declare void @other()
-define LINKAGE void @NAME(i64 %x) {
-  call void @other()
-  call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0, i64 %x)
-  call void @other()
-  ret void
-}
-"""
-
-
-def three_functions():
-    head, body = STACKMAPS.split("define")
-    return head + "".join(f"define{body}".replace("LINKAGE", linkage).replace("NAME", name)
-                          for linkage, name in [("", "f"), ("internal", "g"), ("weak", "h")])
 
 
 def symbol_addresses(path):

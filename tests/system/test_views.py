@@ -8,10 +8,9 @@ import signal
 import subprocess
 
 import pytest
-from test_smdump import DATA, assert_bad_input, section_of
-from test_source_names import STACKMAPS
 from toolchain import AARCH64, REGISTER_ROOTS, ROOT, Config, read_records, run, source, tool
-from views import SMDUMP, compile_cxx, compile_ir, functions, link_image, view
+from views import (DATA, SMDUMP, STACKMAPS, assert_bad_input, compile_cxx, compile_ir, functions,
+                   link_image, section_of, view)
 
 VIEWS = [[], ["--safepoints"], ["--stats"], ["--check"]]
 

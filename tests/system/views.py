@@ -1,13 +1,26 @@
 """Runs smdump's views, and builds the files that they are tested on."""
 
 import json
+import os
 import re
 
-from toolchain import BUILD, PROGRAMS, run, tool
+from toolchain import BUILD, PROGRAMS, ROOT, run, tool
 
 SMDUMP = BUILD / "smdump"
+DATA = ROOT / "tests/data"
 WINDOWS, MINGW = "x86_64-windows-msvc", "x86_64-windows-gnu"
 MAC, ARM_MAC = "x86_64-apple-macos13", "arm64-apple-macos13"
+
+STACKMAPS = """
+declare void @llvm.experimental.stackmap(i64, i32, ...)
+declare void @other()
+define LINKAGE void @NAME(i64 %x) {
+  call void @other()
+  call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0, i64 %x)
+  call void @other()
+  ret void
+}
+"""
 
 
 def view(*arguments, check=True):
@@ -47,3 +60,40 @@ def link_image(shop, triple, *inputs):
     else:
         run(tool("ld.lld-19"), "-shared", "-z", "notext", *inputs, "-o", made)
     return made
+
+
+def assert_bad_input(done, *words):
+    assert done.returncode == 1 and done.stderr.count("\n") == 1
+    assert all(word in done.stderr for word in words), done.stderr
+
+
+def readobj(path):
+    return run(tool("llvm-readobj-19"), "--stackmap", path).stdout
+
+
+def without_preamble(text):
+    return text[text.index("LLVM StackMap Version"):]
+
+
+def section_of(path, name=".llvm_stackmaps"):
+    bare = path.with_suffix(name)
+    run(tool("llvm-objcopy-19"), f"--dump-section={name}={bare}", path, os.devnull)
+    return bare
+
+
+def archive(shop, kind, *members):
+    made = shop.new_path(".a")
+    run(tool("llvm-ar-19"), f"--format={kind}", "rc", made, *members)
+    return made
+
+
+def fat(shop, *inputs):
+    made = shop.new_path(".fat")
+    run(tool("llvm-lipo-19"), "-create", *inputs, "-output", made)
+    return made
+
+
+def three_functions():
+    head, body = STACKMAPS.split("define")
+    return head + "".join(f"define{body}".replace("LINKAGE", linkage).replace("NAME", name)
+                          for linkage, name in [("", "f"), ("internal", "g"), ("weak", "h")])

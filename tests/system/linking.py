@@ -1,0 +1,21 @@
+"""Programs of several objects, for tests of linking and loading."""
+
+from toolchain import source
+
+LINKERS = ["bfd", "gold", "lld", "mold"]
+
+KEEP_BLOB = """
+module asm ".pushsection stackmap_blobs,\\22awR\\22,%progbits"
+module asm ".p2align 3"
+module asm ".quad __LLVM_StackMaps"
+module asm ".popsection"
+"""
+
+
+def chain(shop, length, extra="", **options):
+    """Objects that each hold roots while they call the next, and the result of `run`."""
+    names = [f"link{i}" for i in range(length)] + ["last_link"]
+    texts = [source("linking/link.ll", THIS=this, NEXT=following)
+             for this, following in zip(names, names[1:])] + [source("linking/ends.ll")]
+    objects = [shop.compile(extra + text, "-function-sections", **options) for text in texts]
+    return objects, 100 * length + length * (length + 1) // 2

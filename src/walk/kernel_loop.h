@@ -34,7 +34,8 @@ KERNEL_TARGET SM_INLINE uint64_t find_entry(const sm_table *table, uint64_t pc,
     uint64_t entry = likely_entry(home, key);
     if (next_is_fetched && sm_entry_key(entry) != key)
         entry = likely_entry(home + 1, key);
-    return SM_LIKELY(sm_entry_key(entry) == key) ? entry : sm_table_search(table, pc);
+    /* An empty slot has the key 0. */
+    return SM_LIKELY(sm_entry_key(entry) == key && entry) ? entry : sm_table_search(table, pc);
 }
 
 typedef enum guess {

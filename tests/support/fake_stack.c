@@ -104,8 +104,9 @@ void fake_program_init(fake_program *program, uint64_t seed, unsigned oddity)
     put_cie(&program->code.eh_frame);
     for (size_t i = 0; i < FAKE_FUNCTIONS; i++) {
         fake_layout *layout = &program->layouts[i];
-        /* Pairs of functions in different zones have the same low address bits. */
-        layout->address = (0x6100 + i % 2 * (1 + i % 3)) << 32 | (i / 2 * 64);
+        /* Pairs of functions in different zones have the same low address bits. Those of the first
+         * pair's return addresses are 0, like an empty entry's. */
+        layout->address = ((0x6100 + i % 2 * (1 + i % 3)) << 32 | (i / 2 * 64)) - CALL_AT;
         bool managed = !chance(&seed, oddity);
         choose_layout(layout, &seed, usual, oddity, managed);
         put_simple_fde(&program->code.eh_frame, layout->address, 64, &layout->row);

@@ -17,13 +17,14 @@ def main() -> None:
         frames, roots = map(int, child.stdout.readline().split())
         print(f"\nListing {frames} frames of a live process, with their lines: median ms, peak MB")
         output = Path(folder, "listing")
-        for name, options, mark in [("text", [], b" base "), ("JSON", ["--json"], b'"base"')]:
-            command = [".libs/smdump", "--pid", str(child.pid), *options]
-            times, peaks = zip(*[measure(command, output) for _ in range(ROUNDS)])
+        for name, option, mark in [("text", "", b" base "), ("JSON", "--json", b'"base"')]:
+            command = [".libs/smdump", "--pid", str(child.pid), *option.split()]
+            samples = [measure(command, output) for _ in range(ROUNDS)]
             listing = output.read_bytes()
             if listing.count(mark) != roots or listing.count(b"frames.lang") != frames:
                 sys.exit("smdump and the scan found different roots")
-            print(f"{name:<18} {statistics.median(times):8.1f} {max(peaks):8.1f}")
+            median = statistics.median(ms for ms, _ in samples)
+            print(f"{name:<18} {median:8.1f} {max(megabytes for _, megabytes in samples):8.1f}")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@
 #define MOST_ROUNDS 400
 /* Walkers take turns, so that drift falls on all alike; each turn starts with its own warm-up. */
 #define TURNS 10
+#define FRAMES_TO_WARM 10000
 #define FEWEST_SAMPLES 5
 #define PATIENCE_NS 1e9
 
@@ -68,6 +69,9 @@ static bool can_walk(const walker *by, call_pattern pattern)
 static void take_turn(walker *by, measurement m, size_t first, size_t rounds, found_roots *expected)
 {
     size_t warm_up = m.cold ? 0 : (rounds + 1) / 2;
+    /* A few shallow stacks would leave most of even a small table cold. */
+    if (!m.cold && !m.rescan && warm_up * m.depth < FRAMES_TO_WARM)
+        warm_up = FRAMES_TO_WARM / m.depth;
     m.walk = by->walk;
     m.data = by->data;
     for (size_t i = 0; i < warm_up + rounds; i++) {

@@ -73,7 +73,8 @@ static inline size_t sm_shape_size(const sm_shape *shape)
            shape->derived_count * sizeof(uint32_t) + sm_shape_offsets_size(shape);
 }
 
-/* For a root that counts from sp, or from the register that the CFA does. */
+/* For a root that counts from sp, or from the register that the CFA does. Where the frame's size
+ * varies, it is the offset from the CFA. */
 static inline int64_t sm_offset_from_sp(const sm_arch *arch, const sm_shape *shape,
                                         sm_location root)
 {

@@ -74,23 +74,26 @@ KERNEL_TARGET SM_INLINE uint64_t run(sm_kernel_state *state, uint64_t entry, uin
 
     for (;;) {
         const sm_step *step = sm_entry_step(steps, entry);
-        uint64_t cfa = sp + sm_entry_words(entry) * SM_WORD;
+        uint64_t least_cfa = sp + sm_entry_words(entry) * SM_WORD;
+        uint64_t cfa = kind & SM_STEP_DYNAMIC ? sm_cfa_from_frame_pointer(step, fp) : least_cfa;
         uint64_t ra_at = cfa + (uint64_t)((SM_NATIVE_RA_IS_PUSHED ? -1 : step->ra_word) * SM_WORD);
         BREAK_IF(step->zone != pc >> 32);
         BREAK_IF(step->kind != kind);
         BREAK_IF(cfa >= bound);
         BREAK_IF(passed >= passed_end);
         BREAK_IF(kind & SM_STEP_FRAME_POINTER && fp != ra_at - SM_WORD);
+        BREAK_IF(kind & SM_STEP_DYNAMIC && (cfa < least_cfa || cfa % SM_WORD));
 
         /* A fixed number of addresses, of which only some count, leaves nothing to mispredict. */
         size_t count = step->root_count;
-        expand_roots(out, sp, step->offsets);
+        uint64_t origin = kind & SM_STEP_DYNAMIC ? cfa : sp;
+        expand_roots(out, origin, step->offsets);
         if (SM_UNLIKELY(count > SM_INLINE_ROOTS)) {
             const int16_t *more = sm_plain_shape_offsets(step->shape, count);
             size_t done = SM_INLINE_ROOTS;
             do {
-                expand_roots(out + done, sp, more + done);
-                expand_roots(out + done + SM_INLINE_ROOTS, sp, more + done + SM_INLINE_ROOTS);
+                expand_roots(out + done, origin, more + done);
+                expand_roots(out + done + SM_INLINE_ROOTS, origin, more + done + SM_INLINE_ROOTS);
             } while ((done += 2 * SM_INLINE_ROOTS) < count);
             if (out + count + SM_INLINE_ROOTS * (passed_end - passed) >
                 scanner->slots + SM_BATCH_SLOTS)
@@ -138,13 +141,15 @@ KERNEL_TARGET SM_INLINE uint64_t run(sm_kernel_state *state, uint64_t entry, uin
 }
 
 /* A copy of the loop for each case, in which the case is never tested. */
-#define DEFINE_RUN(name, from)                                                                   \
-    KERNEL_TARGET __attribute__((noinline)) static uint64_t name(                                \
-        sm_kernel_state *state, uint64_t entry, uint64_t bound, size_t most, bool has_fp)        \
-    {                                                                                            \
-        return has_fp                                                                            \
-                   ? run(state, entry, bound, most, SM_STEP_PLAIN | SM_STEP_FRAME_POINTER, from) \
-                   : run(state, entry, bound, most, SM_STEP_PLAIN, from);                        \
+#define DEFINE_RUN(name, from)                                                                    \
+    KERNEL_TARGET __attribute__((noinline)) static uint64_t name(                                 \
+        sm_kernel_state *state, uint64_t entry, uint64_t bound, size_t most, unsigned kind)       \
+    {                                                                                             \
+        const unsigned with_fp = SM_STEP_PLAIN | SM_STEP_FRAME_POINTER;                           \
+        if (kind == SM_STEP_PLAIN)                                                                \
+            return run(state, entry, bound, most, SM_STEP_PLAIN, from);                           \
+        return kind == with_fp ? run(state, entry, bound, most, with_fp, from)                    \
+                               : run(state, entry, bound, most, with_fp | SM_STEP_DYNAMIC, from); \
     }
 DEFINE_RUN(run_by_slot, FROM_OWN_SLOT)
 DEFINE_RUN(run_by_small_slot, FROM_OWN_SMALL_SLOT)
@@ -157,9 +162,8 @@ KERNEL_TARGET SM_INLINE bool take_plain_frames(sm_kernel_state *state, const sm_
 {
     sm_scanner *scanner = state->scanner;
     uint64_t cfa = state->sp + sm_entry_words(*entry) * SM_WORD;
-    bool has_frame_pointer = step->kind & SM_STEP_FRAME_POINTER;
-    if (cfa >= state->limit ||
-        (has_frame_pointer && !sm_kernel_has_frame_pointer(state, step, cfa)))
+    if ((step->kind & SM_STEP_FRAME_POINTER && !sm_kernel_check_cfa(state, step, &cfa)) ||
+        cfa >= state->limit)
         return false;
     if (scanner->slot_count > SM_BATCH_SLOTS - FEWEST_FRAMES_IN_RUN * SM_INLINE_ROOTS)
         sm_flush_roots(scanner);
@@ -170,18 +174,27 @@ KERNEL_TARGET SM_INLINE bool take_plain_frames(sm_kernel_state *state, const sm_
     size_t most = sm_min((size_t)(state->passed_end - state->passed),
                          (SM_BATCH_SLOTS - scanner->slot_count) / SM_INLINE_ROOTS);
     if (state->period) {
-        *entry = run_by_cycle(state, *entry, state->limit, most, has_frame_pointer);
+        *entry = run_by_cycle(state, *entry, state->limit, most, step->kind);
     } else if (state->is_deep &&
                state->mean_frame < (is_small ? SPARSE_FOR_SMALL : SPARSE_FOR_LARGE)) {
         if (cfa > state->window_end)
             open_window(state, cfa - SM_WORD);
         *entry = run_by_window(state, *entry, sm_min(state->limit, state->window_end + 1), most,
-                               has_frame_pointer);
+                               step->kind);
     } else {
         *entry = (is_small ? run_by_small_slot : run_by_slot)(state, *entry, state->limit, most,
-                                                              has_frame_pointer);
+                                                              step->kind);
     }
     return true;
+}
+
+/* After a frame that was not plain. Look-ahead serves only to bring the entries into cache. */
+KERNEL_TARGET SM_INLINE uint64_t find_caller(sm_kernel_state *state, uint64_t frame_size)
+{
+    if (++state->unplain_frames > SM_FIRST_STRETCH && state->pc_at >= state->window_end &&
+        state->pc_at < state->sp && frame_size < SPARSE_FOR_SMALL)
+        open_window(state, state->pc_at);
+    return find_entry(state->table, sm_stack_word(state->pc_at) & sm_kernel_pc_mask(state), false);
 }
 
 KERNEL_TARGET const sm_step *KERNEL(sm_scanner *scanner)
@@ -207,10 +220,11 @@ KERNEL_TARGET const sm_step *KERNEL(sm_scanner *scanner)
         const sm_step *step = sm_entry_step(table->steps, entry);
         if (step->kind && take_plain_frames(&state, step, &entry))
             continue;
+        uint64_t sp = state.sp;
         if (!entry || !sm_kernel_take_by_rule(&state, &step->shape->rule, step->shape)) {
             sm_kernel_hand_over(&state, pc);
             return entry ? step : NULL;
         }
-        entry = find_entry(table, sm_stack_word(state.pc_at) & sm_kernel_pc_mask(&state), false);
+        entry = find_caller(&state, state.sp - sp);
     }
 }

@@ -39,6 +39,7 @@ typedef struct sm_kernel_state {
     bool is_deep;     /* Or likely to be. */
     uint64_t stretch_start, mean_frame;
     uint64_t window_end;
+    size_t unplain_frames;
     sm_passed_frame frames[SM_KEPT_FRAMES + SM_LONGEST_STRETCH];
     _Alignas(SM_CACHE_LINE)
         uint64_t found[SM_PAGE_WORDS]; /* Look-ahead's entries, by place in the page. */
@@ -85,6 +86,7 @@ SM_INLINE void sm_kernel_start(sm_kernel_state *state, sm_scanner *scanner)
     state->passed = state->frames + SM_KEPT_FRAMES;
     state->passed_end = state->passed + SM_FIRST_STRETCH;
     state->changed = state->period = state->window_end = state->mean_frame = 0;
+    state->unplain_frames = 0;
     state->stretch_start = state->sp;
     state->is_deep = scanner->expects_depth;
 }
@@ -104,12 +106,20 @@ SM_INLINE bool sm_kernel_can_read(sm_kernel_state *state, uint64_t columns)
     return !(columns & ~(regs->known & ~regs->by_value));
 }
 
-SM_INLINE bool sm_kernel_has_frame_pointer(sm_kernel_state *state, const sm_step *step,
-                                           uint64_t cfa)
+SM_INLINE uint64_t sm_cfa_from_frame_pointer(const sm_step *step, uint64_t fp)
 {
-    return sm_kernel_can_read(state, SM_BIT(SM_FP_COLUMN)) &&
-           sm_stack_word(state->scanner->walker.regs.at[SM_FP_COLUMN]) ==
-               cfa + (uint64_t)((step->ra_word - 1) * SM_WORD);
+    return fp + (uint64_t)((1 - (SM_NATIVE_RA_IS_PUSHED ? -1 : step->ra_word)) * SM_WORD);
+}
+
+/* Whether the frame pointer bears out `*cfa`, which it may raise if the frame is dynamic. */
+SM_INLINE bool sm_kernel_check_cfa(sm_kernel_state *state, const sm_step *step, uint64_t *cfa)
+{
+    if (!sm_kernel_can_read(state, SM_BIT(SM_FP_COLUMN)))
+        return false;
+    uint64_t least = *cfa;
+    *cfa = sm_cfa_from_frame_pointer(step,
+                                     sm_stack_word(state->scanner->walker.regs.at[SM_FP_COLUMN]));
+    return step->kind & SM_STEP_DYNAMIC ? *cfa >= least && *cfa % SM_WORD == 0 : *cfa == least;
 }
 
 #endif

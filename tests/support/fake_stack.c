@@ -12,13 +12,14 @@
  *  cfa ->  return address
  *          saved registers
  *          locals, some of them roots     <- these count from the frame pointer, or from sp
- *          pushed arguments               <- only with a frame pointer, and not in the stack size
+ *          pushed arguments, or an alloca <- only with a frame pointer, and not in the stack size
  *  sp  ->
  */
 typedef struct fake_layout {
     uint64_t address;
     test_row row;
     size_t words, pushed_words;
+    bool is_dynamic;
     size_t root_count;
     sm_location roots[MOST_ROOTS];
     size_t base_of[MOST_ROOTS];
@@ -39,11 +40,12 @@ static void add_root(fake_layout *layout, uint64_t *seed, sm_location where, uns
 
 /* Percentages of a program's functions. A kernel's long runs need frames that are all alike. */
 typedef struct habits {
-    unsigned frame_pointers, huge, large, derived;
+    unsigned frame_pointers, huge, large, derived, dynamic;
 } habits;
 
 static const habits all_habits[] = {
-    {30, 2, 10, 20}, {0, 0, 0, 0}, {100, 0, 5, 0}, {0, 0, 100, 0}, {0, 30, 50, 0},
+    {30, 2, 10, 20, 20}, {0, 0, 0, 0, 0},      {100, 0, 5, 0, 0},  {0, 0, 100, 0, 0},
+    {0, 30, 50, 0, 0},   {100, 2, 30, 0, 100}, {100, 0, 5, 0, 50},
 };
 
 static void choose_layout(fake_layout *layout, uint64_t *seed, habits usual, unsigned oddity,
@@ -59,13 +61,16 @@ static void choose_layout(fake_layout *layout, uint64_t *seed, habits usual, uns
                                        : chance(seed, usual.large) ? 100
                                                                    : 10);
     layout->words = top + locals;
-    layout->pushed_words = has_fp && chance(seed, oddity) ? 2 : 0;
+    layout->is_dynamic = has_fp && chance(seed, usual.dynamic);
+    layout->pushed_words = layout->is_dynamic               ? random_below(seed, 20)
+                           : has_fp && chance(seed, oddity) ? 2
+                                                            : 0;
     layout->row.cfa_column = has_fp ? SM_FP_COLUMN : SM_NATIVE_ARCH->sp_column;
     layout->row.cfa_offset = has_fp ? 16 : (uint32_t)layout->words * 8;
     if (!managed)
         return;
 
-    bool from_fp = layout->pushed_words || (has_fp && chance(seed, 50));
+    bool from_fp = layout->is_dynamic || layout->pushed_words || (has_fp && chance(seed, 50));
     unsigned derived = chance(seed, usual.derived) ? 40 : 0;
     unsigned density = chance(seed, 10) ? 1 : 35;
     for (size_t i = 0; i < locals && layout->root_count < MOST_ROOTS - SM_MAX_PRESERVED; i++) {
@@ -92,8 +97,9 @@ static void describe(fake_code *code, const fake_layout *layout)
         locations[count++] = layout->roots[i];
     }
     test_record record = {SM_DEFAULT_STATEPOINT_ID, CALL_AT, count, locations, 0, NULL};
-    test_function function = {layout->address, layout->words * 8 - SM_NATIVE_ARCH->call_pushes, 1,
-                              &record};
+    uint64_t size = layout->is_dynamic ? SM_DYNAMIC_STACK_SIZE
+                                       : layout->words * 8 - SM_NATIVE_ARCH->call_pushes;
+    test_function function = {layout->address, size, 1, &record};
     put_blob(&code->map, &(test_blob){3, 1, &function, 0, NULL});
 }
 

@@ -2,8 +2,9 @@
 #include "support/fake_stack.h"
 #include "support/kernels.h"
 #include "walk/index.h"
+#include "walk/native.h"
 
-#define ROUNDS 60
+#define ROUNDS 42 /* Each mix of habits, oddity and table size. */
 
 typedef struct trial {
     sm_index *index;
@@ -123,6 +124,30 @@ START_TEST(keeps_inside_the_bounds)
 }
 END_TEST
 
+/* A frame pointer that is misaligned, leads back, or leaves the stack. */
+static void check_damaged_frame_pointer(trial *t)
+{
+    sm_safepoint top;
+    if (!t->depth || !sm_index_lookup(t->index, t->stack.frame_sp[0][-1], &top) ||
+        top.cfa_register == SP_REGISTER)
+        return;
+    uint64_t *fp = &t->stack.context->saved[SM_FP_COLUMN];
+    const uint64_t damaged[] = {*fp + 4, (uintptr_t)(t->stack.frame_sp[0] - 4), -(uint64_t)8,
+                                (uintptr_t)t->stack.high};
+    sm_scan_options options = {.stack_low = t->stack.low, .stack_high = t->stack.high};
+    for (size_t i = 0; i < SM_COUNT(damaged); i++) {
+        *fp = damaged[i];
+        EXPECT(scan(t, options, move_fake_roots) == SM_ERR_BAD_STACK);
+        assert_fake_roots_moved(&t->stack, 0, t->visited);
+    }
+}
+
+START_TEST(refuses_a_damaged_frame_pointer)
+{
+    on_random_stacks(_i, check_damaged_frame_pointer);
+}
+END_TEST
+
 static SM_VECTOR(void **) queued;
 
 static void queue_slots(void **const *slots, size_t count, void *data)
@@ -168,5 +193,6 @@ TEST_FILE("kernels")
     add_for_each_kernel(tests, keeps_derived_pointers_right_after_an_error);
     add_for_each_kernel(tests, stops_at_an_address);
     add_for_each_kernel(tests, keeps_inside_the_bounds);
+    add_for_each_kernel(tests, refuses_a_damaged_frame_pointer);
     add_for_each_kernel(tests, defers_derived_pointers);
 }

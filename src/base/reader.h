@@ -107,6 +107,7 @@ static inline uint64_t sm_read_leb(sm_reader *in, bool is_signed)
 
 SM_INLINE uint64_t sm_read_uleb(sm_reader *in)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): only an empty reader has no data. */
     if (SM_LIKELY(in->offset < in->size && in->data[in->offset] < 0x80))
         return in->data[in->offset++];
     return sm_read_leb(in, false);

@@ -24,7 +24,7 @@ static sm_status extend(unpacker *unpack, size_t size, stretch *added, sm_error 
     if (size > unpack->limit - unpack->out.count)
         return SM_FAIL(err, SM_ERR_LIMIT, 0, "the packed stack map holds more than %zu bytes",
                        unpack->limit);
-    if (!SM_RESERVE(&unpack->out, size))
+    if (!SM_RESERVE(&unpack->out, size) || !unpack->out.items)
         return SM_OUT_OF_MEMORY(err);
     *added = (stretch){unpack->out.count, size};
     unpack->out.count += size;

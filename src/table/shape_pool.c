@@ -62,7 +62,7 @@ static sm_status insert(sm_shape_pool *pool, const sm_shape *shape, size_t size,
         return SM_FAIL(err, SM_ERR_LIMIT, 0, "more than %u distinct frame layouts", SM_MAX_SHAPES);
     if ((pool->count == pool->chain_count && !grow_chains(pool)) || !SM_RESERVE(&pool->slots, 2))
         return SM_OUT_OF_MEMORY(err);
-    sm_shape *copy = malloc(size);
+    sm_shape *copy = malloc(sm_max(size, sizeof *copy));
     if (!copy)
         return SM_OUT_OF_MEMORY(err);
     memcpy(copy, shape, size);

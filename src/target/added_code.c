@@ -135,6 +135,7 @@ static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
 static sm_status publish(added_module *added, const sm_described_module *described, sm_error *err)
 {
     sm_target *target = added->target;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it supposes &target->memory null. */
     sm_registry *registry = &target->index->registry;
     char name[256];
     sm_memory_read_text(&target->memory, described->name, name, sizeof name);

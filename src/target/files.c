@@ -95,7 +95,7 @@ static sm_status check_same_build(loaded_header *header, const sm_object *object
     sm_bytes loaded = loaded_build_id(header, notes);
     sm_bytes stored = {object->info.build_id, object->info.build_id_size};
     if (loaded.size &&
-        (loaded.size != stored.size || memcmp(loaded.data, stored.data, loaded.size)))
+        (loaded.size != stored.size || memcmp(loaded.data, stored.data, loaded.size) != 0))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0,
                        "its build ID is %s, and the process had %s; give the file that ran, or a "
                        "sysroot that holds it",

@@ -22,7 +22,7 @@ bool sm_thread_take_registers(sm_thread *thread, const sm_arch *arch, sm_bytes s
         return false;
     for (size_t i = 0; i < arch->kernel_registers.count; i++) {
         uint64_t value = sm_load(set.data + i * SM_WORD, SM_WORD, false);
-        int reg = arch->kernel_registers.dwarf[i];
+        int8_t reg = arch->kernel_registers.dwarf[i];
         if (i == arch->kernel_registers.pc)
             thread->pc = value;
         if (reg >= 0) {

@@ -180,7 +180,7 @@ void fake_stack_init(fake_stack *stack, const fake_program *program, uint64_t se
             period = 1 + random_below(&seed, 10);
             recursion_end = i + random_below(&seed, 400);
         }
-        frames[i] = i < recursion_end && i >= period
+        frames[i] = period && i < recursion_end && i >= period
                         ? frames[i - period]
                         : &program->layouts[random_below(&seed, FAKE_FUNCTIONS)];
         words += frames[i]->words + frames[i]->pushed_words;

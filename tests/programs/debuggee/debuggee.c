@@ -48,6 +48,7 @@ void gc_collect(void)
 
 static _Noreturn void wait_forever(const plan *mine)
 {
+    /* NOLINTNEXTLINE(bugprone-signal-handler): the one crash is outside any call of stdio. */
     printf("scene %d %s %p\n", gettid(), mine->scene, (void *)mine->objects[0]);
     sem_post(&arrived);
     for (;;)

@@ -124,27 +124,47 @@ START_TEST(keeps_inside_the_bounds)
 }
 END_TEST
 
-/* A frame pointer that is misaligned, leads back, or leaves the stack. */
-static void check_damaged_frame_pointer(trial *t)
+static bool has_frame_pointer(const trial *t, size_t frame)
 {
-    sm_safepoint top;
-    if (!t->depth || !sm_index_lookup(t->index, t->stack.frame_sp[0][-1], &top) ||
-        top.cfa_register == SP_REGISTER)
-        return;
-    uint64_t *fp = &t->stack.context->saved[SM_FP_COLUMN];
-    const uint64_t damaged[] = {*fp + 4, (uintptr_t)(t->stack.frame_sp[0] - 4), -(uint64_t)8,
+    sm_safepoint found;
+    return frame < t->depth && sm_index_lookup(t->index, t->stack.frame_sp[frame][-1], &found) &&
+           found.cfa_register != SP_REGISTER;
+}
+
+/* A frame pointer that is misaligned, leads back, or leaves the stack. */
+static void damage_frame_pointer(trial *t, size_t frame, uint64_t *fp)
+{
+    const uint64_t damaged[] = {*fp + 4, (uintptr_t)(t->stack.frame_sp[frame] - 4), -(uint64_t)8,
                                 (uintptr_t)t->stack.high};
     sm_scan_options options = {.stack_low = t->stack.low, .stack_high = t->stack.high};
     for (size_t i = 0; i < SM_COUNT(damaged); i++) {
         *fp = damaged[i];
-        EXPECT(scan(t, options, move_fake_roots) == SM_ERR_BAD_STACK);
-        assert_fake_roots_moved(&t->stack, 0, t->visited);
+        /* The younger frames' roots can move only once. */
+        bool moves = !frame || i + 1 == SM_COUNT(damaged);
+        EXPECT(scan(t, options, moves ? move_fake_roots : NULL) == SM_ERR_BAD_STACK);
+        EXPECT(last_error.address == t->stack.frame_sp[frame][-1]);
+        assert_fake_roots_moved(&t->stack, moves ? frame : 0, t->visited);
     }
+}
+
+static void check_damaged_frame_pointer(trial *t)
+{
+    if (has_frame_pointer(t, 0))
+        damage_frame_pointer(t, 0, &t->stack.context->saved[SM_FP_COLUMN]);
+}
+
+/* A kernel checks a run's first frame and its later ones in different places. */
+static void check_damage_inside_a_run(trial *t)
+{
+    size_t frame = 1 + random_below(&t->seed, t->depth + 1);
+    if (has_frame_pointer(t, frame) && has_frame_pointer(t, frame - 1))
+        damage_frame_pointer(t, frame, &t->stack.frame_sp[frame][-2]);
 }
 
 START_TEST(refuses_a_damaged_frame_pointer)
 {
     on_random_stacks(_i, check_damaged_frame_pointer);
+    on_random_stacks(_i, check_damage_inside_a_run);
 }
 END_TEST
 

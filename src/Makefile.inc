@@ -17,6 +17,8 @@ src_libcommon_la_SOURCES = \
 	src/base/reader.h \
 	src/base/replace_file.c \
 	src/base/replace_file.h \
+	src/base/text.c \
+	src/base/text.h \
 	src/base/vector.c \
 	src/base/vector.h \
 	src/format/descriptor.h \
@@ -25,6 +27,8 @@ src_libcommon_la_SOURCES = \
 	src/object/elf.h \
 	src/object/identify.c \
 	src/object/identify.h \
+	src/os/lock.c \
+	src/os/lock.h \
 	src/profile/profile_file.c \
 	src/profile/profile_file.h \
 	src/registry/call_rule.c \
@@ -66,6 +70,8 @@ src_libcommon_la_SOURCES = \
 	src/unwind/rule.h \
 	src/unwind/rule_cache.c \
 	src/unwind/rule_cache.h \
+	src/unwind/startup_code.c \
+	src/unwind/startup_code.h \
 	src/walk/foreign.c \
 	src/walk/index.h \
 	src/walk/irregular.c \
@@ -78,6 +84,12 @@ src_libcore_la_SOURCES = \
 	src/format/parser.c \
 	src/format/statepoint.c \
 	src/object/prepare.c \
+	src/os/loader.c \
+	src/os/loader.h \
+	src/os/thread.c \
+	src/os/thread.h \
+	src/os/unwinders.c \
+	src/os/unwinders.h \
 	src/profile/counters.c \
 	src/profile/counters.h \
 	src/profile/recorder.c \
@@ -110,7 +122,10 @@ src_libcore_la_SOURCES = \
 	src/walk/trace.c \
 	src/walk/trace.h \
 	src/walk/verify.h \
-	src/walk/world.c
+	src/world/block.c \
+	src/world/stop.c \
+	src/world/world.c \
+	src/world/world.h
 if LIBUNWIND
 src_libcore_la_SOURCES += src/walk/verify.c
 AM_CPPFLAGS += $(LIBUNWIND_CFLAGS)

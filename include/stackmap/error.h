@@ -50,7 +50,7 @@ typedef struct sm_error {
     uint32_t reserved;
     /** The code address concerned; for bad bytes, their offset in the input; otherwise 0. */
     uint64_t address;
-    /** One line for people, free of control characters. Its wording may change. */
+    /** One line of UTF-8 for people, free of control characters. Its wording may change. */
     char message[496];
 } sm_error;
 

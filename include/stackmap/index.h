@@ -2,7 +2,8 @@
  * The index: every safepoint of the process, by return address.
  *
  * Calls that change an index are serialised inside, and any number of threads may scan or look up
- * meanwhile. Only sm_index_destroy() must not race with another call.
+ * meanwhile. Only sm_index_destroy() must not race with another call. A forked child
+ * can go on using its parent's index, whatever other threads were doing with it.
  */
 #ifndef STACKMAP_INDEX_H
 #define STACKMAP_INDEX_H
@@ -48,7 +49,10 @@ typedef enum sm_record_class {
     SM_RECORD_OTHER = 2, /**< A stackmap or patchpoint, which gives no roots. */
 } sm_record_class;
 
-/** Called for each record, perhaps more than once, inside a sync or add. Must not use the index. */
+/**
+ * Called for each record, perhaps more than once, inside a sync or add. It must not use the index,
+ * or fork.
+ */
 typedef sm_record_class sm_classify_fn(const sm_record *record, void *data);
 /** Called for each foreign frame, by the scanning thread. False fails the scan. */
 typedef bool sm_vet_fn(uintptr_t return_address, void *data);
@@ -149,7 +153,10 @@ typedef struct sm_index_stats {
     uint32_t reserved;
 } sm_index_stats;
 
-/** Takes the writers' lock, and time in proportion to the number of modules. */
+/**
+ * Takes the writers' lock, and time in proportion to the number of modules. With an implausible
+ * `size` it leaves @p stats alone.
+ */
 SM_API void sm_index_get_stats(sm_index *index, sm_index_stats *stats);
 
 /**

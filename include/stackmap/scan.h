@@ -33,7 +33,10 @@ typedef void sm_parked_fn(sm_context *context, void *data);
  */
 SM_API sm_status sm_scan(sm_index *index, sm_visit_fn *visit, void *data, sm_error *err);
 
-/** Call @p fn, declaring that no frame older than it matters: scans end here. */
+/**
+ * Call @p fn, declaring that no frame older than it matters: scans end here, and the roots of any
+ * older managed frame are lost. To pass over native code, use sm_reenter().
+ */
 SM_API void sm_enter(void (*fn)(void *data), void *data);
 
 /**
@@ -45,6 +48,14 @@ SM_API void sm_enter(void (*fn)(void *data), void *data);
  * must be made under sm_park().
  */
 SM_API void sm_park(sm_parked_fn *fn, void *data);
+
+/**
+ * Call @p fn, declaring that no frame between it and the sm_park() that made @p older has a root.
+ * Scans and cursors go on at @p older, so the native code in between needs no unwind data.
+ * @p older must stay valid until @p fn returns.
+ * @since 0.2
+ */
+SM_API void sm_reenter(sm_context *older, void (*fn)(void *data), void *data);
 
 /** As sm_scan(), for every frame older than the sm_park() that made @p context. */
 SM_API sm_status sm_scan_context(sm_index *index, sm_context *context, sm_visit_fn *visit,
@@ -73,7 +84,8 @@ typedef struct sm_scan_options {
     const void *stack_low, *stack_high;
     /**
      * End, with SM_OK, after the frame that reaches this address: a frame's stack pointer, or any
-     * address in a managed frame. One that the stack has already returned past stops nothing.
+     * address in a managed frame. It is only an address, not a watermark: if the stack has returned
+     * past it and grown back, the new frames beyond it are skipped, and their roots lost.
      */
     const void *stop_at;
     /**

@@ -4,6 +4,10 @@
  * An attached thread is *running* until it polls or blocks, and a stop waits for every running
  * thread. So a running thread must not wait for anything that a stopped one may hold: take such
  * locks inside sm_world_block(). Each call concerns the calling thread.
+ *
+ * A forked child's world has only the thread that forked, and a stop goes on there only if it was
+ * that thread's. Fork while running or inside your own stop: otherwise the child's heap may be in
+ * the middle of another thread's collection.
  */
 #ifndef STACKMAP_WORLD_H
 #define STACKMAP_WORLD_H
@@ -40,17 +44,24 @@ SM_API void sm_world_poll(sm_world *world);
 /**
  * Call @p fn, which must not touch the GC heap, with this thread parked: collections go ahead
  * without it. If one is under way when @p fn returns, throws or is cancelled, wait for its end.
+ *
+ * On a fiber, an sm_park() inside @p fn is a yield: the thread runs again, and the one on which
+ * sm_park() returns is blocked in its place. A fiber's stack must not lie inside a thread's own.
  */
 SM_API void sm_world_block(sm_world *world, void (*fn)(void *data), void *data);
 
-/** The reverse, for a callback from blocked native code: call @p fn with this thread running. */
+/**
+ * The reverse, for a callback from blocked native code: call @p fn with this thread running.
+ * Scans pass over the native code, as with sm_reenter(), if it is on the same stack as the block.
+ */
 SM_API void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data);
 
 /**
  * Stop every attached thread, call @p fn, which must return, and resume them.
  *
- * Any thread may call it, attached or not. Threads that ask at once take turns, each parked while
- * it waits, so @p fn should check whether a collection is still needed.
+ * Any thread may call it, attached or not. Threads that ask at once are served in the order of
+ * asking, each parked while it waits, so @p fn should check whether a collection is still needed.
+ * If the caller was running, no other stop comes between the end of @p fn and its next poll.
  */
 SM_API void sm_world_stop(sm_world *world, void (*fn)(void *data), void *data);
 

@@ -1,19 +1,10 @@
 #include "base/error.h"
 
+#include "base/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-/* Messages quote names from files, and end up on terminals. */
-static void mask_control_characters(char *text)
-{
-    for (unsigned char *at = (unsigned char *)text; *at; at++) {
-        if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0)
-            at[0] = at[1] = '?';
-        else if (*at < 0x20 || *at == 0x7f)
-            *at = '?';
-    }
-}
 
 void sm_error_set(sm_error *err, sm_status status, uint64_t address, const char *format, ...)
 {
@@ -27,7 +18,8 @@ void sm_error_set(sm_error *err, sm_status status, uint64_t address, const char 
     va_start(args, format);
     vsnprintf(err->message, sizeof err->message, format, args);
     va_end(args);
-    mask_control_characters(err->message);
+    /* Messages quote names from files, may be cut inside a character, and end up on terminals. */
+    sm_make_printable(err->message);
 }
 
 void sm_error_prefix(sm_error *err, const char *format, ...)
@@ -47,7 +39,7 @@ void sm_error_prefix(sm_error *err, const char *format, ...)
     size_t kept = length < room ? length : room;
     memmove(err->message + kept, err->message, cause_size);
     memcpy(err->message, place + length - kept, kept);
-    mask_control_characters(err->message);
+    sm_make_printable(err->message);
 }
 
 sm_status sm_error_copy(sm_error *err, const sm_error *kept)

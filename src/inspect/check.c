@@ -12,7 +12,7 @@ typedef struct checker {
     sm_finding_fn *report;
     void *data;
     uint64_t last_tail_caller;
-    bool has_custom_id, has_narrow, has_object;
+    bool has_unrewritten, has_custom_id, has_narrow, has_object;
 } checker;
 
 static void report_object(const checker *check, const char *code, bool is_error,
@@ -41,12 +41,13 @@ static void check_linking(const checker *check)
 {
     const sm_object *object = check->file.object;
     if (!object->maps.count && !object->info.is_relocatable)
-        report_object(check, "no-map", true,
-                      object->info.kind == SM_OBJECT_MACH_O
-                          ? "there is no stack map; -dead_strip drops it unless each module has "
-                            "the assembly `.no_dead_strip __LLVM_StackMaps`"
-                          : "there is no stack map; --gc-sections drops it unless smprep was run "
-                            "on the objects, and stripping the section headers hides it");
+        report_object(
+            check, "no-map", true,
+            object->info.kind == SM_OBJECT_MACH_O
+                ? "there is no stack map; if the code has statepoints, -dead_strip drops it "
+                  "unless each module has the assembly `.no_dead_strip __LLVM_StackMaps`"
+                : "there is no stack map; " SM_NO_MAP_CAUSES
+                  ", and stripping the section headers hides it");
     if (object->info.kind != SM_OBJECT_ELF || !object->maps.count)
         return;
 
@@ -88,7 +89,10 @@ static void note_statepoint(void *data, uint64_t function, const sm_call_site *s
     checker *check = data;
     const sm_arch *arch = sm_object_arch(check->file.object);
     uint64_t id = site->record->id;
-    if (id != SM_DEFAULT_STATEPOINT_ID && id != SM_UNPROFILED_STATEPOINT_ID)
+    if (id == SM_UNREWRITTEN_ID)
+        warn_once(check, &check->has_unrewritten, "not-rewritten", function, site->address,
+                  SM_UNREWRITTEN ", unless this function has no GC pointers");
+    else if (id != SM_DEFAULT_STATEPOINT_ID && id != SM_UNPROFILED_STATEPOINT_ID)
         warn_once(check, &check->has_custom_id, "custom-id", function, site->address,
                   "a record has the shape of a statepoint but not the default ID; registration "
                   "needs SM_INDEX_STATEPOINTS_BY_SHAPE or a classify callback");
@@ -200,6 +204,7 @@ sm_status sm_object_measure(const sm_object *object, sm_index_stats *stats, sm_e
 {
     if (!sm_object_arch(object))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "only ELF for x86-64 or AArch64 is indexed");
+    SM_TRY(sm_check_size(stats, 0, err));
     sm_elf_module file;
     sm_status status = sm_elf_module_init(&file, object, 0, err);
     sm_source source = sm_elf_module_source(&file);

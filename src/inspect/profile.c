@@ -152,7 +152,8 @@ static sm_status refuse(const sm_profile *profile, const sm_profile_module *want
         const sm_profile_module *other = &profile->modules.items[i];
         if (strcmp(basename(other->name), basename(wanted->name)) == 0)
             return SM_FAIL(err, SM_ERR_CONFLICT, 0,
-                           "it was rebuilt: it has the %s %s, and the profile has the %s %s; "
+                           "it was rebuilt, or is another file of that name: it has the %s %s, and "
+                           "the profile has the %s %s; "
                            "profile it again",
                            kind_of(wanted), ours.text, kind_of(other),
                            sm_hex_of((sm_bytes){other->key, other->key_size}).text);

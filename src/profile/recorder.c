@@ -19,8 +19,9 @@ typedef struct recorder {
     void *counters_by_key;
 } recorder;
 
-/* It is taken inside a registry's lock, and takes no other. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static void start_afresh_in_child(void *unused);
+
+SM_STATIC_LOCK(lock, start_afresh_in_child)
 static recorder *recorders;
 
 static sm_status expand(const recorder *self, char path[PATH_MAX], sm_error *err)
@@ -51,39 +52,25 @@ static sm_status write_locked(const recorder *self, bool was_asked, sm_error *er
     for (const sm_counters *counters = self->counters; counters; counters = counters->next)
         has_frames |= sm_counters_write(counters, &writer);
     bool is_wanted = was_asked || has_frames || !self->is_inherited;
-
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     sm_status status = is_wanted ? sm_profile_writer_save(&writer, NULL, path, err) : SM_OK;
-    pthread_setcancelstate(cancel_state, NULL);
     sm_profile_writer_fini(&writer);
     return status;
-}
-
-static void take_lock(void)
-{
-    pthread_mutex_lock(&lock);
-}
-
-static void release_lock(void)
-{
-    pthread_mutex_unlock(&lock);
 }
 
 /* Later than atexit's handlers and the program's own destructors, which may still collect. */
 static __attribute__((destructor(101))) void write_at_exit(void)
 {
-    take_lock();
+    SM_HOLD(&lock);
     for (const recorder *self = recorders; self; self = self->next) {
         if (self->index_count)
             write_locked(self, false, NULL);
     }
-    release_lock();
 }
 
 /* Or merging the two processes' files would count the parent's frames twice. */
-static void start_afresh_in_child(void)
+static void start_afresh_in_child(void *unused)
 {
+    (void)unused;
     for (recorder *self = recorders; self; self = self->next) {
         self->is_inherited = true;
         for (sm_counters *counters = self->counters; counters; counters = counters->next) {
@@ -93,7 +80,6 @@ static void start_afresh_in_child(void)
             }
         }
     }
-    release_lock();
 }
 
 static int by_key(const void *left, const void *right)
@@ -115,7 +101,7 @@ static sm_status give_counters(sm_registry *registry, const sm_compiler *compile
     if (!made)
         return SM_OK;
 
-    take_lock();
+    SM_HOLD(&lock);
     sm_counters **found = tsearch(made, &self->counters_by_key, by_key);
     compiler->module->counters = found ? *found : NULL;
     if (compiler->module->counters == made) {
@@ -124,7 +110,6 @@ static sm_status give_counters(sm_registry *registry, const sm_compiler *compile
     } else {
         free(made);
     }
-    release_lock();
     return found ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
@@ -145,11 +130,6 @@ static sm_status describe(recorder *self, const char *pattern, sm_error *err)
     return sm_can_replace_file(path, err);
 }
 
-static void watch_forks(void)
-{
-    pthread_atfork(take_lock, release_lock, start_afresh_in_child);
-}
-
 sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_error *err)
 {
     recorder *made = calloc(1, sizeof *made);
@@ -159,9 +139,7 @@ sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_erro
         return status;
     }
 
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
-    take_lock();
+    SM_HOLD(&lock);
     recorder *self = recorders;
     while (self && (strcmp(self->folder, made->folder) != 0 || strcmp(self->pattern, pattern) != 0))
         self = self->next;
@@ -172,7 +150,6 @@ sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_erro
         self = recorders = made;
     }
     self->index_count++;
-    release_lock();
     registry->recorder = self;
     registry->give_counters = give_counters;
     return SM_OK;
@@ -180,17 +157,14 @@ sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_erro
 
 sm_status sm_recorder_write(sm_registry *registry, sm_error *err)
 {
-    take_lock();
-    sm_status status = write_locked(registry->recorder, true, err);
-    release_lock();
-    return status;
+    SM_HOLD(&lock);
+    return write_locked(registry->recorder, true, err);
 }
 
 void sm_recorder_detach(sm_registry *registry)
 {
     recorder *self = registry->recorder;
-    take_lock();
+    SM_HOLD(&lock);
     self->index_count--;
     write_locked(self, false, NULL);
-    release_lock();
 }

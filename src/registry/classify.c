@@ -29,11 +29,15 @@ sm_status sm_classify(const sm_index_options *options, const sm_record *record, 
         return SM_FAIL(err, SM_ERR_AMBIGUOUS, 0,
                        "an empty record with ID 2^64-1 is what LLVM emits for over 65535 "
                        "locations; keep fewer values live, or classify it in sm_index_options");
-    if (*is_statepoint && !(options->flags & SM_INDEX_STATEPOINTS_BY_SHAPE))
+    if (!*is_statepoint || options->flags & SM_INDEX_STATEPOINTS_BY_SHAPE)
+        return SM_OK;
+    if (record->id == SM_UNREWRITTEN_ID)
         return SM_FAIL(err, SM_ERR_AMBIGUOUS, 0,
-                       "record %" PRIu64 " has the shape of a statepoint but not the default ID, "
-                       "and a plain stackmap can look the same; set "
-                       "SM_INDEX_STATEPOINTS_BY_SHAPE or a classify callback in sm_index_options",
-                       record->id);
-    return SM_OK;
+                       SM_UNREWRITTEN ". If its function has no GC pointers, accept it with a "
+                                      "classify callback in sm_index_options");
+    return SM_FAIL(err, SM_ERR_AMBIGUOUS, 0,
+                   "record %" PRIu64 " has the shape of a statepoint but not the default ID, "
+                   "and a plain stackmap can look the same; if it comes from the rewrite pass, "
+                   "set SM_INDEX_STATEPOINTS_BY_SHAPE or a classify callback in sm_index_options",
+                   record->id);
 }

@@ -93,27 +93,41 @@ SM_INLINE sm_status compile_record(sm_compiler *compiler, function_state *state,
     return SM_OK;
 }
 
+static sm_status check_address(uint64_t address, sm_error *err)
+{
+    if (address >= SM_ADDRESS_LIMIT)
+        return SM_FAIL(err, SM_ERR_LIMIT, 0, "managed code must lie below 2^48");
+    return SM_OK;
+}
+
 /* `*at` follows the work, to say where a failure was. */
 static sm_status compile_function(sm_compiler *compiler, const sm_map_function *copies,
                                   size_t count, uint64_t *at, sm_error *err)
 {
     const sm_source *source = compiler->source;
     uint64_t start = *at = copies->function.address;
-    if (start >= SM_ADDRESS_LIMIT - SM_BIT(32))
-        return SM_FAIL(err, SM_ERR_LIMIT, 0, "managed code must lie below 2^48");
+    SM_TRY(check_address(start, err));
+    sm_ownership ownership =
+        source->whose_function ? source->whose_function(source->data, start) : SM_OWN_FUNCTION;
+    if (ownership == SM_SKIPPED_FUNCTION)
+        return SM_OK;
     sm_fde fde;
     SM_TRY(source->find_fde(source->data, start, &fde, err));
 
     function_state state;
     state.frame_is_fixed = false;
     SM_TRY(sm_choose_copy(compiler, copies, count, &fde, &state.listed, err));
+    if (ownership == SM_SHARED_FUNCTION && !sm_fits_the_code(compiler, state.listed, &fde))
+        return SM_OK;
     sm_rule_finder_init(&state.rules, compiler, &state.listed->function, &fde);
+    state.rules.check_calls |= ownership == SM_BORROWED_FUNCTION;
 
     uint64_t end = start + 1;
     sm_record record = state.listed->first_record;
     do {
         *at = start + record.instruction_offset;
         end = sm_max(end, *at);
+        SM_TRY(check_address(*at, err));
         SM_TRY(compile_record(compiler, &state, &record, err));
     } while (sm_next_record_of(state.listed, &record));
 

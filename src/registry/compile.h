@@ -8,6 +8,27 @@
 /* The size of a section that is one trusted blob of unknown length. */
 #define SM_ONE_BLOB ((size_t)1 << 40)
 
+/* LLVM's ID for a call with a "deopt" bundle that the rewrite pass has not seen. */
+#define SM_UNREWRITTEN_ID UINT64_C(0xABCDEF0F)
+
+#define SM_REWRITE_REMEDY \
+    "give functions gc \"statepoint-example\", and run opt's rewrite-statepoints-for-gc pass"
+#define SM_UNREWRITTEN                                                                       \
+    "a record with ID 0xABCDEF0F is a deopt call that LLVM's rewrite pass has not seen, so " \
+    "it lists no roots; " SM_REWRITE_REMEDY
+#define SM_NO_MAP_CAUSES                                                                       \
+    "either no code went through opt's rewrite-statepoints-for-gc pass, or the map was lost, " \
+    "as --gc-sections drops it unless smprep was run on the objects"
+
+/* What to do with a function of the map. */
+typedef enum sm_ownership {
+    SM_OWN_FUNCTION,
+    /* The records may be those of a discarded copy, so they are checked against the code. */
+    SM_BORROWED_FUNCTION,
+    SM_SHARED_FUNCTION, /* Likewise, but another module has it too: if they fail, drop them. */
+    SM_SKIPPED_FUNCTION,
+} sm_ownership;
+
 /* Where a module's bytes and facts come from. */
 typedef struct sm_source {
     const sm_bytes *sections;
@@ -17,6 +38,8 @@ typedef struct sm_source {
     bool was_accepted; /* By another process, so the code need not be read. */
     /* May be NULL. Bytes of unwind programs and code that may yet be read, for untrusted input. */
     uint64_t *work_left;
+    /* May be NULL, if each function is the module's own. */
+    sm_ownership (*whose_function)(void *data, uint64_t address);
     /* Leaves `fde` empty if there is none. */
     sm_status (*find_fde)(void *data, uint64_t pc, sm_fde *fde, sm_error *err);
     /* May be NULL. Corrects the function address read from `field`, or refuses it. */
@@ -75,6 +98,9 @@ size_t sm_count_copies(const sm_compiler *compiler, size_t first);
 /* Sets `*is_statepoint`, and `*parts` if it is one. */
 sm_status sm_classify(const sm_index_options *options, const sm_record *record, bool *is_statepoint,
                       sm_statepoint *parts, sm_error *err);
+
+/* False if the code contradicts the description. */
+bool sm_fits_the_code(const sm_compiler *compiler, const sm_map_function *copy, const sm_fde *fde);
 
 /* Among `count` descriptions of one address, finds the one that is true of the code. */
 sm_status sm_choose_copy(const sm_compiler *compiler, const sm_map_function *copies, size_t count,

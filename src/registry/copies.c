@@ -42,8 +42,7 @@ static bool same_description(const sm_compiler *compiler, const sm_map_function 
     return true;
 }
 
-static bool fits_the_code(const sm_compiler *compiler, const sm_map_function *copy,
-                          const sm_fde *fde)
+bool sm_fits_the_code(const sm_compiler *compiler, const sm_map_function *copy, const sm_fde *fde)
 {
     if (fde->start == fde->end)
         return true;
@@ -77,7 +76,7 @@ sm_status sm_choose_copy(const sm_compiler *compiler, const sm_map_function *cop
     *chosen = equal == count ? &copies[0] : NULL;
 
     for (size_t i = 0; equal < count && i < count; i++) {
-        if (!fits_the_code(compiler, &copies[i], fde))
+        if (!sm_fits_the_code(compiler, &copies[i], fde))
             continue;
         if (*chosen && !same_description(compiler, *chosen, &copies[i]))
             return SM_FAIL(err, SM_ERR_CONFLICT, 0,

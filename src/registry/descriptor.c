@@ -1,7 +1,7 @@
 /* A debugger may stop the process anywhere, so one store links or unlinks a whole module. */
 #include "registry/descriptor.h"
 
-#include <pthread.h>
+#include "os/lock.h"
 
 #define SAME_PLACE(ours, described) \
     (offsetof(sm_range, ours) == offsetof(sm_described_function, described))
@@ -11,7 +11,7 @@ _Static_assert(SAME_PLACE(next_in_module, next) && SAME_PLACE(start, start) &&
 
 static volatile sm_descriptor descriptor __attribute__((used, section(SM_DESCRIPTOR_SECTION))) = {
     .magic = SM_DESCRIPTOR_MAGIC, .version = SM_DESCRIPTOR_VERSION};
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+SM_STATIC_LOCK(lock, NULL)
 
 static sm_module *module_at(uint64_t described)
 {
@@ -20,17 +20,16 @@ static sm_module *module_at(uint64_t described)
 
 void sm_describe_index(const uint64_t stack_ends[2], const sm_index_options *options)
 {
-    pthread_mutex_lock(&lock);
+    SM_HOLD(&lock);
     descriptor.stack_ends[0] = stack_ends[0];
     descriptor.stack_ends[1] = stack_ends[1];
     if (options->flags & SM_INDEX_TRUST_STACK_SIZES)
         descriptor.flags |= SM_DESCRIPTOR_TRUSTS_STACK_SIZES;
-    pthread_mutex_unlock(&lock);
 }
 
 void sm_describe_module(sm_module *module)
 {
-    pthread_mutex_lock(&lock);
+    SM_HOLD(&lock);
     module->described = (sm_described_module){
         .next = descriptor.first_module,
         .name = (uintptr_t)module->name,
@@ -42,14 +41,12 @@ void sm_describe_module(sm_module *module)
     if (module->described.next)
         module_at(module->described.next)->described_by = &module->described.next;
     __atomic_store_n(&descriptor.first_module, (uintptr_t)&module->described, __ATOMIC_RELEASE);
-    pthread_mutex_unlock(&lock);
 }
 
 void sm_withdraw_module(sm_module *module)
 {
-    pthread_mutex_lock(&lock);
+    SM_HOLD(&lock);
     *module->described_by = module->described.next;
     if (module->described.next)
         module_at(module->described.next)->described_by = module->described_by;
-    pthread_mutex_unlock(&lock);
 }

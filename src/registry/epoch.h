@@ -18,12 +18,19 @@ typedef _Atomic uint32_t sm_reader_count;
 
 typedef struct sm_epoch {
     _Atomic uint64_t now;
+    uint64_t forks; /* A reader from before the last fork is no longer counted. */
     struct {
         _Alignas(SM_CACHE_LINE) sm_reader_count readers[2];
     } shards[SM_EPOCH_SHARDS];
 } sm_epoch;
 
-SM_INLINE sm_reader_count *sm_epoch_enter(sm_epoch *epoch)
+typedef struct sm_epoch_reader {
+    sm_epoch *epoch;
+    sm_reader_count *count;
+    uint64_t forks;
+} sm_epoch_reader;
+
+SM_INLINE sm_epoch_reader sm_epoch_enter(sm_epoch *epoch)
 {
     /* The stack's address stands in for a thread ID: thread-local storage can allocate. */
     char local;
@@ -32,12 +39,25 @@ SM_INLINE sm_reader_count *sm_epoch_enter(sm_epoch *epoch)
     sm_reader_count *count =
         &epoch->shards[(uint64_t)hash * SM_EPOCH_SHARDS >> 32].readers[now & 1];
     atomic_fetch_add(count, 1);
-    return count;
+    return (sm_epoch_reader){epoch, count, epoch->forks};
 }
 
-SM_INLINE void sm_epoch_leave(sm_reader_count *count)
+SM_INLINE void sm_epoch_leave(const sm_epoch_reader *reader)
 {
-    atomic_fetch_sub_explicit(count, 1, memory_order_release);
+    if (SM_LIKELY(reader->forks == reader->epoch->forks))
+        atomic_fetch_sub_explicit(reader->count, 1, memory_order_release);
+}
+
+/* Reads to the end of the enclosing block, also if the thread is cancelled in a callback. */
+#define SM_READ_UNTIL_RETURN(reader) \
+    __attribute__((cleanup(sm_epoch_leave), unused)) sm_epoch_reader reader_ = (reader)
+
+/* In a forked child, whose parent's other threads will never leave. */
+static inline void sm_epoch_forget_readers(sm_epoch *epoch)
+{
+    epoch->forks++;
+    for (int i = 0; i < SM_EPOCH_SHARDS; i++)
+        epoch->shards[i].readers[0] = epoch->shards[i].readers[1] = 0;
 }
 
 /* Moves on as far as helps. What was unlinked in an epoch before the result may be freed. */

@@ -33,6 +33,7 @@ struct sm_module {
     sm_bytes build_id; /* A copy, kept only while profiling. */
 
     /* For added code only. */
+    uint64_t map_address; /* Only to notice the same map added twice. */
     sm_bytes packed_map;
     sm_described_module described;
     volatile uint64_t *described_by;
@@ -48,7 +49,7 @@ struct sm_module {
     uint64_t retired_in;
     uint64_t identity; /* Tells a loaded object from a later one in its place. */
     uint64_t seen_in_sync;
-    bool worth_retrying; /* Its file was unreadable for want of descriptors or memory. */
+    bool worth_retrying; /* Its problem can pass: too few descriptors, or a clash. */
     SM_VECTOR(sm_bytes) map_sections;
 };
 

@@ -21,6 +21,8 @@ typedef struct sm_range {
     const void *fde; /* Of the one function here, if it has one and the module was added. */
 
     sm_module *module;
+    struct sm_range
+        *understudy; /* The same function in another module, to take this one's place. */
     unsigned levels;
     sm_range_link next[];
 } sm_range;
@@ -46,7 +48,10 @@ static inline bool sm_range_map_is_empty(sm_range_map *map)
 /* The lowest range that overlaps [start, end), or NULL. */
 sm_range *sm_range_map_overlap(sm_range_map *map, uint64_t start, uint64_t end);
 
+/* A range that is in the map already, from another module, gets this one as an understudy. */
 void sm_range_map_link(sm_range_map *map, sm_range *range);
-void sm_range_map_unlink(sm_range_map *map, sm_range *range);
+
+/* Returns whether another module still has the range. */
+bool sm_range_map_unlink(sm_range_map *map, sm_range *range);
 
 #endif

@@ -17,6 +17,11 @@ static struct sm_module_list *list_for(sm_registry *registry, const sm_module *m
     return module->is_loaded ? &registry->loaded_modules : &registry->added_modules;
 }
 
+static void forget_other_threads(void *data)
+{
+    sm_epoch_forget_readers(&((sm_registry *)data)->epoch);
+}
+
 sm_status sm_registry_init(sm_registry *registry, const sm_arch *arch,
                            const sm_index_options *options, sm_error *err)
 {
@@ -27,10 +32,10 @@ sm_status sm_registry_init(sm_registry *registry, const sm_arch *arch,
     atomic_init(&registry->generation, 1);
     registry->arch = arch;
     registry->options = *options;
-    pthread_mutex_init(&registry->lock, NULL);
     TAILQ_INIT(&registry->added_modules);
     TAILQ_INIT(&registry->loaded_modules);
     TAILQ_INIT(&registry->retired_modules);
+    sm_lock_init(&registry->lock, SM_OUTER_LOCK, forget_other_threads, registry);
     return SM_OK;
 }
 
@@ -56,12 +61,12 @@ static void free_retired_before(sm_registry *registry, uint64_t epoch)
 
 void sm_registry_fini(sm_registry *registry)
 {
+    sm_lock_fini(&registry->lock);
     TAILQ_CONCAT(&registry->retired_modules, &registry->added_modules, link);
     TAILQ_CONCAT(&registry->retired_modules, &registry->loaded_modules, link);
     free_retired_before(registry, UINT64_MAX);
     sm_table_destroy(current_table(registry));
     sm_shape_pool_fini(&registry->pool);
-    pthread_mutex_destroy(&registry->lock);
 }
 
 void sm_registry_reclaim(sm_registry *registry)
@@ -92,33 +97,66 @@ void sm_registry_trim(sm_registry *registry)
     fit_table(registry, 0);
 }
 
+static int entry_after(const void *address, const void *entry)
+{
+    return *(const uint64_t *)address >= ((const sm_entry *)entry)->address ? 1 : -1;
+}
+
+/* Whether the new module says of a function just what the module that has it does. */
+static bool agree(sm_registry *registry, const sm_compiler *compiler, const sm_range *known)
+{
+    const sm_entry *entries = compiler->entries.items;
+    size_t count = compiler->entries.count;
+    size_t at = sm_lower_bound(&known->start, entries, count, sizeof *entries, entry_after);
+    sm_address_iterator theirs = sm_address_set_iterate(&known->module->safepoints);
+    while (sm_address_next(&theirs) && theirs.address <= known->end) {
+        if (theirs.address <= known->start)
+            continue;
+        if (at == count || entries[at].address != theirs.address ||
+            registry->pool.slots.items[entries[at++].shape].shape !=
+                sm_table_find(current_table(registry), theirs.address)->shape ||
+            !sm_sites_agree(&compiler->module->sites, &known->module->sites, theirs.address))
+            return false;
+    }
+    return at == count || entries[at].address > known->end;
+}
+
 static sm_status check_unclaimed(sm_registry *registry, const sm_compiler *compiler, sm_error *err)
 {
-    const sm_module *module = compiler->module;
+    sm_module *module = compiler->module;
+    const sm_range *other = NULL;
+    bool is_all_known = true, meets_own_map = false;
     for (const sm_range *range = module->ranges; range; range = range->next_in_module) {
-        const sm_range *other =
-            sm_range_map_overlap(ranges_for(registry, module), range->start, range->end);
-        if (other) {
-            sm_error_set(err, SM_ERR_CONFLICT, 0,
-                         "this code belongs to %s already; remove that module first",
-                         other->module->name);
-            sm_module_blame(module, range->start, err);
-            return SM_ERR_CONFLICT;
-        }
+        other = sm_range_map_overlap(ranges_for(registry, module), range->start, range->end);
+        is_all_known &= other != NULL;
+        if (!other)
+            continue;
+        meets_own_map |= other->module->map_address == module->map_address;
+        bool is_added_twice = !range->next_in_module && is_all_known && meets_own_map;
+        bool is_same_code = !module->is_loaded && other->start == range->start &&
+                            other->end == range->end &&
+                            (other->fde == range->fde || module->has_parsed_fdes);
+        if (is_same_code && agree(registry, compiler, other) && !is_added_twice)
+            continue;
+        sm_error_set(err, SM_ERR_CONFLICT, 0,
+                     "this code belongs to %s already; remove that module first, or if the two "
+                     "share an inline function, compile its copies alike",
+                     other->module->name);
+        sm_module_blame(module, range->start, err);
+        return SM_ERR_CONFLICT;
     }
 
     /* Added code can lie in a loaded object, but only one of the two may give it safepoints. */
     sm_range_map *others = module->is_loaded ? &registry->added : &registry->loaded;
     for (const sm_range *range = module->ranges; range; range = range->next_in_module) {
-        const sm_range *other = sm_range_map_overlap(others, range->start, range->end);
+        other = sm_range_map_overlap(others, range->start, range->end);
         for (; other; other = sm_range_map_overlap(others, other->end, range->end)) {
             const sm_range *inner = module->is_loaded ? other : range;
             const sm_module *outer = module->is_loaded ? module : other->module;
             if (sm_address_set_meets(&outer->safepoints, inner->start, inner->end)) {
-                sm_error_set(err, SM_ERR_CONFLICT, 0,
-                             "sm_index_sync and an add both register this code; to add a loaded "
-                             "object's map yourself, set SM_INDEX_NO_FILES");
+                sm_error_set(err, SM_ERR_CONFLICT, 0, SM_SYNCED_AND_ADDED);
                 sm_module_blame(module, inner->start, err);
+                module->worth_retrying = true;
                 return SM_ERR_CONFLICT;
             }
         }
@@ -139,8 +177,11 @@ static void publish(sm_registry *registry, const sm_compiler *compiler)
     }
 
     /* Ranges go first, so that whoever finds an entry can find its module. */
-    for (sm_range *range = module->ranges; range; range = range->next_in_module)
+    bool shares = false;
+    for (sm_range *range = module->ranges; range; range = range->next_in_module) {
+        shares |= sm_range_map_overlap(ranges_for(registry, module), range->start, range->end) != 0;
         sm_range_map_link(ranges_for(registry, module), range);
+    }
     const sm_entry *entries = compiler->entries.items;
     size_t count = compiler->entries.count;
     for (size_t i = 0; i < count + PREFETCH_DISTANCE; i++) {
@@ -148,7 +189,8 @@ static void publish(sm_registry *registry, const sm_compiler *compiler)
             sm_table_prefetch(table, entries[i].address);
         if (i >= PREFETCH_DISTANCE) {
             const sm_entry *entry = &entries[i - PREFETCH_DISTANCE];
-            sm_table_insert(table, entry->address, entry->shape);
+            if (!shares || !sm_table_search(table, entry->address))
+                sm_table_insert(table, entry->address, entry->shape);
         }
     }
     TAILQ_INSERT_TAIL(list_for(registry, module), module, link);
@@ -186,11 +228,15 @@ sm_status sm_registry_install(sm_registry *registry, sm_module *module, const sm
 
 void sm_registry_retire(sm_registry *registry, sm_module *module)
 {
-    sm_address_iterator safepoint = sm_address_set_iterate(&module->safepoints);
-    while (sm_address_next(&safepoint))
-        sm_table_erase(current_table(registry), safepoint.address);
+    sm_range_map *ranges = ranges_for(registry, module);
+    bool shares = false;
     for (sm_range *range = module->ranges; range; range = range->next_in_module)
-        sm_range_map_unlink(ranges_for(registry, module), range);
+        shares |= sm_range_map_unlink(ranges, range);
+    sm_address_iterator safepoint = sm_address_set_iterate(&module->safepoints);
+    while (sm_address_next(&safepoint)) {
+        if (!shares || !sm_range_map_overlap(ranges, safepoint.address - 1, safepoint.address))
+            sm_table_erase(current_table(registry), safepoint.address);
+    }
     atomic_fetch_add(&registry->generation, 1);
 
     TAILQ_REMOVE(list_for(registry, module), module, link);
@@ -211,17 +257,16 @@ void sm_registry_find_id(sm_registry *registry, const sm_module *module, uint64_
         sm_sites_find_id(&module->sites, id, results);
         return;
     }
-    pthread_mutex_lock(&registry->lock);
+    SM_HOLD(&registry->lock);
     TAILQ_FOREACH (module, &registry->loaded_modules, link)
         sm_sites_find_id(&module->sites, id, results);
     TAILQ_FOREACH (module, &registry->added_modules, link)
         sm_sites_find_id(&module->sites, id, results);
-    pthread_mutex_unlock(&registry->lock);
 }
 
 void sm_registry_measure(sm_registry *registry, sm_index_stats *stats)
 {
-    pthread_mutex_lock(&registry->lock);
+    SM_HOLD(&registry->lock);
     const sm_table *table = current_table(registry);
     stats->safepoints = table->count;
     stats->shapes = registry->pool.count;
@@ -240,5 +285,4 @@ void sm_registry_measure(sm_registry *registry, sm_index_stats *stats)
             stats->bytes += sm_module_bytes(module);
         }
     }
-    pthread_mutex_unlock(&registry->lock);
 }

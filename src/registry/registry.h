@@ -7,11 +7,14 @@
 #ifndef SM_REGISTRY_REGISTRY_H
 #define SM_REGISTRY_REGISTRY_H
 
+#include "os/lock.h"
 #include "registry/compile.h"
 #include "registry/epoch.h"
 #include "table/table.h"
 
-#include <pthread.h>
+#define SM_SYNCED_AND_ADDED                                                                     \
+    "sm_index_sync and an add both register this code; to add a loaded object's map yourself, " \
+    "set SM_INDEX_NO_FILES"
 
 TAILQ_HEAD(sm_module_list, sm_module);
 
@@ -24,7 +27,7 @@ typedef struct sm_registry {
     sm_range_map added; /* These take precedence: they can lie inside a loaded object. */
     sm_range_map loaded;
 
-    pthread_mutex_t lock;
+    sm_lock lock;
     sm_shape_pool pool;
     uint64_t serial;
     struct sm_module_list added_modules, loaded_modules, retired_modules;

@@ -1,5 +1,7 @@
 #include "registry/sites.h"
 
+#include <string.h>
+
 sm_location sm_resolved_location(const sm_blob *blob, const sm_record *record, uint32_t index)
 {
     sm_location location = sm_record_location(record, index);
@@ -96,6 +98,17 @@ const sm_site *sm_sites_statepoint_at(const sm_sites *sites, uint64_t address)
             return &sites->by_address.items[i];
     }
     return NULL;
+}
+
+bool sm_sites_agree(const sm_sites *a, const sm_sites *b, uint64_t address)
+{
+    const sm_site *in_a = sm_sites_statepoint_at(a, address);
+    const sm_site *in_b = sm_sites_statepoint_at(b, address);
+    if (!in_a || !in_b)
+        return in_a == in_b;
+    return in_a->id == in_b->id && in_a->location_count == in_b->location_count &&
+           (!in_a->location_count || memcmp(in_a->locations, in_b->locations,
+                                            in_a->location_count * sizeof(sm_location)) == 0);
 }
 
 static void report(sm_site_results *results, const sm_site *site)

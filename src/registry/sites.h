@@ -25,6 +25,9 @@ sm_status sm_sites_seal(sm_sites *sites, sm_error *err);
 
 const sm_site *sm_sites_statepoint_at(const sm_sites *sites, uint64_t address);
 
+/* Whether the statepoints at `address` have the same ID and deopt values. */
+bool sm_sites_agree(const sm_sites *a, const sm_sites *b, uint64_t address);
+
 /* A caller's array. `count` goes on past `capacity`. */
 typedef struct sm_site_results {
     sm_site *items;

@@ -4,6 +4,7 @@
  * constructor that holds it may be waiting for ours.
  */
 #include "base/hash.h"
+#include "os/loader.h"
 #include "registry/image_file.h"
 #include "registry/registry.h"
 
@@ -50,8 +51,9 @@ static sm_status resolve(void *data, const uint8_t *field, uint64_t *address, sm
     uint64_t own = sm_image_own_definition(image, (uintptr_t)field, &load->relocation_hint);
     if (own < image->code_start || own >= image->code_end)
         return SM_FAIL(err, SM_ERR_MALFORMED, *address,
-                       "the function address 0x%" PRIx64 " is not in this module's code, so the "
-                       "linker left it unrelocated; run smprep on the objects before linking",
+                       "the function address 0x%" PRIx64 " is not in this module's code, as when "
+                       "it is left unrelocated, or another object defines it; run smprep on the "
+                       "objects before linking",
                        *address);
     *address = own;
     return SM_OK;
@@ -242,11 +244,33 @@ static void finish_pass(const sync_pass *pass)
     registry->synced.subs = pass->subs;
 }
 
-static sm_status sync_locked(sm_registry *registry, sm_error *err)
+static sm_status explain_empty_index(const sm_registry *registry, sm_error *err)
 {
+    if (registry->options.flags & SM_INDEX_NO_FILES)
+        return SM_FAIL(err, SM_ERR_NO_MAP, 0,
+                       "no statepoint has been added, and with SM_INDEX_NO_FILES a sync finds "
+                       "none; add the maps first");
+    const sm_module *module;
+    TAILQ_FOREACH (module, &registry->loaded_modules, link) {
+        if (module->problem)
+            return SM_FAIL(err, SM_ERR_NO_MAP, 0,
+                           "no statepoint was found, and %s is unchecked: %s", module->name,
+                           module->problem->message);
+        if (module->sites.by_address.count)
+            return SM_FAIL(err, SM_ERR_NO_MAP, 0,
+                           "no loaded object has a statepoint: the map of %s holds only stackmaps "
+                           "and patchpoints, which give no roots; " SM_REWRITE_REMEDY,
+                           module->name);
+    }
+    return SM_FAIL(err, SM_ERR_NO_MAP, 0, "no loaded object has a stack map; " SM_NO_MAP_CAUSES);
+}
+
+sm_status sm_registry_sync(sm_registry *registry, sm_error *err)
+{
+    SM_HOLD(&registry->lock);
     sync_pass pass = {
         .registry = registry, .serial = ++registry->serial, .settled = true, .err = err};
-    dl_iterate_phdr(visit_object, &pass);
+    sm_for_each_loaded_object(visit_object, &pass);
     if (!pass.unchanged)
         finish_pass(&pass);
     sm_registry_trim(registry);
@@ -256,20 +280,6 @@ static sm_status sync_locked(sm_registry *registry, sm_error *err)
     if (registry->synced.refused)
         return sm_error_copy(err, registry->synced.refused->problem);
     if (registry->options.flags & SM_INDEX_REQUIRE_MAP && !atomic_load(&registry->table)->count)
-        return SM_FAIL(err, SM_ERR_NO_MAP, 0,
-                       "no loaded object has a statepoint; --gc-sections drops stack maps "
-                       "unless smprep was run on the objects");
+        return explain_empty_index(registry, err);
     return SM_OK;
-}
-
-sm_status sm_registry_sync(sm_registry *registry, sm_error *err)
-{
-    /* Reading files has cancellation points, which must not strand either lock. */
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    pthread_mutex_lock(&registry->lock);
-    sm_status status = sync_locked(registry, err);
-    pthread_mutex_unlock(&registry->lock);
-    pthread_setcancelstate(cancel_state, NULL);
-    return status;
 }

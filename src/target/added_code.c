@@ -121,14 +121,24 @@ static int below(const void *pc, const void *function)
     return *(const uint64_t *)pc < ((const sm_described_function *)function)->start ? 1 : -1;
 }
 
-static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
+static const sm_described_function *function_at(const added_module *added, uint64_t pc)
 {
-    const added_module *added = data;
     const sm_described_function *functions = added->functions.items;
     size_t at = sm_lower_bound(&pc, functions, added->functions.count, sizeof *functions, below);
-    if (at == added->functions.count || pc >= functions[at].end)
-        return SM_FAIL(err, SM_ERR_MALFORMED, 0, "the map has a function that is not listed");
-    *fde = functions[at].fde ? *(const sm_fde *)sm_pointer(functions[at].fde) : (sm_fde){0};
+    return at < added->functions.count && pc < functions[at].end ? &functions[at] : NULL;
+}
+
+/* The process leaves out a function of which it took another module's description. */
+static sm_ownership whose_function(void *data, uint64_t address)
+{
+    return function_at(data, address) ? SM_OWN_FUNCTION : SM_SKIPPED_FUNCTION;
+}
+
+static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
+{
+    (void)err;
+    const sm_fde *copy = sm_pointer(function_at(data, pc)->fde);
+    *fde = copy ? *copy : (sm_fde){0};
     return SM_OK;
 }
 
@@ -143,6 +153,7 @@ static sm_status publish(added_module *added, const sm_described_module *describ
     if (!module)
         return SM_OUT_OF_MEMORY(err);
     module->has_parsed_fdes = true;
+    module->map_address = described->name;
 
     sm_error problem = {0};
     bool is_whole = read_contents(added, described, &problem) == SM_OK;
@@ -155,6 +166,7 @@ static sm_status publish(added_module *added, const sm_described_module *describ
                         .section_count = added->map.size != 0,
                         .order = SM_ORDER_LITTLE,
                         .was_accepted = true,
+                        .whose_function = whose_function,
                         .find_fde = find_fde,
                         .data = added};
     return sm_target_install(target, module, &source, &problem, err);

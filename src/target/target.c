@@ -80,8 +80,7 @@ static sm_status load(sm_target *target, const sm_target_options *options, sm_er
         return SM_OK;
     sm_error problem;
     sm_error_set(&problem, SM_ERR_NO_MAP, 0,
-                 "no statepoint was found in it, so every frame passes for C; --gc-sections drops "
-                 "stack maps unless smprep was run on the objects");
+                 "no statepoint was found in it, so every frame passes for C; " SM_NO_MAP_CAUSES);
     return sm_target_note_problem(target, &problem, err);
 }
 

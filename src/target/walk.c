@@ -18,7 +18,7 @@ static sm_status start(thread_walk *walk, sm_register_fn *get_register, void *th
     sm_walker *walker = &walk->walker;
     sm_registers *regs = &walker->regs;
     sm_walker_init(walker, target->index);
-    sm_epoch_leave(sm_walker_enter(walker));
+    SM_READ_UNTIL_RETURN(sm_walker_enter(walker));
     walker->interrupted = walker->steps_off_safepoints = true;
     *regs = (sm_registers){.arch = arch, .memory = &target->memory};
     if (!get_register(SM_PROGRAM_COUNTER, &regs->pc, thread) ||
@@ -48,14 +48,21 @@ static bool is_stack_end(const thread_walk *walk)
     return false;
 }
 
-/* Without a descriptor, the C library's makecontext trampoline is known by its code. */
+/*
+ * Without a descriptor, the C library's makecontext trampoline is known by its code. Ordinary C can
+ * resume with the same instruction, but never at the very start of a function.
+ */
 static bool is_context_trampoline(const thread_walk *walk)
 {
-    const sm_arch *arch = walk->target->arch;
+    sm_target *target = walk->target;
+    uint64_t pc = walk->walker.regs.pc;
     uint8_t code[16];
-    return !walk->walker.interrupted &&
-           sm_memory_read(&walk->target->memory, walk->walker.regs.pc, code, sizeof code) &&
-           arch->starts_context_trampoline(code, sizeof code);
+    if (walk->walker.interrupted || !sm_memory_read(&target->memory, pc, code, sizeof code) ||
+        !target->arch->starts_context_trampoline(code, sizeof code))
+        return false;
+    const sm_range *range = sm_registry_range_at(&target->index->registry, pc);
+    sm_fde fde;
+    return range && sm_range_find_fde(range, pc, &fde, NULL) == SM_OK && fde.start == pc;
 }
 
 static sm_status names_failed(sm_target *target, sm_target_file *file, sm_error *problem,

@@ -1,7 +1,6 @@
 #include "tools/cli.h"
 
 #include <errno.h>
-#include <error.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -17,8 +16,11 @@ void (*on_complaint)(const char *path, const char *message);
 
 void *or_exit(void *allocated)
 {
-    if (!allocated)
-        error(EXIT_BAD_INPUT, 0, "out of memory");
+    /* The stderr stream may be one that keeps its text in memory. */
+    if (!allocated) {
+        dprintf(STDERR_FILENO, "%s: out of memory\n", program_invocation_short_name);
+        exit(EXIT_BAD_INPUT);
+    }
     return allocated;
 }
 
@@ -35,6 +37,37 @@ char *format_text(const char *format, ...)
     char *text = format_list(format, args);
     va_end(args);
     return text;
+}
+
+static ssize_t keep_text(void *cookie, const char *bytes, size_t size)
+{
+    kept_text *kept = cookie;
+    if (size > kept->capacity - kept->size) {
+        size_t capacity = kept->size + kept->size / 2 + size;
+        char *grown = kept->is_cut_short ? NULL : realloc(kept->text, capacity);
+        kept->is_cut_short = !grown;
+        if (!grown)
+            return 0;
+        kept->text = grown;
+        kept->capacity = capacity;
+    }
+    memcpy(kept->text + kept->size, bytes, size);
+    kept->size += size;
+    return (ssize_t)size;
+}
+
+FILE *keep_text_in(kept_text *kept)
+{
+    *kept = (kept_text){0};
+    return or_exit(fopencookie(kept, "w", (cookie_io_functions_t){.write = keep_text}));
+}
+
+void write_kept_text(kept_text *kept, FILE *out)
+{
+    or_exit(kept->is_cut_short ? NULL : kept);
+    if (kept->size)
+        fwrite(kept->text, 1, kept->size, out);
+    free(kept->text);
 }
 
 bool complain(const char *path, const char *format, ...)

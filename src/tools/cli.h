@@ -26,6 +26,18 @@ void *or_exit(void *allocated) __attribute__((returns_nonnull));
 /* For free(). */
 char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Output that waits in memory. open_memstream() would cut it short without a word. */
+typedef struct kept_text {
+    char *text;
+    size_t size, capacity;
+    bool is_cut_short;
+} kept_text;
+
+FILE *keep_text_in(kept_text *kept);
+
+/* After the stream is closed. Frees the text, or exits if memory ran out for it. */
+void write_kept_text(kept_text *kept, FILE *out);
+
 /* One line on standard error, after whatever is waiting on standard output. Returns false. */
 bool complain(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

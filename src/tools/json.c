@@ -15,8 +15,8 @@ static struct {
     bool needs_comma;
     /* The errors come last, whenever they happen. */
     FILE *errors;
-    char *error_text;
-    size_t error_size;
+    kept_text error_text;
+    size_t error_count;
 } document;
 
 static void put_string(const char *text, FILE *out)
@@ -137,7 +137,7 @@ void json_bytes(const char *key, const uint8_t *bytes, size_t size)
 static void keep_error(const char *path, const char *message)
 {
     FILE *out = document.errors;
-    fputs(ftell(out) ? ",{\"file\":" : "{\"file\":", out);
+    fputs(document.error_count++ ? ",{\"file\":" : "{\"file\":", out);
     put_string(path, out);
     fputs(",\"message\":", out);
     put_string(message, out);
@@ -146,7 +146,7 @@ static void keep_error(const char *path, const char *message)
 
 void json_start(const char *view)
 {
-    document.errors = or_exit(open_memstream(&document.error_text, &document.error_size));
+    document.errors = keep_text_in(&document.error_text);
     on_complaint = keep_error;
     json_object(NULL);
     json_number("version", FORMAT_VERSION);
@@ -158,6 +158,7 @@ void json_finish(void)
     on_complaint = NULL;
     json_close_to(1);
     fclose(document.errors);
-    printf(",\"errors\":[%s]}\n", document.error_text);
-    free(document.error_text);
+    fputs(",\"errors\":[", stdout);
+    write_kept_text(&document.error_text, stdout);
+    puts("]}");
 }

@@ -236,10 +236,9 @@ static bool show_core(const request *asked)
 static bool show_process(const request *asked)
 {
     FILE *streams[2] = {stdout, stderr};
-    char *text[2];
-    size_t size[2];
-    stdout = or_exit(open_memstream(&text[0], &size[0]));
-    stderr = or_exit(open_memstream(&text[1], &size[1]));
+    kept_text kept[2];
+    stdout = keep_text_in(&kept[0]);
+    stderr = keep_text_in(&kept[1]);
 
     char *name = format_text("process %d", asked->pid);
     sm_snapshot *snapshot;
@@ -249,14 +248,13 @@ static bool show_process(const request *asked)
                   : complain(name, "%s", err.message);
     sm_snapshot_close(snapshot);
 
-    bool is_whole = !ferror(stdout) && fclose(stdout) == 0 && fclose(stderr) == 0;
+    fclose(stdout);
+    fclose(stderr);
     stdout = streams[0];
     stderr = streams[1];
-    or_exit(is_whole ? text[0] : NULL);
     for (int i = 0; i < 2; i++) {
-        fwrite(text[i], 1, size[i], streams[i]);
+        write_kept_text(&kept[i], streams[i]);
         fflush(streams[i]);
-        free(text[i]);
     }
     free(name);
     return ok;

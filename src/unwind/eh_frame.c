@@ -74,10 +74,13 @@ static sm_status parse_cie(uint64_t offset, sm_fde *fde, sm_error *err)
     if (sm_read(&in, 4) != 0 || in.overrun)
         return SM_BAD_UNWIND(err, address, "no CIE where an FDE points");
     uint64_t version = sm_read(&in, 1);
-    if (version != 1 && version != 3)
+    if (version != 1 && version != 3 && version != 4)
         return SM_BAD_UNWIND(err, address, "unknown CIE version %" PRIu64, version);
 
     const char *letters = sm_read_string(&in);
+    /* Version 4 adds the sizes of an address and of a segment selector. */
+    if (version == 4 && sm_read(&in, 2) != sizeof(uint64_t))
+        return SM_BAD_UNWIND(err, address, "a CIE is not for flat 64-bit addresses");
     fde->code_alignment = sm_read_uleb(&in);
     fde->data_alignment = sm_read_sleb(&in);
     fde->ra_register = version == 1 ? sm_read(&in, 1) : sm_read_uleb(&in);
@@ -131,13 +134,20 @@ sm_status sm_fde_next(sm_unwind_bytes section, size_t *offset, sm_fde *fde, sm_e
     return SM_OK;
 }
 
+static sm_reader open_trusted_entry(const uint8_t *entry)
+{
+    return open_entry((sm_unwind_bytes){entry, PTRDIFF_MAX, (uintptr_t)entry}, 0);
+}
+
 sm_status sm_fde_parse_at(const void *entry, sm_fde *fde, sm_error *err)
 {
     const uint8_t *own = entry;
-    const uint8_t *cie = own + 4 - (int32_t)sm_load(own + 4, 4, false);
+    sm_reader in = open_trusted_entry(own);
+    const uint8_t *pointer = own + in.offset;
+    const uint8_t *cie = pointer - sm_read_signed(&in, 4);
     const uint8_t *first = cie < own ? cie : own;
-    const uint8_t *last = cie < own ? own : cie;
-    size_t size = (size_t)(last - first) + 4 + (size_t)sm_load(last, 4, false);
+    size_t size = (size_t)sm_max((uint64_t)(own - first) + in.size,
+                                 (uint64_t)(cie - first) + open_trusted_entry(cie).size);
     return sm_fde_parse((sm_unwind_bytes){first, size, (uintptr_t)first}, (size_t)(own - first),
                         fde, err);
 }

@@ -1,7 +1,7 @@
 /*
- * sm_scan, sm_park and sm_enter.
+ * sm_scan, sm_park, sm_capture, sm_enter and sm_reenter.
  *
- * The first two store the callee-saved registers as a struct sm_context (native.h), and reload them
+ * The first three store the callee-saved registers as a struct sm_context (native.h), and reload them
  * from there, so a root in a register that nobody else saved has a slot like any other. The unwind
  * data names the same slots, so an exception reloads them too.
  */
@@ -22,10 +22,11 @@
     .size \name, . - \name
 .endm
 
-.macro mark_enter_return
-    .globl sm_enter_return
-    .hidden sm_enter_return
-sm_enter_return:
+/* Names the return address of the call just before it. */
+.macro return_address name
+    .globl \name
+    .hidden \name
+\name:
 .endm
 
 /* A note that this code keeps to the control-flow protections in `features`. */
@@ -76,11 +77,18 @@ end_function sm_scan
 
 function sm_park
     save_context
+    lea 8(%rsp), %rdx
+    call sm_park_captured
+    load_context
+end_function sm_park
+
+function sm_capture
+    save_context
     mov %rdi, %rax
     lea 8(%rsp), %rdi
     call *%rax
     load_context
-end_function sm_park
+end_function sm_capture
 
 function sm_enter
     sub $8, %rsp
@@ -88,10 +96,21 @@ function sm_enter
     mov %rdi, %rax
     mov %rsi, %rdi
     call *%rax
-    mark_enter_return
+    return_address sm_enter_return
     add $8, %rsp
     .cfi_adjust_cfa_offset -8
 end_function sm_enter
+
+/* A walk finds the older context at the top of this frame. */
+function sm_reenter
+    push %rdi
+    .cfi_adjust_cfa_offset 8
+    mov %rdx, %rdi
+    call *%rsi
+    return_address sm_reenter_return
+    add $8, %rsp
+    .cfi_adjust_cfa_offset -8
+end_function sm_reenter
 
     gnu_property 0xc0000002, 3 /* IBT, SHSTK */
 
@@ -162,11 +181,18 @@ end_function sm_scan
 
 function sm_park
     save_context
+    mov x2, sp
+    bl sm_park_captured
+    load_context
+end_function sm_park
+
+function sm_capture
+    save_context
     mov x2, x0
     mov x0, sp
     blr x2
     load_context
-end_function sm_park
+end_function sm_capture
 
 function sm_enter
     sub sp, sp, #16
@@ -176,14 +202,30 @@ function sm_enter
     mov x2, x0
     mov x0, x1
     blr x2
-    mark_enter_return
+    return_address sm_enter_return
     load_pair x29, x30, 0
     add sp, sp, #16
     .cfi_adjust_cfa_offset -16
 end_function sm_enter
 
+/* A walk finds the older context at the top of this frame. */
+function sm_reenter
+    sub sp, sp, #32
+    .cfi_adjust_cfa_offset 32
+    save_pair x29, x30, 16
+    add x29, sp, #16
+    str x0, [sp]
+    mov x0, x2
+    blr x1
+    return_address sm_reenter_return
+    load_pair x29, x30, 16
+    add sp, sp, #32
+    .cfi_adjust_cfa_offset -32
+end_function sm_reenter
+
     gnu_property 0xc0000000, 3 /* BTI, PAC */
 
 #endif
 
+    .hidden sm_capture
     .section .note.GNU-stack, "", %progbits

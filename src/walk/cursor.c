@@ -46,10 +46,8 @@ static sm_status step(cursor_state *state, sm_frame *frame, sm_error *err)
 sm_status sm_cursor_next(sm_cursor *cursor, sm_frame *frame, sm_error *err)
 {
     cursor_state *state = (cursor_state *)cursor;
-    sm_reader_count *reading = sm_walker_enter(&state->walker);
-    sm_status status = step(state, frame, err);
-    sm_epoch_leave(reading);
-    return status;
+    SM_READ_UNTIL_RETURN(sm_walker_enter(&state->walker));
+    return step(state, frame, err);
 }
 
 static sm_status locate(const cursor_state *state, const sm_location *location, bool to_write,

@@ -1,4 +1,5 @@
 /* A frame that is not in the table is foreign only if it is shown to be. */
+#include "unwind/startup_code.h"
 #include "walk/walker.h"
 
 #include <dlfcn.h>
@@ -6,21 +7,40 @@
 /* The loader's entry code calls constructors, and on x86-64 has no unwind data. */
 #define LOADER_ENTRY_SIZE 128
 
+static bool is_still_loaded(const sm_module *module, const struct dl_find_object *found)
+{
+    return (uintptr_t)found->dlfo_map_end == module->mapped_end &&
+           (!module->unwind.linked ||
+            (uintptr_t)found->dlfo_eh_frame == module->unwind.header_address);
+}
+
+#define WRONG_STEP                                                                                \
+    "; the stack is damaged, or a younger frame's unwind data is wrong, as when inline assembly " \
+    "moves the stack pointer"
+
 static sm_status unknown_code(const sm_walker *walker, sm_error *err)
 {
     struct dl_find_object found;
     if (walker->steps_off_safepoints)
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
-                       "this is in no mapped file, and in no code that the process has added to "
-                       "an index; it is an unregistered stub, or the stack is damaged");
-    if (!walker->regs.memory && _dl_find_object(sm_pointer(walker->regs.pc), &found) == 0)
+                       "this is in no mapped file's code, and in none that the process has added "
+                       "to an index; it is an unregistered stub, or the stack is damaged");
+    if (walker->regs.memory || _dl_find_object(sm_pointer(walker->regs.pc), &found) != 0)
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
-                       "a frame is in an object that was loaded since the last sync; call "
-                       "sm_index_sync at the start and after dlopen");
+                       "a frame is in no code that the index knows; unless the stack is damaged, "
+                       "add JIT code and stubs with sm_index_add, start hand-made stacks with "
+                       "sm_enter, and give callers of tailcc functions a frame pointer");
+
+    const sm_range *known =
+        sm_range_map_overlap(&walker->index->registry.loaded, (uintptr_t)found.dlfo_map_start,
+                             (uintptr_t)found.dlfo_map_end);
+    if (known && (!known->module->mapped_end || is_still_loaded(known->module, &found)))
+        return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
+                       "a return address points into the data of %s" WRONG_STEP,
+                       known->module->name);
     return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
-                   "a frame is in no code that the index knows; add JIT code and stubs with "
-                   "sm_index_add, start hand-made stacks with sm_enter, and give callers of "
-                   "tailcc functions a frame pointer");
+                   "a frame is in an object that no sync has seen; call sm_index_sync at the start "
+                   "and after dlopen (it does not see other dlmopen namespaces)");
 }
 
 /* Without a sync after dlclose, the module's unwind data is gone and must not be read. */
@@ -29,9 +49,7 @@ static bool was_unloaded(const sm_walker *walker, const sm_module *module)
     struct dl_find_object found;
     return module->mapped_end && !walker->regs.memory &&
            (_dl_find_object(sm_pointer(sm_walker_row_address(walker)), &found) != 0 ||
-            (uintptr_t)found.dlfo_map_end != module->mapped_end ||
-            (module->unwind.linked &&
-             (uintptr_t)found.dlfo_eh_frame != module->unwind.header_address));
+            !is_still_loaded(module, &found));
 }
 
 static sm_status refuse_managed(const sm_walker *walker, sm_error *err)
@@ -41,9 +59,10 @@ static sm_status refuse_managed(const sm_walker *walker, sm_error *err)
                        "a signal interrupted a managed function between safepoints, so its roots "
                        "are unknown; set a flag in the handler, and collect at the next poll");
     return SM_FAIL(err, SM_ERR_NO_RECORD, 0,
-                   "a managed function is stopped at a call that has no record; LLVM emits none "
-                   "for gc-leaf-function callees or for library functions such as qsort, so call "
-                   "those through a wrapper or mark the call nobuiltin");
+                   "a function with statepoints is stopped at a call that has no record; it may "
+                   "call a gc-leaf-function, or a library function such as qsort without "
+                   "nobuiltin, or be C into which LTO inlined managed code (use noinline), or the "
+                   "call was patched in and does not end where its patch bytes do");
 }
 
 static sm_status without_unwind_data(const sm_walker *walker, const sm_module *module,
@@ -60,7 +79,8 @@ static sm_status without_unwind_data(const sm_walker *walker, const sm_module *m
         return unknown_code(walker, err);
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "a frame has no unwind data; compile it with uwtable or "
-                   "-fasynchronous-unwind-tables, or end the stack above it with sm_enter");
+                   "-fasynchronous-unwind-tables, or have scans pass over it: park before the "
+                   "call into that code, and call back from it through sm_reenter");
 }
 
 static __attribute__((noinline)) sm_status from_unwind_data(sm_walker *walker, sm_walk_frame *frame,
@@ -77,6 +97,9 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_walker *walker, s
 
     sm_fde fde;
     SM_TRY(sm_range_find_fde(range, address, &fde, err));
+    if (fde.start == fde.end && module->is_loaded && !walker->interrupted &&
+        sm_rule_for_startup_code(&frame->foreign_rule, &walker->regs, range->start))
+        return SM_OK;
     if (fde.start == fde.end)
         return without_unwind_data(walker, module, frame, err);
     frame->off_safepoint = sm_address_set_meets(&module->safepoints, fde.start, fde.end);

@@ -77,7 +77,9 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
         return SM_OUT_OF_MEMORY(err);
     index->kernel = kernel;
     index->pc_mask = sm_native_pc_mask();
+    index->has_memory_tags = sm_native_has_memory_tags();
     index->stack_ends[0] = (uintptr_t)sm_enter_return;
+    index->reenter_return = (uintptr_t)sm_reenter_return;
     index->stack_ends[1] = find_makecontext_return();
 
     if (sm_registry_init(&index->registry, SM_NATIVE_ARCH, &chosen, err) != SM_OK) {

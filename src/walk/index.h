@@ -1,6 +1,7 @@
 #ifndef SM_WALK_INDEX_H
 #define SM_WALK_INDEX_H
 
+#include "base/options.h"
 #include "registry/registry.h"
 #include "unwind/rule_cache.h"
 
@@ -12,7 +13,9 @@ typedef const sm_step *sm_kernel_fn(struct sm_scanner *scanner);
 struct sm_index {
     sm_kernel_fn *kernel; /* NULL if every frame takes the general path. */
     uint64_t pc_mask;
-    uint64_t stack_ends[2];     /* Where sm_enter's callee and makecontext's function return to. */
+    uint64_t stack_ends[2];  /* Where sm_enter's callee and makecontext's function return to. */
+    uint64_t reenter_return; /* 0 in another process, whose frames are all stepped. */
+    bool has_memory_tags;
     _Atomic bool last_was_deep; /* Then the next scan looks ahead from its first frame. */
     struct sm_verifier *verifier;
     sm_registry registry;
@@ -34,8 +37,7 @@ static inline void sm_index_measure(sm_index *index, sm_index_stats *stats)
     sm_index_stats ours = {
         .size = stats->size, .bytes = sizeof *index, .kernel = index->registry.options.kernel};
     sm_registry_measure(&index->registry, &ours);
-    memset(stats, 0, ours.size);
-    memcpy(stats, &ours, sm_min(ours.size, sizeof ours));
+    sm_results_copy(stats, &ours, sizeof ours);
 }
 
 /* For readers, inside an epoch. */

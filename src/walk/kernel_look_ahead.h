@@ -110,10 +110,18 @@ KERNEL_TARGET SM_INLINE void open_window(sm_kernel_state *state, uint64_t from)
     if (!state->window_end)
         clear_window(state->found);
     state->window_end = sm_align_up(from + 1, SM_PAGE_BYTES);
+
+    const sm_walker *walker = &state->scanner->walker;
+    start = sm_max(start, sm_align_up(walker->stack_low, 2 * SM_CACHE_LINE));
+    uint64_t end = sm_min(state->window_end, walker->stack_high) & ~(2 * SM_CACHE_LINE - 1);
+    if (start >= end)
+        return;
     uint64_t *found = sm_window_place(state->found, start);
-    size_t word_count = (state->window_end - start) / SM_WORD;
+    size_t word_count = (end - start) / SM_WORD;
+    uint64_t tag_checks = sm_suspend_tag_checks(walker->index->has_memory_tags);
     if (state->table->hash.shift)
         look_up_all(state->table, sm_pointer(start), word_count, found);
     else
         look_up_likely(state, sm_pointer(start), word_count, found);
+    sm_resume_tag_checks(walker->index->has_memory_tags, tag_checks);
 }

@@ -41,11 +41,10 @@ void sm_describe_safepoint(sm_index *index, uint64_t address, const sm_shape *sh
 
 bool sm_index_lookup(sm_index *index, uintptr_t return_address, sm_safepoint *safepoint)
 {
-    sm_reader_count *reading = sm_epoch_enter(&index->registry.epoch);
+    SM_READ_UNTIL_RETURN(sm_epoch_enter(&index->registry.epoch));
     const sm_step *step = sm_table_find(atomic_load(&index->registry.table), return_address);
     if (step)
         sm_describe_safepoint(index, return_address, step->shape, safepoint);
-    sm_epoch_leave(reading);
     return step != NULL;
 }
 
@@ -73,7 +72,7 @@ size_t sm_index_sites_with_id(sm_index *index, const sm_module *module, uint64_t
 size_t sm_index_sites_at(sm_index *index, uintptr_t address, sm_site *sites, size_t capacity)
 {
     sm_site_results results = {sites, capacity, 0};
-    sm_reader_count *reading = sm_epoch_enter(&index->registry.epoch);
+    SM_READ_UNTIL_RETURN(sm_epoch_enter(&index->registry.epoch));
     /* A record can stand at the very end of its function, where another may start. */
     const sm_range *before = sm_registry_range_at(&index->registry, address - 1);
     const sm_range *after = sm_registry_range_at(&index->registry, address);
@@ -81,6 +80,5 @@ size_t sm_index_sites_at(sm_index *index, uintptr_t address, sm_site *sites, siz
         sm_sites_find_address(&before->module->sites, address, &results);
     if (after && (!before || after->module != before->module))
         sm_sites_find_address(&after->module->sites, address, &results);
-    sm_epoch_leave(reading);
     return results.count;
 }

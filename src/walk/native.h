@@ -5,6 +5,7 @@
 #include "unwind/registers.h"
 
 #include <stackmap/scan.h>
+#include <sys/auxv.h>
 #include <ucontext.h>
 
 #if defined(__x86_64__)
@@ -28,6 +29,21 @@ static inline uint64_t sm_native_pc_mask(void)
 static inline uint64_t sm_native_first_return(const ucontext_t *context)
 {
     return *(const uint64_t *)sm_pointer((uint64_t)context->uc_mcontext.gregs[REG_RSP]);
+}
+
+static inline bool sm_native_has_memory_tags(void)
+{
+    return false;
+}
+
+static inline uint64_t sm_suspend_tag_checks(bool has_tags)
+{
+    return has_tags;
+}
+
+static inline void sm_resume_tag_checks(bool has_tags, uint64_t earlier)
+{
+    (void)has_tags, (void)earlier;
 }
 
 #elif defined(__aarch64__)
@@ -55,10 +71,43 @@ static inline uint64_t sm_native_first_return(const ucontext_t *context)
     return context->uc_mcontext.regs[30];
 }
 
+static inline bool sm_native_has_memory_tags(void)
+{
+    return getauxval(AT_HWCAP2) & HWCAP2_MTE;
+}
+
+/*
+ * With memory tagging, a read of a neighbour's word faults even inside a mapped page. The TCO
+ * register turns that off for this thread. Older assemblers know it only by its number.
+ */
+SM_INLINE uint64_t sm_suspend_tag_checks(bool has_tags)
+{
+    uint64_t earlier = 0;
+    if (has_tags)
+        __asm__ volatile("mrs %0, s3_3_c4_c2_7; msr s3_3_c4_c2_7, %1"
+                         : "=&r"(earlier)
+                         : "r"(SM_BIT(25))
+                         : "memory");
+    return earlier;
+}
+
+SM_INLINE void sm_resume_tag_checks(bool has_tags, uint64_t earlier)
+{
+    if (has_tags)
+        __asm__ volatile("msr s3_3_c4_c2_7, %0" : : "r"(earlier) : "memory");
+}
+
 #endif
 
-/* The address to which sm_enter()'s callee returns. */
+/* The addresses to which the callees of sm_enter() and sm_reenter() return. */
 extern const char sm_enter_return[] __attribute__((visibility("hidden")));
+extern const char sm_reenter_return[] __attribute__((visibility("hidden")));
+
+/* sm_park() for the library's own use, which no world takes for a fiber's yield. */
+void sm_capture(sm_parked_fn *fn, void *data);
+
+/* Called by sm_park in capture.S. */
+void sm_park_captured(sm_parked_fn *fn, void *data, sm_context *context);
 
 SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context, uint64_t pc_mask)
 {

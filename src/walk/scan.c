@@ -12,7 +12,7 @@ static __attribute__((cold)) sm_status advance_watched(sm_walker *walker,
 {
     sm_walker callee = *walker;
     SM_TRY(sm_walker_advance(walker, frame, err));
-    if (!walker->index->verifier)
+    if (!walker->index->verifier || frame->stepping == SM_BY_LINK)
         return SM_OK;
     sm_status status = sm_verify_step(walker->index->verifier, &callee, frame, &walker->regs, err);
     return status == SM_OK ? SM_OK : sm_walker_blame(&callee, status, err);
@@ -32,6 +32,7 @@ static sm_status scan_frames(sm_scanner *scanner, sm_error *err)
 {
     sm_walker *walker = &scanner->walker;
     sm_index *index = walker->index;
+    SM_READ_UNTIL_RETURN(sm_walker_enter(walker));
     const sm_range *counted_range = NULL;
     uint32_t watched = index->registry.options.flags & (SM_INDEX_VERIFY | SM_INDEX_TRACE);
     for (;;) {
@@ -98,9 +99,7 @@ static sm_status scan(sm_index *index, sm_context *context, const sm_scan_option
     if (scanner.walker.regs.sp == scanner.stop_at)
         return SM_OK;
 
-    sm_reader_count *reading = sm_walker_enter(&scanner.walker);
     sm_status status = scan_frames(&scanner, err);
-    sm_epoch_leave(reading);
     if (scanner.expects_depth != (scanner.stretches > 1))
         atomic_store_explicit(&index->last_was_deep, scanner.stretches > 1, memory_order_relaxed);
     sm_flush_roots(&scanner);
@@ -150,6 +149,6 @@ sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_scan_optio
                        "of its own stack saves are gone when it returns");
 
     own_scan own = {index, &ours, visit, data, err, SM_OK};
-    sm_park(scan_own_stack, &own);
+    sm_capture(scan_own_stack, &own);
     return own.status;
 }

@@ -42,6 +42,8 @@ static void print_stepping(const sm_walker *walker, const sm_walk_frame *frame)
     if (frame->stepping == SM_BY_RULE)
         fprintf(stderr, " = %s%+d\n", walker->regs.arch->column_names[rule->cfa_column],
                 rule->cfa_offset);
+    else if (frame->stepping == SM_BY_LINK)
+        fputs(" from sm_reenter's context\n", stderr);
     else
         fputs(frame->stepping == SM_BY_SIGNAL ? " from a signal frame\n" : " from its unwind row\n",
               stderr);
@@ -53,6 +55,9 @@ void sm_trace_frame(const sm_walker *walker, const sm_walk_frame *frame)
     sm_error place = {0};
     sm_walker_blame(walker, SM_OK, &place);
 
+    /* Printing is a cancellation point, which would leave the stream locked. */
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     flockfile(stderr);
     fprintf(stderr, "stackmap: %s", place.message);
     print_stepping(walker, frame);
@@ -61,4 +66,5 @@ void sm_trace_frame(const sm_walker *walker, const sm_walk_frame *frame)
         sm_walker_require(walker, shape->address_columns, shape->root_columns, NULL) == SM_OK)
         print_roots(walker, frame);
     funlockfile(stderr);
+    pthread_setcancelstate(cancel_state, NULL);
 }

@@ -1,5 +1,7 @@
 #include "walk/walker.h"
 
+#include "walk/native.h"
+
 sm_status sm_walker_blame(const sm_walker *walker, sm_status status, sm_error *err)
 {
     if (!err)
@@ -57,8 +59,23 @@ static sm_status check_extent(const sm_walker *walker, const sm_walk_frame *fram
     if (frame->cfa % SM_WORD || frame->cfa < 4096 ||
         (frame->shape && frame->cfa <= walker->regs.sp))
         return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
-                       "the frame at 0x%" PRIx64 " leads to 0x%" PRIx64 ", so the stack is damaged",
+                       "the frame at 0x%" PRIx64 " leads to 0x%" PRIx64
+                       ", so the stack is damaged, or its unwind data is wrong",
                        walker->regs.sp, frame->cfa);
+    return SM_OK;
+}
+
+static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_error *err)
+{
+    sm_context *older = *(sm_context **)sm_pointer(walker->regs.sp);
+    if (!older)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
+                       "sm_reenter was given no context; sm_park gives one");
+    frame->kind = SM_FRAME_FOREIGN;
+    frame->stepping = SM_BY_LINK;
+    frame->cfa = (uintptr_t)(older + 1);
+    SM_TRY(check_extent(walker, frame, err));
+    sm_registers_from_context(&frame->caller, older, walker->index->pc_mask);
     return SM_OK;
 }
 
@@ -75,6 +92,8 @@ SM_INLINE sm_status identify(sm_walker *walker, const sm_step *step, sm_walk_fra
         frame->kind = SM_FRAME_MANAGED;
     else if (!walker->interrupted && (pc == index->stack_ends[0] || pc == index->stack_ends[1]))
         frame->kind = SM_FRAME_END;
+    else if (!walker->interrupted && pc && pc == index->reenter_return)
+        return follow_link(walker, frame, err);
     else
         SM_TRY(sm_identify_foreign(walker, frame, err));
     if (frame->kind == SM_FRAME_END)
@@ -83,8 +102,7 @@ SM_INLINE sm_status identify(sm_walker *walker, const sm_step *step, sm_walk_fra
     const sm_index_options *options = &index->registry.options;
     if (!step && options->vet_foreign && !options->vet_foreign((uintptr_t)pc, options->data))
         return SM_FAIL(err, SM_ERR_VETOED, 0,
-                       "the runtime's vet_foreign refused this frame, which has no stack map; was "
-                       "its map dropped by the linker?");
+                       "the runtime's vet_foreign refused this frame, which has no record");
     if (frame->stepping == SM_BY_RULE)
         SM_TRY(find_cfa(walker, frame, err));
     return check_extent(walker, frame, err);

@@ -12,7 +12,7 @@
 #include <stackmap/frame.h>
 
 #define SM_UNREADABLE_STACK \
-    "cannot read the stack at 0x%" PRIx64 "; it is damaged, or the core is cut off"
+    "cannot read the stack at 0x%" PRIx64 "; it may be damaged, or the core cut off"
 
 typedef struct sm_walker {
     sm_registers regs;
@@ -31,6 +31,7 @@ typedef enum sm_stepping {
     SM_BY_RULE,
     SM_BY_ROW,    /* Unwind data that does not reduce to a rule. */
     SM_BY_SIGNAL, /* The caller was interrupted. */
+    SM_BY_LINK,   /* sm_reenter() names an older context to go on from. */
 } sm_stepping;
 
 typedef struct sm_walk_frame {
@@ -57,10 +58,10 @@ SM_INLINE void sm_walker_init(sm_walker *walker, sm_index *index)
 }
 
 /* Brackets any use of the index. End it with sm_epoch_leave(). */
-SM_INLINE sm_reader_count *sm_walker_enter(sm_walker *walker)
+SM_INLINE sm_epoch_reader sm_walker_enter(sm_walker *walker)
 {
     sm_registry *registry = &walker->index->registry;
-    sm_reader_count *reading = sm_epoch_enter(&registry->epoch);
+    sm_epoch_reader reading = sm_epoch_enter(&registry->epoch);
     walker->generation = atomic_load(&registry->generation);
     walker->table = atomic_load(&registry->table);
     return reading;

@@ -1,0 +1,32 @@
+#include "os/thread.h"
+
+/* glibc exports these, but declares only their struct. */
+void _pthread_cleanup_push(sm_exit_hook *hook, void (*run)(void *data), void *data);
+void _pthread_cleanup_pop(sm_exit_hook *hook, int execute);
+
+static SM_THREAD_LOCAL struct {
+    void *low;
+    size_t size;
+    bool was_asked;
+} thread_stack;
+
+bool sm_is_on_thread_stack(const void *address)
+{
+    pthread_attr_t attributes;
+    if (!thread_stack.was_asked && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        pthread_attr_getstack(&attributes, &thread_stack.low, &thread_stack.size);
+        pthread_attr_destroy(&attributes);
+    }
+    thread_stack.was_asked = true;
+    return (uintptr_t)address - (uintptr_t)thread_stack.low < thread_stack.size;
+}
+
+void sm_exit_hook_set(sm_exit_hook *hook, void (*run)(void *data), void *data)
+{
+    _pthread_cleanup_push(hook, run, data);
+}
+
+void sm_exit_hook_unset(sm_exit_hook *hook)
+{
+    _pthread_cleanup_pop(hook, 0);
+}

@@ -1,0 +1,25 @@
+/* What the library needs to know of the calling thread. */
+#ifndef SM_OS_THREAD_H
+#define SM_OS_THREAD_H
+
+#include "base/common.h"
+
+#include <pthread.h>
+
+/* The usual model would allocate on a thread's first use, if the library came by dlopen. */
+#define SM_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+
+/* Whether `address` is on the stack that this thread was born with, and so not on a fiber's. */
+bool sm_is_on_thread_stack(const void *address);
+
+/*
+ * An exit hook runs if the thread exits, is cancelled or longjmps while the hook is set. A clean-up
+ * attribute is not enough: unwinding gives up at JIT code, and then skips all older clean-ups.
+ * The hook must lie on the thread's own stack, and is unset once it has run.
+ */
+typedef struct _pthread_cleanup_buffer sm_exit_hook;
+
+void sm_exit_hook_set(sm_exit_hook *hook, void (*run)(void *data), void *data);
+void sm_exit_hook_unset(sm_exit_hook *hook);
+
+#endif

@@ -1,0 +1,39 @@
+#include "os/unwinders.h"
+
+#include <dlfcn.h>
+
+sm_find_fde_fn _Unwind_Find_FDE;
+
+void sm_unwinders_find_others(sm_unwinders *unwinders)
+{
+    static const char *const names[] = {"libgcc_s.so.1", "libunwind.so.1"};
+    /* Naming dlopen would make the linker warn in every static program. */
+    __typeof__(dlopen) *open = dlsym(RTLD_DEFAULT, "dlopen");
+    for (size_t i = 0; open && i < SM_COUNT(names); i++) {
+        unwinders->libraries[i] = open(names[i], RTLD_LAZY | RTLD_NOLOAD);
+        if (unwinders->libraries[i])
+            unwinders->others[i] = dlsym(unwinders->libraries[i], "_Unwind_Find_FDE");
+    }
+    unwinders->others[SM_COUNT(names)] = dlsym(RTLD_DEFAULT, "_Unwind_Find_FDE");
+    unwinders->has_llvms = unwinders->libraries[1] || dlsym(RTLD_DEFAULT, "__unw_add_dynamic_fde");
+    dlerror();
+}
+
+void sm_unwinders_fini(sm_unwinders *unwinders)
+{
+    for (size_t i = 0; i < SM_COUNT(unwinders->libraries); i++) {
+        if (unwinders->libraries[i])
+            dlclose(unwinders->libraries[i]);
+    }
+}
+
+const void *sm_unwinders_search(const sm_unwinders *unwinders, uint64_t pc)
+{
+    void *bases[3];
+    const void *fde = _Unwind_Find_FDE(sm_pointer(pc), bases);
+    for (size_t i = 0; !fde && i < SM_COUNT(unwinders->others); i++) {
+        if (unwinders->others[i])
+            fde = unwinders->others[i](sm_pointer(pc), bases);
+    }
+    return fde;
+}

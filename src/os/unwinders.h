@@ -1,0 +1,26 @@
+/*
+ * Finding unwind data that a JIT gave to __register_frame. A process can hold several unwinders
+ * (libgcc_s, a static libgcc, LLVM's libunwind), and each knows only what it was given itself.
+ */
+#ifndef SM_OS_UNWINDERS_H
+#define SM_OS_UNWINDERS_H
+
+#include "base/common.h"
+
+typedef const void *sm_find_fde_fn(void *pc, void *bases[3]);
+
+/* A zeroed set has only the unwinder that this library was linked with. */
+typedef struct sm_unwinders {
+    sm_find_fde_fn *others[3];
+    void *libraries[2];
+    bool has_llvms;
+} sm_unwinders;
+
+/* Adds those that are loaded. It takes the loader's lock, so hold none of the library's. */
+void sm_unwinders_find_others(sm_unwinders *unwinders);
+void sm_unwinders_fini(sm_unwinders *unwinders);
+
+/* The FDE that one of them has for `pc`, or NULL. */
+const void *sm_unwinders_search(const sm_unwinders *unwinders, uint64_t pc);
+
+#endif

@@ -1,0 +1,194 @@
+/* The world's list of threads: attaching, parking, detaching, and fork. */
+#include "world/world.h"
+
+#include "base/error.h"
+#include "os/thread.h"
+
+#include <stdlib.h>
+
+static SM_THREAD_LOCAL sm_mutator *mutators_of_thread;
+
+sm_mutator *sm_current_mutator(const sm_world *world)
+{
+    return pthread_getspecific(world->key);
+}
+
+__attribute__((noinline)) sm_mutator *sm_first_mutator_of_thread(void)
+{
+    return mutators_of_thread;
+}
+
+static bool is_stopped_by_this_thread(const sm_world *world)
+{
+    return world->stopped && pthread_equal(world->stopper, pthread_self());
+}
+
+bool sm_is_stopper(sm_world *world)
+{
+    if (!world->stopped)
+        return false;
+    SM_HOLD(&world->lock);
+    return is_stopped_by_this_thread(world);
+}
+
+/* With the lock held. */
+static void sit_out_stop(sm_world *world)
+{
+    world->held_up++;
+    while (*world->flag)
+        sm_lock_wait(&world->lock, &world->resuming);
+    if (--world->held_up == 0)
+        pthread_cond_broadcast(&world->resuming);
+}
+
+void sm_mutator_park(sm_mutator *self, sm_context *context)
+{
+    sm_world *world = self->world;
+    atomic_store_explicit(&self->context, context, memory_order_relaxed);
+    atomic_exchange(&self->parked, true);
+    if (*world->flag) {
+        SM_HOLD(&world->lock);
+        pthread_cond_signal(&world->parking);
+    }
+}
+
+void sm_mutator_unpark(sm_mutator *self)
+{
+    sm_world *world = self->world;
+    atomic_exchange(&self->parked, false);
+    if (!*world->flag)
+        return;
+    SM_HOLD(&world->lock);
+    self->parked = true;
+    pthread_cond_signal(&world->parking);
+    sit_out_stop(world);
+    self->parked = false;
+}
+
+void sm_world_disown(sm_world *world, const sm_context *context)
+{
+    SM_HOLD(&world->lock);
+    if (world->stopped)
+        sit_out_stop(world);
+    sm_mutator *each;
+    LIST_FOREACH (each, &world->mutators, link) {
+        if (each->parked && each->context == context)
+            each->parked = false;
+    }
+}
+
+/* The thread may be parked, if it exits on a fiber through code that runs no clean-ups. */
+static void remove_mutator(void *data)
+{
+    sm_mutator *self = data;
+    sm_mutator **link = &mutators_of_thread;
+    while (*link != self)
+        link = &(*link)->next_of_thread;
+    *link = self->next_of_thread;
+
+    sm_world *world = self->world;
+    SM_HOLD(&world->lock);
+    if (world->stopped)
+        sit_out_stop(world);
+    LIST_REMOVE(self, link);
+    pthread_cond_signal(&world->parking);
+    free(self);
+}
+
+/* The child has only the thread that forked, so no other's wait or stop will ever end. */
+static void forget_other_threads(void *data)
+{
+    sm_world *world = data;
+    sm_mutator *each;
+    LIST_FOREACH (each, &world->mutators, link) {
+        if (each == sm_current_mutator(world))
+            continue;
+        LIST_REMOVE(each, link);
+        each->next_of_thread = world->lost_in_fork;
+        world->lost_in_fork = each;
+    }
+    *world->flag = world->stopped = is_stopped_by_this_thread(world);
+    world->turns_given = world->turns_over + world->stopped;
+    world->held_up = 0;
+    pthread_cond_init(&world->parking, NULL);
+    pthread_cond_init(&world->resuming, NULL);
+}
+
+sm_status sm_world_create(uint32_t *flag, sm_world **out, sm_error *err)
+{
+    *out = NULL;
+    sm_world *world = calloc(1, sizeof *world);
+    if (!world)
+        return SM_OUT_OF_MEMORY(err);
+    if (pthread_key_create(&world->key, remove_mutator) != 0) {
+        free(world);
+        return SM_FAIL(err, SM_ERR_LIMIT, 0, "the process has no thread-specific key left");
+    }
+    world->flag = flag ? (_Atomic uint32_t *)flag : &world->own_flag;
+    *world->flag = 0;
+    pthread_cond_init(&world->parking, NULL);
+    pthread_cond_init(&world->resuming, NULL);
+    sm_lock_init(&world->lock, SM_INNER_LOCK, forget_other_threads, world);
+    *out = world;
+    return SM_OK;
+}
+
+static void detach_now(sm_mutator *self)
+{
+    pthread_setspecific(self->world->key, NULL);
+    remove_mutator(self);
+}
+
+void sm_world_destroy(sm_world *world)
+{
+    if (!world)
+        return;
+    if (sm_current_mutator(world))
+        detach_now(sm_current_mutator(world));
+    sm_lock_fini(&world->lock);
+    for (sm_mutator *lost = world->lost_in_fork, *next; lost; lost = next) {
+        next = lost->next_of_thread;
+        free(lost);
+    }
+    pthread_key_delete(world->key);
+    pthread_cond_destroy(&world->parking);
+    pthread_cond_destroy(&world->resuming);
+    free(world);
+}
+
+sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err)
+{
+    sm_mutator *self = sm_current_mutator(world);
+    if (self && self->detach_wanted) {
+        self->detach_wanted = false;
+        self->data = thread_data;
+        return SM_OK;
+    }
+    if (self || sm_is_stopper(world))
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
+                       "this thread is attached already, or has stopped the world");
+    self = calloc(1, sizeof *self);
+    if (!self || pthread_setspecific(world->key, self) != 0) {
+        free(self);
+        return SM_OUT_OF_MEMORY(err);
+    }
+    self->world = world;
+    self->data = thread_data;
+    self->next_of_thread = mutators_of_thread;
+    mutators_of_thread = self;
+
+    SM_HOLD(&world->lock);
+    sit_out_stop(world);
+    LIST_INSERT_HEAD(&world->mutators, self, link);
+    return SM_OK;
+}
+
+void sm_world_detach(sm_world *world)
+{
+    sm_mutator *self = sm_current_mutator(world);
+    if (!self)
+        return;
+    self->detach_wanted = true;
+    if (!self->open_blocks && !self->parked)
+        detach_now(self);
+}

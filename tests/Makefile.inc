@@ -14,11 +14,15 @@ tests_unit_CPPFLAGS = $(TEST_CPPFLAGS)
 # SIMDe models wrapping vector arithmetic with signed integers.
 tests_unit_CFLAGS = $(AM_CFLAGS) -Wno-psabi -fwrapv
 tests_unit_SOURCES = \
+	tests/base/error_test.c \
 	tests/format/parser_test.c \
+	tests/registry/abandon_test.c \
 	tests/registry/added_test.c \
 	tests/registry/compile_test.c \
 	tests/support/allocations.c \
 	tests/support/allocations.h \
+	tests/support/bare_call.S \
+	tests/support/bare_call.h \
 	tests/support/collector.c \
 	tests/support/collector.h \
 	tests/support/fake_stack.c \
@@ -31,9 +35,11 @@ tests_unit_SOURCES = \
 	tests/support/writer.h \
 	tests/table/table_test.c \
 	tests/unwind/cfi_test.c \
+	tests/unwind/rule_cache_test.c \
 	tests/walk/concurrency_test.c \
 	tests/walk/kernel_test.c \
-	tests/walk/scan_test.c
+	tests/walk/scan_test.c \
+	tests/world/world_test.c
 tests_unit_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free
 tests_unit_DEPENDENCIES = src/libcore.la
 tests_unit_LDADD = $(tests_unit_DEPENDENCIES) $(CHECK_LIBS)

@@ -5,32 +5,76 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
-static void run_in_mode(uint64_t (*mutator)(void), const char *mode, sm_index_options options,
-                        bool moving)
+typedef struct mode {
+    const char *name;
+    sm_index_options options;
+} mode;
+
+static const mode modes[] = {
+    {"off", {0}},
+    {"stepper", {.kernel = SM_KERNEL_STEPPER}},
+    {"portable", {.kernel = SM_KERNEL_PORTABLE}},
+    {"avx2", {.kernel = SM_KERNEL_AVX2}},
+    {"avx512", {.kernel = SM_KERNEL_AVX512}},
+    {"verify", {.flags = SM_INDEX_VERIFY}},
+};
+
+/* Any other mode that does not start is a failure. */
+static bool can_run_here(const mode *wanted)
 {
-    sm_index *probe;
-    options.size = sizeof options;
-    if (sm_index_create(&options, &probe, NULL) != SM_OK)
-        return;
-    sm_index_destroy(probe);
+    sm_kernel kernel = wanted->options.kernel;
+    if (wanted->options.flags & SM_INDEX_VERIFY)
+        return getauxval(AT_BASE) != 0; /* It needs a dynamic loader. */
+#if defined(__x86_64__)
+    if (kernel == SM_KERNEL_AVX2)
+        return __builtin_cpu_supports("avx2");
+    if (kernel == SM_KERNEL_AVX512)
+        return __builtin_cpu_supports("avx512f");
+#endif
+    return kernel < SM_KERNEL_AVX2;
+}
 
+static void run_in_mode(uint64_t (*mutator)(void), const mode *chosen)
+{
+    sm_index_options options = chosen->options;
     const char *flags = getenv("GC_FLAGS");
     options.flags |= flags ? (uint32_t)strtoul(flags, NULL, 0) : 0;
-    gc_start(options, moving);
+    gc_start(options, chosen != modes);
     uint64_t result = mutator();
     gc_counts counts = gc_stop();
-    printf("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", mode, result,
+    printf("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", chosen->name, result,
            counts.collections, counts.roots, counts.narrow_roots, counts.objects);
     fflush(stdout);
 }
 
+/* Returns the exit status. A refusal ends a process, and every mode must get its turn to refuse. */
+static int run_in_child(uint64_t (*mutator)(void), const mode *chosen)
+{
+    int status;
+    if (fork() == 0) {
+        run_in_mode(mutator, chosen);
+        exit(EXIT_SUCCESS);
+    }
+    if (wait(&status) < 0 || !WIFEXITED(status))
+        abort();
+    return WEXITSTATUS(status);
+}
+
 void run_in_every_mode(uint64_t (*mutator)(void))
 {
-    run_in_mode(mutator, "off", (sm_index_options){0}, false);
-    run_in_mode(mutator, "stepper", (sm_index_options){.kernel = SM_KERNEL_STEPPER}, true);
-    run_in_mode(mutator, "portable", (sm_index_options){.kernel = SM_KERNEL_PORTABLE}, true);
-    run_in_mode(mutator, "avx2", (sm_index_options){.kernel = SM_KERNEL_AVX2}, true);
-    run_in_mode(mutator, "avx512", (sm_index_options){.kernel = SM_KERNEL_AVX512}, true);
-    run_in_mode(mutator, "verify", (sm_index_options){.flags = SM_INDEX_VERIFY}, true);
+    int off = run_in_child(mutator, &modes[0]);
+    int stepper = off ? off : run_in_child(mutator, &modes[1]);
+    for (const mode *later = modes + 2; !off && later < modes + sizeof modes / sizeof *modes;
+         later++) {
+        if (can_run_here(later) && run_in_child(mutator, later) != stepper) {
+            printf("%s and the stepper end differently\n", later->name);
+            exit(EXIT_FAILURE);
+        }
+    }
+    if (stepper)
+        exit(stepper);
 }

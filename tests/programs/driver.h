@@ -6,6 +6,7 @@
 /*
  * Runs a mutator with the collector off, under stress with each kernel, and in verify mode, and
  * prints a line for each: mode, result, collections, roots, narrow roots, stack objects.
+ * Exits with GC_REFUSED if registration is refused, or if every mode's scan is.
  * GC_FLAGS in the environment adds flags to the index.
  */
 void run_in_every_mode(uint64_t (*mutator)(void));

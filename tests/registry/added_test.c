@@ -1,7 +1,10 @@
 /* Code that comes and goes, as a JIT's does. */
+#include "base/reader.h"
 #include "support/allocations.h"
 #include "support/fake_stack.h"
 #include "walk/native.h"
+
+#include <sys/mman.h>
 
 #define CODE 0x7200000000
 
@@ -112,6 +115,121 @@ START_TEST(finds_unwind_data_that_libgcc_was_given)
     ASSERT_OK(sm_index_add(the_index, &stub, NULL, &last_error));
     ck_assert_uint_eq(roots_at(CODE + 140, 8), 0);
     __deregister_frame(code.eh_frame.bytes.items);
+    fake_code_fini(&code);
+}
+END_TEST
+
+/* The second object's map also describes the first one's function, as its discarded copy. */
+static void make_sharing_objects(fake_code objects[2], test_record first, test_record second)
+{
+    fake_function(&objects[0], CODE, 32, 1, &first);
+    fake_function(&objects[1], CODE + 64, 48, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    test_function copy = {CODE, 32U - SM_NATIVE_ARCH->call_pushes, 1, &second};
+    put_blob(&objects[1].map, &(test_blob){3, 1, &copy, 0, NULL});
+}
+
+START_TEST(a_shared_function_stays_while_either_module_does)
+{
+    fake_code objects[2] = {0};
+    test_record record = STATEPOINT(4, NO_DEOPT, SLOT(8), SLOT(8));
+    make_sharing_objects(objects, record, record);
+    sm_module *modules[2];
+    for (int i = 0; i < 2; i++)
+        ASSERT_OK(add_fake_code(the_index, &objects[i], &modules[i]));
+    ck_assert(roots_at(CODE + 4, 4) == 1 && stats_of(the_index).safepoints == 2);
+    ASSERT_FAILS(add_fake_code(the_index, &objects[1], NULL), SM_ERR_CONFLICT, "already");
+
+    sm_index_remove(the_index, modules[_i]);
+    ck_assert(roots_at(CODE + 4, 4) == 1 && stats_of(the_index).safepoints == 2U - _i);
+    sm_index_remove(the_index, modules[!_i]);
+    ASSERT_FAILS(scan_one_frame(CODE + 4, 4, NULL, NULL), SM_ERR_UNKNOWN_CODE, "no code");
+    fake_code_fini(&objects[0]);
+    fake_code_fini(&objects[1]);
+}
+END_TEST
+
+START_TEST(copies_that_disagree_are_not_shared)
+{
+    const test_record ours = STATEPOINT(4, CONSTANT(0), CONSTANT(0), CONSTANT(1), CONSTANT(5));
+    const test_record others[] = {
+        STATEPOINT(8, CONSTANT(0), CONSTANT(0), CONSTANT(1), CONSTANT(5)),
+        STATEPOINT(4, CONSTANT(0), CONSTANT(0), CONSTANT(1), CONSTANT(6)),
+        STATEPOINT(4, CONSTANT(0), CONSTANT(0), CONSTANT(1), CONSTANT(5), SLOT(0), SLOT(0)),
+    };
+    fake_code objects[2] = {0};
+    make_sharing_objects(objects, ours, others[_i]);
+    ASSERT_OK(add_fake_code(the_index, &objects[0], NULL));
+    ASSERT_FAILS(add_fake_code(the_index, &objects[1], NULL), SM_ERR_CONFLICT, "copies alike");
+    fake_code_fini(&objects[0]);
+    fake_code_fini(&objects[1]);
+}
+END_TEST
+
+/* The function is the only readable page near it, so a read on the FDE's word alone would crash. */
+START_TEST(damaged_unwind_data_crashes_no_add)
+{
+    const size_t page = 65536;
+    uint8_t *memory = mmap(NULL, 3 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    EXPECT(mprotect(memory + page, page, PROT_READ) == 0);
+    uint64_t function = (uintptr_t)memory + (_i ? 2 * page - 64 : page);
+    const uint8_t program[] = {
+        0x0c, SP_REGISTER, 16, 0x05, COLUMN_REGISTER(SM_NATIVE_ARCH->ra_column), 1, 0x04,
+        8,    0,           0,  0, /* DW_CFA_advance_loc4 */
+        0x0e, 32};
+    fake_code code = {0};
+    put_cie(&code.eh_frame);
+    size_t fde = code.eh_frame.bytes.count;
+    put_fde(&code.eh_frame, function, 64, program, sizeof program);
+    test_function described = {function, 32U - SM_NATIVE_ARCH->call_pushes,
+                               RECORDS(STATEPOINT(20, CONSTANT(18), CONSTANT(0), CONSTANT(0)))};
+    put_blob(&code.map, &(test_blob){3, 1, &described, 0, NULL});
+
+    uint8_t *bytes = code.eh_frame.bytes.items, whole[128];
+    size_t size = code.eh_frame.bytes.count, accepted = 0;
+    memcpy(whole, bytes, size);
+    for (uint64_t seed = 0, round = 0; round < 20000; round++) {
+        memcpy(bytes, whole, size);
+        for (uint64_t changes = 1 + random_below(&seed, 3); changes--;)
+            bytes[random_below(&seed, size)] = (uint8_t)random_below(&seed, 256);
+        if (round % 4 == 0)
+            sm_store(bytes + fde + 16, 8, false, SM_BIT(7 + random_below(&seed, 33)));
+        sm_module *module;
+        accepted += add_fake_code(the_index, &code, &module) == SM_OK;
+        sm_index_remove(the_index, module);
+    }
+    ck_assert(accepted > 100 && accepted < 19000);
+
+    memcpy(bytes, whole, size);
+    sm_store(bytes + fde + 8, 8, false, 4096);
+    sm_store(bytes + fde + 16, 8, false, function + 64 - 4096);
+    ASSERT_FAILS(add_fake_code(the_index, &code, NULL), SM_ERR_MALFORMED, "not all mapped");
+    fake_code_fini(&code);
+}
+END_TEST
+
+START_TEST(reads_version_4_and_long_entries)
+{
+    fake_code code = {0};
+    put(&code.eh_frame, 4, 12);
+    put_bytes(&code.eh_frame, "\0\0\0\0\4\0\10\0\1\x78", 10);
+    put(&code.eh_frame, 2, COLUMN_REGISTER(SM_NATIVE_ARCH->ra_column));
+    put(&code.eh_frame, 4, UINT32_MAX);
+    put(&code.eh_frame, 8, 28);
+    put(&code.eh_frame, 4, 28);
+    put(&code.eh_frame, 8, CODE + 64);
+    put(&code.eh_frame, 8, 64);
+    put_bytes(
+        &code.eh_frame,
+        (uint8_t[8]){0x0c, SP_REGISTER, 48, 0x05, COLUMN_REGISTER(SM_NATIVE_ARCH->ra_column), 1},
+        8);
+    fake_function(&code, CODE, 32, RECORDS(STATEPOINT(4, NO_DEOPT, SLOT(0), SLOT(0))));
+    sm_module *module;
+    ASSERT_OK(add_fake_code(the_index, &code, &module));
+    ck_assert(roots_at(CODE + 4, 4) == 1 && roots_at(CODE + 68, 6) == 0);
+    sm_index_remove(the_index, module);
+
+    code.eh_frame.bytes.items[10] = 4;
+    ASSERT_FAILS(add_fake_code(the_index, &code, NULL), SM_ERR_MALFORMED, "64-bit addresses");
     fake_code_fini(&code);
 }
 END_TEST
@@ -240,6 +358,10 @@ TEST_FILE("added")
     tcase_add_test(tests, new_code_at_an_old_address_meets_nothing_stale);
     tcase_add_test(tests, a_failed_add_changes_nothing);
     tcase_add_test(tests, finds_unwind_data_that_libgcc_was_given);
+    tcase_add_loop_test(tests, a_shared_function_stays_while_either_module_does, 0, 2);
+    tcase_add_loop_test(tests, copies_that_disagree_are_not_shared, 0, 3);
+    tcase_add_loop_test(tests, damaged_unwind_data_crashes_no_add, 0, 2);
+    tcase_add_test(tests, reads_version_4_and_long_entries);
     tcase_add_test(tests, a_visitor_may_remove_and_the_memory_comes_back);
     tcase_add_test(tests, finds_records_by_id_and_by_address);
     tcase_add_test(tests, each_allocation_may_fail);

@@ -195,6 +195,8 @@ START_TEST(version_1_is_indexed_only_where_ownership_is_certain)
     ASSERT_FAILS(add_version_1(LIST(test_function, {0, 8, 1, two})), SM_ERR_MALFORMED,
                  "relocations");
     ASSERT_FAILS(add_version_1(LIST(test_function, {SM_BIT(48), 8, 1, two})), SM_ERR_LIMIT, "2^48");
+    ASSERT_FAILS(add_version_1(LIST(test_function, {SM_BIT(48) - 4, 8, 1, two})), SM_ERR_LIMIT,
+                 "2^48");
 }
 END_TEST
 

@@ -107,12 +107,16 @@ void fake_program_init(fake_program *program, uint64_t seed, unsigned oddity)
 {
     *program = (fake_program){.layouts = calloc(FAKE_FUNCTIONS, sizeof(fake_layout))};
     habits usual = all_habits[seed % SM_COUNT(all_habits)];
+    /* AArch64 Linux maps code in the last 4 GB below 2^48. */
+    uint64_t zone = seed % 4 < 2 ? 0x6100 : 0xfffc;
     put_cie(&program->code.eh_frame);
     for (size_t i = 0; i < FAKE_FUNCTIONS; i++) {
         fake_layout *layout = &program->layouts[i];
         /* Pairs of functions in different zones have the same low address bits. Those of the first
          * pair's return addresses are 0, like an empty entry's. */
-        layout->address = ((0x6100 + i % 2 * (1 + i % 3)) << 32 | (i / 2 * 64)) - CALL_AT;
+        layout->address = ((zone + i % 2 * (1 + i % 3)) << 32 | (i / 2 * 64)) - CALL_AT;
+        if (zone == 0xfffc && i == FAKE_FUNCTIONS - 1)
+            layout->address = SM_BIT(48) - 64;
         bool managed = !chance(&seed, oddity);
         choose_layout(layout, &seed, usual, oddity, managed);
         put_simple_fde(&program->code.eh_frame, layout->address, 64, &layout->row);

@@ -9,12 +9,13 @@ import signal
 import struct
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 from debuggee import (Running, build, dump_core, file_offset, gcore, listed_roots, require_ptrace,
                       scanned_roots, segments, started)
-from toolchain import AARCH64, BUILD, ROOT, Config, lacking, run, tool
+from toolchain import AARCH64, BUILD, ROOT, Config, lacking, run, source, tool
 from views import SMDUMP, assert_bad_input, view
 
 SCENES = ["plain", "signal", "fiber"]
@@ -435,3 +436,35 @@ def test_the_walk_through_of_a_leak():
     assert re.sub(r"0x\w+|(?<=Thread )\d+|#\d+ +", "", listing).split() == re.sub(
         r"0x\w+|(?<=Thread )\d+|#\d+ +", "", shown).split()
     assert f"base     {address} " in listing
+
+
+@contextmanager
+def waiting_under(shop, depth):
+    program = shop.link_alone(shop.compile_c("debuggee/waiter.c"),
+                              shop.compile(source("runtime/descend.ll"), optimise=False))
+    assert re.search(r"callq\t.*\n.*movq\t%rbx, %rsp", shop.disassemble(program))
+    with subprocess.Popen([program, str(depth)], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        require_ptrace(Running(process))
+        yield process.pid
+
+
+def test_a_c_frame_that_frees_an_array_does_not_end_the_listing(shop):
+    with waiting_under(shop, 5) as pid:
+        assert run(SMDUMP, "--pid", pid).stdout.count(" base ") == 5
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]], ids=str)
+def test_a_listing_is_whole_or_fails_when_memory_is_short(shop, options):
+    outcomes = set()
+    with waiting_under(shop, 30000) as pid:
+        whole = run(SMDUMP, "--pid", pid, *options).stdout
+        for megabytes in range(24, 100, 3):
+            done = run("prlimit", f"--as={megabytes << 20}", BUILD / ".libs/smdump", "--pid", pid,
+                       *options, check=False, env={"LD_LIBRARY_PATH": str(BUILD / ".libs")})
+            assert done.stderr if done.returncode else done.stdout == whole, megabytes
+            outcomes.add(done.stderr.splitlines()[-1] if done.returncode else "whole")
+            if not done.returncode:
+                break
+    assert outcomes >= {"smdump: out of memory", "whole"}

@@ -88,3 +88,44 @@ def test_module_assembly_keeps_a_map_that_smprep_cannot_reach(shop, linker):
     objects, expected = chain(shop, 2, extra=KEEP_BLOB, prepare=False)
     program = shop.link("-no-pie", *shop.linker(linker), "-Wl,--gc-sections", *objects)
     shop.stress(program, expected=expected)
+
+
+def test_a_frame_in_a_library_that_was_closed_since_the_last_sync(shop, loader):
+    shop.assert_refused(loader, "SM_ERR_UNKNOWN_CODE", "no code",
+                        arguments=["open", plugin(shop, 40), "sync", "haunt"])
+
+
+@pytest.mark.parametrize("ending", [["close"], []], ids=["dlclose", "exit"])
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_a_destructor_in_a_shared_object_may_collect(shop, loader, linker, ending):
+    made = shop.compile(source("linking/plugin.ll", SIZE=40), optimise=False)
+    library = shop.link_alone("-shared", *shop.linker(linker), made,
+                              shop.compile_c("linking/destructor.cc", "-fno-exceptions"))
+    assert obey(shop, loader, "open", library, "sync", *ending) == ["40"]
+
+
+def test_a_child_forked_inside_dlclose_can_sync(shop):
+    objects, expected = chain(shop, 2)
+    program = shop.link("-rdynamic", *objects, main="linking/fork_in_dlclose.c")
+    assert shop.run(program, plugin(shop, 40)).stdout.split() == [str(expected)] * 2
+
+
+def test_a_map_that_is_both_synced_and_added(shop):
+    objects, _ = chain(shop, 1, extra=KEEP_BLOB)
+    lines = shop.run(shop.link(*objects, main="linking/added_too.c")).stdout.splitlines()
+    assert ["clash" if "both register this code" in line else line for line in lines] == [
+        "ok", "ok", "clash", "ok", "clash"]
+
+
+def test_an_added_map_may_name_a_loaded_objects_inline_function(shop):
+    def copy(size, name, extra=""):
+        return shop.compile(extra + source("linking/inline_copy.ll", SIZE=size, USER=name),
+                            optimise=False)
+
+    library = shop.link_alone("-shared", copy(
+        200, "entry", "@__LLVM_StackMaps = external hidden global i8\n"
+                      "@blob = global ptr @__LLVM_StackMaps\n"))
+    run(tool("llvm-objcopy-19"), "--rename-section", ".llvm_stackmaps=.hidden_map", library)
+    loader = shop.link("-rdynamic", copy(8, "unused"), main="linking/loader.c")
+    assert obey(shop, loader, "open", library, "sync", "stats", "add", "stats", "run") == [
+        "safepoints=3,unchecked=0", "safepoints=5,unchecked=0", "33"]

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from toolchain import ROOT, run, tool
+from toolchain import FULL, ROOT, run, tool
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -16,6 +16,7 @@ RUNTIME = """
 struct fiber { sm_context *parked; } *self, *fiber;
 void die(const char *message), *forward(void *heap, void *object);
 void switch_to_scheduler(struct fiber *from), do_read(void *request);
+void run_event_loop(void), handle_event(void *data);
 static void visit(void **const *slots, size_t count, void *heap), collect(void *heap);
 sm_index *index; sm_module *module; sm_world *world; sm_error err;
 void *heap, *my_thread, *map, *eh_frame, *section;
@@ -63,3 +64,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", words).replace(" ", "-") for words in headings]
+
+
+@pytest.mark.parametrize("llvm", [16, 19, 22] if FULL else [19])
+def test_the_poll_survives_its_pipeline(tmp_path, llvm):
+    page = (ROOT / "docs/runtime.md").read_text()
+    (tmp_path / "program.ll").write_text(re.search(r"```llvm\n(.*?)```", page, re.DOTALL)[1] + """
+        @stop_wanted = external global i32
+        declare void @poll_slowly()
+        define void @spin() uwtable gc "statepoint-example" {
+          br label %again
+        again:
+          %wanted = load volatile i32, ptr @stop_wanted
+          br label %again
+        }""")
+    command = re.search(r"^opt (.*place-safepoints.*)", page, re.MULTILINE)[1]
+    run("sh", "-ec", f"{tool(f'opt-{llvm}')} {command}", cwd=tmp_path)
+    listing = run(tool(f"llvm-dis-{llvm}"), tmp_path / "program.bc", "-o", "-").stdout
+    assert re.search(r"gc\.statepoint.*@poll_slowly", listing)

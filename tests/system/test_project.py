@@ -5,8 +5,8 @@ import re
 import pytest
 from toolchain import BUILD, ROOT, run
 
-LAYERS = ["base", "arch", "format", "object", "unwind", "table", "registry", "profile", "walk",
-          "names", "inspect", "target"]
+LAYERS = ["base", "arch", "format", "object", "unwind", "os", "table", "registry", "profile",
+          "walk", "world", "names", "inspect", "target"]
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])

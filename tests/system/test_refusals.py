@@ -4,11 +4,16 @@ import re
 
 import pytest
 from toolchain import (AARCH64, CONFIGS, EACH_TARGET, REGISTER_ROOTS, X86_64, read_records, run,
-                       source)
+                       source, tool)
+from views import SMDUMP
 
 everywhere = pytest.mark.parametrize("config", CONFIGS, ids=str)
 on_each_target = pytest.mark.parametrize("config", EACH_TARGET, ids=str)
 TRUST = ["SM_INDEX_TRUST_STACK_SIZES"]
+
+
+def count_fdes(path):
+    return run(tool("llvm-dwarfdump-19"), "--eh-frame", path).stdout.count(" FDE ")
 
 
 @everywhere
@@ -32,23 +37,30 @@ def test_the_remedy_for_a_call_without_a_record(shop):
 @everywhere
 def test_a_foreign_frame_without_unwind_data(shop):
     made = shop.compile(source("refused/bare_frame.ll"))
-    shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "no unwind data", "uwtable")
+    assert read_records(made) and count_fdes(made) < len(shop.symbol_sizes(made)) - 1
+    done = shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "no unwind data", "uwtable",
+                               "sm_reenter")
+    assert "sm_enter" not in done.stdout and done.stdout.count("refused") >= 3
 
 
 @everywhere
 def test_a_managed_function_without_unwind_data(shop):
     made = shop.compile(source("frames/stack_arguments.ll"), attributes="nounwind")
+    assert read_records(made) and count_fdes(made) == 0
     shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "managed function", "uwtable")
 
 
 def test_vouching_does_not_cover_dynamic_frames(shop):
     made = shop.compile(source("frames/dynamic.ll"), attributes="nounwind")
+    assert 2**64 - 1 in {record.stack_size for record in read_records(made)}
+    assert count_fdes(made) == 0
     shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "dynamic frame", flags=TRUST)
 
 
 def test_vouching_loses_the_registers_of_older_frames(shop):
     text = source("frames/across_bridge.ll", BRIDGE="through_c")
     made = shop.compile(text, *REGISTER_ROOTS, attributes="nounwind")
+    assert read_records(made)[-1].roots[0].kind == "Register" and count_fdes(made) == 0
     shop.assert_refused(shop.link(made), "SM_ERR_LOST_REGISTER", "younger frame", flags=TRUST)
 
 
@@ -63,6 +75,7 @@ def test_a_root_in_a_register_that_the_callee_destroys(shop, config):
 @everywhere
 def test_a_managed_function_interrupted_by_a_signal(shop):
     made = shop.compile(source("refused/interrupted.ll"))
+    assert read_records(made)
     shop.assert_refused(shop.link(made), "SM_ERR_INTERRUPTED", "signal", "poll")
 
 
@@ -96,4 +109,42 @@ def test_a_map_whose_function_was_overridden(shop):
           call void @gc_collect()
           ret i64 0
         }""", optimise=False)
+    assert read_records(managed) and not read_records(other)
     shop.assert_refused(shop.link(other, managed), "SM_ERR_CONFLICT", "another copy")
+
+
+@on_each_target
+def test_a_register_root_that_a_signal_caught_in_two_places(shop):
+    text = source("frames/across_bridge.ll", BRIDGE="through_saving_fault")
+    made = shop.compile("declare i64 @through_saving_fault(ptr, %gc, i64)\n" + text,
+                        *REGISTER_ROOTS)
+    assert {root.kind for root in read_records(made)[-1].roots} == {"Register"}
+    program = shop.link(made, shop.compile_c("refused/saving_fault.c"))
+    shop.assert_refused(program, "SM_ERR_LOST_REGISTER", "signal", "outside the handler")
+
+
+def test_a_missing_rewrite_pass_is_named(shop):
+    made = shop.compile(source("refused/unrewritten.ll"), rewrite=False)
+    assert f"Record ID: {0xABCDEF0F}" in run(tool("llvm-readobj-19"), "--stackmap", made).stdout
+    program = shop.link(made)
+    done = shop.assert_refused(program, "SM_ERR_AMBIGUOUS", "rewrite-statepoints-for-gc")
+    checked = run(SMDUMP, "--check", program).stdout
+    assert "rewrite-statepoints-for-gc" in checked and "BY_SHAPE" not in done.stdout + checked
+    shop.stress(program, expected=7, flags=["SM_INDEX_STATEPOINTS_BY_SHAPE"])
+
+
+def test_an_empty_index_is_not_blamed_on_the_linker_alone(shop):
+    def refusal(call, *flags):
+        made = shop.compile(f"""
+            declare void @llvm.experimental.stackmap(i64, i32, ...)
+            define i64 @run() #0 {{
+              {call}
+              ret i64 0
+            }}""")
+        return shop.assert_refused(shop.link(made), "SM_ERR_NO_MAP",
+                                   flags=["SM_INDEX_REQUIRE_MAP", *flags]).stdout
+
+    plain = refusal("call void (i64, i32, ...) @llvm.experimental.stackmap(i64 5, i32 0)")
+    assert "only stackmaps" in plain and "gc-sections" not in plain
+    assert re.search("either .*rewrite.* or .*gc-sections", refusal(""))
+    assert "gc-sections" not in refusal("", "SM_INDEX_NO_FILES")

@@ -88,3 +88,31 @@ def test_valgrind_is_quiet(shop):
     done = run(tool("valgrind"), "-q", "--error-exitcode=9", "--leak-check=full",
                shop.link_alone(*sources, *SHARED))
     assert "(right)" in done.stdout and done.stderr == ""
+
+
+@pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+@pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
+@pytest.mark.parametrize("bridge", ["through_reenter", "through_unblock"])
+def test_a_callback_from_code_without_unwind_data(shop, bridge, flags):
+    text = source("frames/across_bridge.ll", BRIDGE=bridge)
+    made = shop.compile(f"declare i64 @{bridge}(ptr, %gc, i64)\n{text}", *flags)
+    bare = shop.compile_c("../support/bare_call.S")
+    assert b".eh_frame" not in bare.read_bytes()
+    shop.stress(shop.link(made, shop.compile_c("runtime/callbacks.c"), bare), expected=63213)
+
+
+def fenced_stack(shop):
+    made = shop.compile(source("runtime/descend.ll"), optimise=False)
+    return shop.link(made, main="runtime/fenced_stack.c")
+
+
+def test_look_ahead_stays_inside_the_bounds(shop):
+    memcheck = [tool("valgrind"), "-q", "--error-exitcode=9", "--undef-value-errors=no"]
+    counts = run(*memcheck, fenced_stack(shop), "bounded").stdout.split()
+    assert len(counts) >= 4 and set(counts) == {"300"}
+
+
+@pytest.mark.parametrize("config", [Config(AARCH64)], ids=str)
+@pytest.mark.parametrize("arguments", [[], ["bounded"]], ids=str)
+def test_look_ahead_under_memory_tagging(shop, arguments):
+    assert shop.run(fenced_stack(shop), *arguments).stdout.split() == ["300"] * 4

@@ -166,7 +166,7 @@ class Workshop:
         return self.folder / f"{self.config}-{self.count}{suffix}"
 
     def compile(self, text, *flags, optimise=True, attributes="uwtable", prepare=True,
-                model="pic", polls=False):
+                model="pic", polls=False, rewrite=True):
         config = self.config
         triple = f"-mtriple={self.target.name}-linux-gnu"
         written, bitcode, made = (self.new_path(suffix) for suffix in (".ll", ".bc", ".o"))
@@ -174,7 +174,8 @@ class Workshop:
         written.write_text(
             f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n")
         passes = ("default<O2>," * (optimise and config.level > 0)
-                  + "function(place-safepoints)," * polls + "rewrite-statepoints-for-gc")
+                  + "function(place-safepoints)," * polls
+                  + ("rewrite-statepoints-for-gc" if rewrite else "verify"))
         # Left alone, the pass recomputes most derived pointers in place of keeping them.
         run(tool(f"opt-{config.llvm}"), triple, f"-passes={passes}",
             "-spp-rematerialization-threshold=0", written, "-o", bitcode)
@@ -242,7 +243,9 @@ class Workshop:
     def assert_refused(self, program, status, *words, arguments=(), **options):
         done = self.run(program, *arguments, check=False, **options)
         assert done.returncode == REFUSED, done
-        refusal = done.stdout.splitlines()[-1]
-        assert refusal.startswith(f"refused {header_constant(status)}: "), refusal
-        assert all(word in refusal for word in words), refusal
+        refusals = re.findall("^refused .*", done.stdout, re.MULTILINE)
+        assert refusals, done
+        for refusal in refusals:
+            assert refusal.startswith(f"refused {header_constant(status)}: "), refusal
+            assert all(word in refusal for word in words), refusal
         return done

@@ -4,6 +4,8 @@
 #include "walk/index.h"
 #include "walk/native.h"
 
+#include <sys/mman.h>
+
 #define ROUNDS 42 /* Each mix of habits, oddity and table size. */
 
 typedef struct trial {
@@ -207,6 +209,54 @@ START_TEST(defers_derived_pointers)
 }
 END_TEST
 
+static void count_slots(void **const *slots, size_t count, void *total)
+{
+    (void)slots;
+    *(size_t *)total += count;
+}
+
+static void check_read_only(trial *t)
+{
+    size_t bytes = (size_t)(t->stack.high - t->stack.low) * sizeof *t->stack.low;
+    EXPECT(mprotect(t->stack.low, bytes, PROT_READ) == 0);
+    ASSERT_OK(scan(t, (sm_scan_options){0}, count_slots));
+}
+
+START_TEST(writes_nothing_if_nothing_moves)
+{
+    on_random_stacks(_i, check_read_only);
+}
+END_TEST
+
+START_TEST(refuses_a_register_that_a_plain_frame_has_lost)
+{
+    const uint64_t plain = 0x7500000000, older = plain + 64;
+    const uint8_t loses_register[] = {0x0c, SP_REGISTER,
+                                      16, /* DW_CFA_def_cfa */
+                                      0x05, COLUMN_REGISTER(SM_NATIVE_ARCH->ra_column),
+                                      1,                         /* DW_CFA_offset_extended */
+                                      0x07, COLUMN_REGISTER(1)}; /* DW_CFA_undefined */
+    fake_code code = {0};
+    fake_function(&code, older, 16, RECORDS(STATEPOINT(4, NO_DEOPT, IN_COLUMN(1), IN_COLUMN(1))));
+    put_fde(&code.eh_frame, plain, 64, loses_register, sizeof loses_register);
+    test_function function = {plain, 16U - SM_NATIVE_ARCH->call_pushes,
+                              RECORDS(STATEPOINT(4, NO_DEOPT))};
+    put_blob(&code.map, &(test_blob){3, 1, &function, 0, NULL});
+    sm_index *index = new_index((sm_index_options){0});
+    use_kernel(index, _i);
+    ASSERT_OK(add_fake_code(index, &code, NULL));
+
+    struct {
+        sm_context context;
+        uint64_t frames[4];
+    } stack = {{.return_address = plain + 4}, {0, older + 4, 0, (uintptr_t)sm_enter_return}};
+    ASSERT_FAILS(sm_scan_context(index, &stack.context, NULL, NULL, &last_error),
+                 SM_ERR_LOST_REGISTER, "younger frame");
+    sm_index_destroy(index);
+    fake_code_fini(&code);
+}
+END_TEST
+
 TEST_FILE("kernels")
 {
     add_for_each_kernel(tests, moves_each_root_once);
@@ -215,4 +265,6 @@ TEST_FILE("kernels")
     add_for_each_kernel(tests, keeps_inside_the_bounds);
     add_for_each_kernel(tests, refuses_a_damaged_frame_pointer);
     add_for_each_kernel(tests, defers_derived_pointers);
+    add_for_each_kernel(tests, writes_nothing_if_nothing_moves);
+    add_for_each_kernel(tests, refuses_a_register_that_a_plain_frame_has_lost);
 }

@@ -63,6 +63,26 @@ static struct {
     uint64_t frame[4];
 } stack;
 
+START_TEST(a_return_address_in_data_is_not_blamed_on_dlopen)
+{
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(sm_index_sync(the_index, &last_error));
+    stack.context.return_address = (uintptr_t)&status;
+    ASSERT_FAILS(sm_scan_context(the_index, &stack.context, NULL, NULL, &last_error),
+                 SM_ERR_UNKNOWN_CODE, "points into the data of");
+    ck_assert_ptr_null(strstr(last_error.message, "dlopen"));
+}
+END_TEST
+
+START_TEST(reentering_needs_a_context)
+{
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(sm_index_sync(the_index, &last_error));
+    sm_reenter(NULL, scan_here, NULL);
+    ASSERT_FAILS(status, SM_ERR_ARGUMENT, "sm_reenter");
+}
+END_TEST
+
 START_TEST(a_stack_that_loops_is_refused)
 {
     put_cie(&code.eh_frame);
@@ -199,6 +219,8 @@ TEST_FILE("scan")
     tcase_add_checked_fixture(tests, NULL, tear_down);
     tcase_add_test(tests, code_is_unknown_until_a_sync);
     tcase_add_test(tests, a_runtime_vets_foreign_frames_down_to_sm_enter);
+    tcase_add_test(tests, a_return_address_in_data_is_not_blamed_on_dlopen);
+    tcase_add_test(tests, reentering_needs_a_context);
     tcase_add_test(tests, a_stack_that_loops_is_refused);
     tcase_add_test(tests, a_stack_switch_crosses_no_watermark);
     tcase_add_test(tests, bounds_catch_a_damaged_base_pointer);

@@ -1,9 +1,12 @@
 /*
  * Does what its arguments say, in order:
  *   open PATH, close, sync, run (prints the result of the library's `entry`), stats,
- *   move FROM TO, remove PATH, chdir PATH, race PATH (syncs beside a thread that loads it)
+ *   move FROM TO, remove PATH, chdir PATH, race PATH (syncs beside a thread that loads it),
+ *   add (the library's `blob`), haunt (closes the library, and scans a frame in it with no sync
+ * between)
  */
 #include "support/collector.h"
+#include "walk/native.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -62,6 +65,20 @@ static void race(const char *path)
     printf("%" PRIu64 "\n", sum);
 }
 
+static void add_blob(void)
+{
+    sm_error err;
+    gc_require(sm_index_add_blob(gc_index, *(void **)dlsym(library, "blob"), NULL, &err), &err);
+}
+
+static void haunt(void)
+{
+    sm_context context = {.return_address = (uintptr_t)dlsym(library, "entry") + 1};
+    sm_error err;
+    dlclose(library);
+    gc_require(sm_scan_context(gc_index, &context, NULL, NULL, &err), &err);
+}
+
 static void print_stats(void)
 {
     sm_index_stats stats = {.size = sizeof stats};
@@ -86,6 +103,10 @@ static int obey(const char *command, char **operands)
         return dlclose(library), 0;
     else if (strcmp(command, "sync") == 0)
         return sync_index(), 0;
+    else if (strcmp(command, "add") == 0)
+        return add_blob(), 0;
+    else if (strcmp(command, "haunt") == 0)
+        return haunt(), 0;
     else if (strcmp(command, "stats") == 0)
         return print_stats(), 0;
     else

@@ -4,7 +4,7 @@ declare void @poll_slowly()
 declare void @block_briefly()
 declare void @yield_fiber()
 
-define internal void @gc.safepoint_poll() {
+define weak void @gc.safepoint_poll() {
   %wanted = load atomic i32, ptr @stop_wanted monotonic, align 4
   %go_on = icmp eq i32 %wanted, 0
   br i1 %go_on, label %done, label %slow

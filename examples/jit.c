@@ -197,7 +197,8 @@ int main(int argc, char **argv)
         return 2;
     }
     jit self = {.use_rtdyld = strcmp(argv[1], "rtdyld") == 0,
-                .index = gc_start((gc_config){.space_bytes = 1 << 16, .stress = true})};
+                .index =
+                    gc_start((gc_config){.space_bytes = 1 << 16, .stress = true, .is_jit = true})};
     start_jit(&self);
     bool right = true;
     for (uint64_t round = 0; round < ROUNDS; round++)

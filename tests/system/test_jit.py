@@ -23,9 +23,10 @@ def host(shop, *inputs):
                            *run(config, "--ldflags", "--libs").stdout.split())
 
 
-@pytest.mark.parametrize("size, order", [(8, "one two"), (8, "two one"), (56, "one two")])
+@pytest.mark.parametrize("size, order", [(8, "one two"), (8, "two one"), (16, "one two")])
 def test_objects_that_share_an_inline_function(shop, size, order):
     objects = [inline_copy(shop, "one"), inline_copy(shop, "two", size)]
+    assert (read_records(objects[0])[0] == read_records(objects[1])[0]) == (size == 8)
     assert run(host(shop), *objects, "--", *order.split()).stdout == "66\n"
 
 

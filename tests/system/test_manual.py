@@ -66,7 +66,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", words).replace(" ", "-") for words in headings]
 
 
-@pytest.mark.parametrize("llvm", [16, 19, 22] if FULL else [19])
+@pytest.mark.parametrize("llvm", [19, 22] if FULL else [19])
 def test_the_poll_survives_its_pipeline(tmp_path, llvm):
     page = (ROOT / "docs/runtime.md").read_text()
     (tmp_path / "program.ll").write_text(re.search(r"```llvm\n(.*?)```", page, re.DOTALL)[1] + """

@@ -5,6 +5,8 @@ noinst_LTLIBRARIES = src/libcommon.la src/libcore.la
 src_libcommon_la_SOURCES = \
 	src/arch/aarch64.c \
 	src/arch/arch.h \
+	src/arch/convention.c \
+	src/arch/convention.h \
 	src/arch/x86_64.c \
 	src/base/common.h \
 	src/base/error.c \
@@ -33,6 +35,8 @@ src_libcommon_la_SOURCES = \
 	src/registry/compile.h \
 	src/registry/copies.c \
 	src/registry/epoch.h \
+	src/registry/frame_checks.c \
+	src/registry/frame_checks.h \
 	src/registry/functions.c \
 	src/registry/module.c \
 	src/registry/module.h \

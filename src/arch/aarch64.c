@@ -1,5 +1,5 @@
 /* AArch64, AAPCS64, little-endian. */
-#include "arch/arch.h"
+#include "arch/convention.h"
 #include "base/reader.h"
 
 #include <elf.h>
@@ -33,6 +33,22 @@ static bool has_scalable_frame(const uint8_t *code, size_t size)
     return false;
 }
 
+static uint8_t read_prologue(const uint8_t *code, size_t size)
+{
+    uint8_t found = 0;
+    for (size_t end = 4; end <= size; end += 4) {
+        uint32_t instruction = last_instruction(code, end);
+        if (instruction == 0xb24403bd) /* orr x29, x29, #1 << 60 */
+            found |= SM_PROLOGUE_TAGS_FP;
+        /* stp xA, xB, [sp, #-N]. Over 504 bytes into the save area, LLVM lets the offset wrap. */
+        if ((instruction & 0xffe003e0) == 0xa92003e0)
+            found |= SM_PROLOGUE_MISPLACES_SAVES;
+        if ((instruction & 0xff8003ff) == 0x910003fd) /* add x29, sp, #N */
+            break;
+    }
+    return found;
+}
+
 /* mov x0, x19; cbnz x0, setcontext; b exit */
 static bool starts_context_trampoline(const uint8_t *code, size_t size)
 {
@@ -53,6 +69,22 @@ static bool starts_context_trampoline(const uint8_t *code, size_t size)
     X(35, 16, "x16") X(36, 17, "x17") X(37, 18, "x18") X(38, 31, "sp")  X(39, 30, "x30")
 /* clang-format on */
 
+/* As masks of the columns above. */
+enum {
+    X29 = 1 << 0,
+    X20 = 1 << 2,
+    X22 = 1 << 4,
+};
+
+static const sm_convention conventions[] = {
+    {"fastcc", 8, .may_pop = true}, /* Under -tailcallopt. */
+    {"ghccc", 10, .destroys = SM_EVERY_COLUMN},
+    {"tailcc", 18, .may_pop = true},
+    {"swifttailcc", 20, .may_pop = true, .destroys = X20 | X22},
+    {"preserve_nonecc", 21, .destroys = SM_EVERY_COLUMN & ~(uint32_t)X29},
+    {0},
+};
+
 const sm_arch sm_arch_aarch64 = {
     .name = "AArch64",
     .elf_machine = EM_AARCH64,
@@ -62,6 +94,8 @@ const sm_arch sm_arch_aarch64 = {
     .sp_column = 38,
     .ra_column = 39,
     .syscall_size = 4,
+    .conventions = conventions,
+    .read_prologue = read_prologue,
     .ends_with_call = ends_with_call,
     .ends_with_syscall = ends_with_syscall,
     .has_scalable_frame = has_scalable_frame,

@@ -18,6 +18,15 @@ enum {
     SM_WORD = 8,
 };
 
+/* What a prologue can do that its unwind data does not say. The first two are swiftasync's. */
+enum {
+    SM_PROLOGUE_TAGS_FP = 1,         /* It sets SM_ASYNC_TAG in the frame pointer that it saves. */
+    SM_PROLOGUE_HIDES_CONTEXT = 2,   /* It pushes a context that the map's offsets leave out. */
+    SM_PROLOGUE_MISPLACES_SAVES = 4, /* It saves registers below the stack pointer. */
+};
+
+#define SM_ASYNC_TAG SM_BIT(60)
+
 typedef struct sm_arch {
     const char *name;
     uint16_t elf_machine;
@@ -29,10 +38,14 @@ typedef struct sm_arch {
     uint8_t ra_column;
     uint8_t call_pushes; /* Bytes of return address, which LLVM's stack size leaves out. */
     uint8_t syscall_size;
+    bool pushes_arguments; /* LLVM may push them at a call, and its stack size leaves them out. */
 
     uint8_t register_of[SM_COLUMNS];             /* DWARF number, by column. */
     uint8_t column_plus_one[SM_DWARF_REGISTERS]; /* By DWARF number; 0 where there is none. */
     const char *column_names[SM_COLUMNS];
+
+    /* The calling conventions that save less than C's, or pop their arguments. */
+    const struct sm_convention *conventions;
 
     /* These look at the instruction that ends at `code + size`. */
     /* A patch area's nop counts as a call, and so does a debugger's breakpoint on one. */
@@ -44,6 +57,10 @@ typedef struct sm_arch {
 
     /* Whether a function's frame has an area that LLVM's stack size omits. May be NULL. */
     bool (*has_scalable_frame)(const uint8_t *code, size_t size);
+
+    /* A function's SM_PROLOGUE_ bits. It reads only until the frame pointer is set, which is as a
+     * rule at the start, but LLVM may put an early exit first. */
+    uint8_t (*read_prologue)(const uint8_t *code, size_t size);
 
     /* Whether code starts as glibc's makecontext trampoline does. */
     bool (*starts_context_trampoline)(const uint8_t *code, size_t size);

@@ -1,5 +1,5 @@
 /* x86-64, System V psABI. */
-#include "arch/arch.h"
+#include "arch/convention.h"
 
 #include <elf.h>
 #include <string.h>
@@ -50,6 +50,27 @@ static bool reserves_before_push(const uint8_t *code, size_t size)
             (size >= 8 && memcmp(code + size - 8, "\x48\x81\xec", 3) == 0));
 }
 
+#define STARTS_WITH(code, size, bytes) \
+    ((size) >= sizeof(bytes) - 1 && memcmp(code, bytes, sizeof(bytes) - 1) == 0)
+
+static uint8_t read_prologue(const uint8_t *code, size_t size)
+{
+    uint8_t found = 0;
+    for (; size; code++, size--) {
+        /* push %rbp; mov %rsp, %rbp */
+        if (STARTS_WITH(code, size, "\x55\x48\x89\xe5"))
+            return 0;
+        /* bts $60, %rbp */
+        if (STARTS_WITH(code, size, "\x48\x0f\xba\xed\x3c"))
+            found = SM_PROLOGUE_TAGS_FP;
+        /* push %rbp; push %r14 or push $0; lea 8(%rsp), %rbp */
+        if (STARTS_WITH(code, size, "\x55\x41\x56\x48\x8d\x6c\x24\x08") ||
+            STARTS_WITH(code, size, "\x55\x6a\x00\x48\x8d\x6c\x24\x08"))
+            return found | SM_PROLOGUE_HIDES_CONTEXT;
+    }
+    return 0;
+}
+
 /* Perhaps endbr64, then mov %rbx, %rsp. */
 static bool starts_context_trampoline(const uint8_t *code, size_t size)
 {
@@ -65,6 +86,31 @@ static bool starts_context_trampoline(const uint8_t *code, size_t size)
     X(15, 7, "rsp")  X(16, 16, "rip")
 /* clang-format on */
 
+/* As masks of the columns above. */
+enum {
+    RBP = 1 << 0,
+    RBX = 1 << 1,
+    R12 = 1 << 2,
+    R13 = 1 << 3,
+    R14 = 1 << 4,
+    R15 = 1 << 5,
+};
+
+/* Those that pop, other than the two tail conventions, do so only under -tailcallopt. */
+static const sm_convention conventions[] = {
+    {"fastcc", 8, .may_pop = true},
+    {"ghccc", 10, .may_pop = true, .destroys = SM_EVERY_COLUMN},
+    {"HiPE", 11, .may_pop = true, .destroys = SM_EVERY_COLUMN},
+    {"tailcc", 18, .may_pop = true},
+    {"cfguard_checkcc", 19, .destroys = SM_EVERY_COLUMN}, /* It saves only 32-bit halves. */
+    {"swifttailcc", 20, .may_pop = true, .destroys = R13 | R14},
+    {"preserve_nonecc", 21, .destroys = RBX | R12 | R13 | R14 | R15},
+    {"intel_ocl_bicc", 77, .may_destroy = RBP | R12 | R13},     /* With AVX-512. */
+    {"hhvmcc", 81, .may_destroy = RBP | RBX | R13 | R14 | R15}, /* In LLVM 16. */
+    {"x86_regcallcc", 92, .may_pop = true, .may_destroy = R12 | R13 | R14 | R15}, /* Arguments. */
+    {0},
+};
+
 const sm_arch sm_arch_x86_64 = {
     .name = "x86-64",
     .elf_machine = EM_X86_64,
@@ -75,6 +121,9 @@ const sm_arch sm_arch_x86_64 = {
     .ra_column = 16,
     .call_pushes = 8,
     .syscall_size = 2,
+    .pushes_arguments = true,
+    .conventions = conventions,
+    .read_prologue = read_prologue,
     .ends_with_call = ends_with_call,
     .ends_with_syscall = ends_with_syscall,
     .reserves_before_push = reserves_before_push,

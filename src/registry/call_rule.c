@@ -1,5 +1,6 @@
 /* Finds the rule for a managed call site, and checks the map against the unwind data. */
 #include "registry/compile.h"
+#include "registry/frame_checks.h"
 
 #define STALE_HINT                                                                            \
     "; the map is of another copy of this function (weak, or COMDAT), so compile all copies " \
@@ -13,7 +14,7 @@ void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
     finder->fde = fde;
     finder->check_calls = compiler->source->check_calls;
     finder->code = NULL;
-    finder->started = false;
+    finder->started = finder->has_read_prologue = false;
 }
 
 static sm_status rule_without_unwind_data(sm_rule_finder *finder, sm_error *err)
@@ -41,13 +42,16 @@ static sm_status check_rule(const sm_rule_finder *finder, sm_error *err)
         (rule->cfa_column != arch->sp_column && rule->cfa_column >= arch->root_count))
         return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                        "the unwind data does not lead from this managed call to its caller");
+    uint64_t stack_size = finder->function->stack_size;
+    SM_TRY(sm_check_not_outlined(arch, stack_size, err));
+    SM_TRY(sm_check_saves(rule, err));
     if (rule->cfa_column != arch->sp_column)
         return SM_OK;
 
-    /* Pushed arguments can make the frame larger than its stack size, but never smaller. */
-    uint64_t stack_size = finder->function->stack_size;
+    /* Where LLVM pushes arguments, they make the frame larger than its stack size. */
     int64_t room = (int64_t)rule->cfa_offset - arch->call_pushes;
-    if (rule->cfa_offset <= 0 || room < 0 || stack_size > (uint64_t)room)
+    if (rule->cfa_offset <= 0 || room < 0 || stack_size > (uint64_t)room ||
+        (stack_size < (uint64_t)room && !arch->pushes_arguments))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0,
                        "the map gives a stack size of %" PRId64
                        ", and the unwind data %" PRId64 STALE_HINT,
@@ -107,6 +111,39 @@ static sm_status start(sm_rule_finder *finder, sm_error *err)
     return check_prologue(finder, err);
 }
 
+static uint8_t read_prologue(sm_rule_finder *finder)
+{
+    const sm_fde *fde = finder->fde;
+    if (!finder->has_read_prologue)
+        finder->prologue =
+            finder->compiler->arch->read_prologue(finder->code, fde->end - fde->start);
+    finder->has_read_prologue = true;
+    return finder->prologue;
+}
+
+/* Says why a row gives no rule. */
+static sm_status refuse_row(const sm_arch *arch, const sm_row *row, sm_error *err)
+{
+    if (row->cfa_expression && arch->has_scalable_frame)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "this frame holds SVE objects and has no frame pointer, so LLVM's root "
+                       "offsets can be wrong; compile it with \"frame-pointer\"=\"all\"");
+    if (row->cfa_expression)
+        return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                       "the unwind data at this managed call is not a register plus offsets, as "
+                       "when LLVM pushes the frame pointer round a call that may destroy it, such "
+                       "as ghccc; use another convention, or call from a function with no frame "
+                       "pointer, variable alloca or over-aligned local");
+    if (row->recovery[arch->ra_column] == SM_UNCHANGED)
+        return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                       "this managed function makes a call without saving its return address, as "
+                       "a ghccc function does on AArch64; give it another convention, such as "
+                       "preserve_nonecc or tailcc");
+    return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                   "the unwind data at this managed call is not a register plus offsets; keep the "
+                   "unwind data that LLVM wrote for the function");
+}
+
 sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error *err)
 {
     const sm_arch *arch = finder->compiler->arch;
@@ -134,12 +171,9 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
         finder->cfi.row.cfa_offset == finder->rule.cfa_offset)
         return SM_OK;
     finder->edits = finder->cfi.edits;
-    if (sm_rule_from_row(&finder->rule, arch, &finder->cfi.row))
-        return check_rule(finder, err);
-    if (arch->has_scalable_frame && finder->cfi.row.cfa_expression)
-        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "this frame holds SVE objects and has no frame pointer, so LLVM's root "
-                       "offsets can be wrong; compile it with \"frame-pointer\"=\"all\"");
-    return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
-                   "the unwind data at this managed call is not a register plus offsets");
+    if (!sm_rule_from_row(&finder->rule, arch, &finder->cfi.row))
+        return refuse_row(arch, &finder->cfi.row, err);
+    if (finder->code && sm_row_may_omit_prologue(&finder->cfi))
+        finder->rule.prologue = read_prologue(finder);
+    return check_rule(finder, err);
 }

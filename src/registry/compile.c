@@ -1,5 +1,6 @@
 #include "registry/compile.h"
 
+#include "registry/frame_checks.h"
 #include "table/table.h"
 
 typedef struct function_state {
@@ -40,6 +41,8 @@ static sm_status build_shape(sm_compiler *compiler, function_state *state, const
     const sm_function *function = &state->listed->function;
     const sm_source *source = compiler->source;
     const sm_shape *shape;
+    SM_TRY(sm_check_locations(compiler->arch, site->rule, site->stack_size, site->record,
+                              site->statepoint, err));
     SM_TRY(sm_shape_build(&compiler->shapes, site, &shape, err));
     SM_TRY(check_handlers(compiler->options, shape, err));
     if (shape->sp_from_cfa)

@@ -88,6 +88,8 @@ typedef struct sm_rule_finder {
     const uint8_t *code; /* Once started, unless the source was accepted. */
     bool check_calls;
     bool started;
+    bool has_read_prologue;
+    uint8_t prologue;
     sm_cfi cfi;
     sm_rule rule;
     uint64_t edits; /* Those of `cfi` when the rule was made. */

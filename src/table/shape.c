@@ -2,6 +2,7 @@
  */
 #include "table/shape.h"
 
+#include "arch/convention.h"
 #include "format/layout.h"
 
 #define WIDEST_VECTOR 256
@@ -223,13 +224,6 @@ static void fill_locations(const sm_shape_builder *builder, sm_shape *shape)
     }
 }
 
-/* LLVM's fastcc (under -tailcallopt), GHC, HiPE, tailcc and swifttailcc. */
-static bool callee_may_pop(uint32_t convention)
-{
-    return convention == 8 || convention == 10 || convention == 11 || convention == 18 ||
-           convention == 20;
-}
-
 bool sm_record_counts_from_sp(const sm_arch *arch, const sm_record *record)
 {
     for (size_t i = 0; i < record->location_count; i++) {
@@ -248,7 +242,7 @@ static void size_frame(const sm_arch *arch, const sm_call_site *site, sm_shape *
     } else if (site->stack_size <= LARGEST_FRAME - SM_WORD) {
         shape->frame_size = (uint32_t)site->stack_size + arch->call_pushes;
         /* With a frame pointer, LLVM counts from sp only in functions that push no arguments. */
-        shape->sp_from_cfa = callee_may_pop(shape->calling_convention) &&
+        shape->sp_from_cfa = sm_convention_of(arch, shape->calling_convention)->may_pop &&
                              sm_record_counts_from_sp(arch, site->record);
     }
 }

@@ -35,7 +35,8 @@ static bool has_plain_layout(const sm_arch *arch, const sm_shape *shape)
         size < (uint32_t)-rule->ra_offset ||
         (arch->call_pushes && rule->ra_offset != -arch->call_pushes))
         return false;
-    if (shape->root_columns || shape->derived_count || shape->has_narrow || shape->object_count)
+    if (shape->root_columns || shape->derived_count || shape->has_narrow || shape->object_count ||
+        rule->prologue)
         return false;
     if (rule->cfa_column == arch->sp_column)
         return shape->address_columns == 0;

@@ -1,4 +1,5 @@
 /* Reads a precise frame's roots and deopt values, and finds the variables that they are. */
+#include "arch/convention.h"
 #include "target/target.h"
 
 typedef struct frame_view {
@@ -22,6 +23,10 @@ static void locate(const frame_view *view, sm_target_value *value)
     sm_location where = value->location;
     int column = sm_arch_column(regs->arch, where.reg);
     uint64_t base;
+    const sm_shape *shape = view->frame->shape;
+    if (sm_convention_loses(regs->arch, sm_convention_of(regs->arch, shape->calling_convention),
+                            shape->flags, where))
+        return;
     if (where.kind == SM_LOCATION_CONSTANT) {
         value->has_value = true;
         value->value = (uint64_t)where.value;

@@ -39,3 +39,14 @@ void sm_rule_from_size(sm_rule *rule, const sm_arch *arch, int32_t stack_size)
         .lost = (uint32_t)sm_arch_preserved(arch),
     };
 }
+
+void sm_untag_frame_pointer(sm_registers *regs)
+{
+    uint64_t tagged;
+    if (sm_registers_get(regs, SM_FP_COLUMN, &tagged)) {
+        regs->at[SM_FP_COLUMN] = tagged & ~SM_ASYNC_TAG;
+        regs->by_value |= SM_BIT(SM_FP_COLUMN);
+    } else {
+        regs->known &= ~SM_BIT(SM_FP_COLUMN);
+    }
+}

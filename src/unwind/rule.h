@@ -14,7 +14,7 @@ typedef struct sm_rule {
     uint8_t cfa_column;
     bool ends_stack; /* The return address is undefined, and nothing else here counts. */
     bool signed_return_address;
-    uint8_t zero;
+    uint8_t prologue; /* SM_PROLOGUE_ bits, which come from the code and not from the row. */
     int32_t saved_at[SM_MAX_PRESERVED];
 } sm_rule;
 
@@ -33,8 +33,23 @@ SM_INLINE bool sm_rules_are_equal(const sm_rule *a, const sm_rule *b)
 /* False if the row needs more than offsets, as a signal frame's does. */
 bool sm_rule_from_row(sm_rule *rule, const sm_arch *arch, const sm_row *row);
 
+/*
+ * Whether the code needs reading for SM_PROLOGUE_ bits. Only a prologue that sets a frame pointer
+ * or saves vector registers has any, and none comes before a function's first row.
+ */
+static inline bool sm_row_may_omit_prologue(const sm_cfi *cfi)
+{
+    return cfi->row_start > cfi->fde->start &&
+           (cfi->row.cfa_column == SM_FP_COLUMN ||
+            (cfi->row.changed & sm_arch_preserved(cfi->arch)) >> cfi->arch->root_count);
+}
+
 /* The rule that a stack size alone gives, where a call pushes the return address. */
 void sm_rule_from_size(sm_rule *rule, const sm_arch *arch, int32_t stack_size);
+
+/* Clears the tag that a swiftasync function set. No place holds the true value, so it is by value.
+ */
+void sm_untag_frame_pointer(sm_registers *regs) __attribute__((cold));
 
 /* Moves the callee-saved registers to the caller's frame. The pc and sp are left alone. */
 SM_INLINE void sm_rule_apply(const sm_rule *rule, uint64_t cfa, sm_registers *regs)
@@ -45,6 +60,8 @@ SM_INLINE void sm_rule_apply(const sm_rule *rule, uint64_t cfa, sm_registers *re
     }
     sm_registers_saved(regs, rule->saved);
     regs->known &= sm_arch_preserved(regs->arch) & ~(uint64_t)rule->lost;
+    if (SM_UNLIKELY(rule->prologue & SM_PROLOGUE_TAGS_FP))
+        sm_untag_frame_pointer(regs);
 }
 
 #endif

@@ -2,6 +2,7 @@
  * The public cursor. It holds no epoch between steps: the shapes of frames that are on a stack
  * belong to modules that cannot be removed.
  */
+#include "arch/convention.h"
 #include "walk/native.h"
 #include "walk/walker.h"
 
@@ -62,6 +63,15 @@ static sm_status locate(const cursor_state *state, const sm_location *location, 
     if (location->kind < SM_LOCATION_REGISTER || location->kind > SM_LOCATION_INDIRECT)
         return SM_FAIL(err, SM_ERR_ARGUMENT, walker->regs.pc,
                        "a location of kind %u has no address", (unsigned)location->kind);
+
+    const sm_shape *shape = state->frame.shape;
+    const sm_convention *convention = sm_convention_of(arch, shape ? shape->calling_convention : 0);
+    if (shape && sm_convention_loses(arch, convention, shape->flags, *location))
+        return SM_FAIL(err, SM_ERR_LOST_REGISTER, walker->regs.pc,
+                       "a value needs %s, which a call of convention %u (%s) may destroy; use "
+                       "another convention for a call whose deopt values are read",
+                       sm_arch_register_name(arch, location->reg), shape->calling_convention,
+                       convention->name);
 
     int column = sm_arch_column(arch, location->reg);
     bool in_register = location->kind == SM_LOCATION_REGISTER;

@@ -1,4 +1,5 @@
 /* A frame that is not in the table is foreign only if it is shown to be. */
+#include "registry/frame_checks.h"
 #include "walk/walker.h"
 
 #include <dlfcn.h>
@@ -63,6 +64,18 @@ static sm_status without_unwind_data(const sm_walker *walker, const sm_module *m
                    "-fasynchronous-unwind-tables, or end the stack above it with sm_enter");
 }
 
+/* Of another process's function it reads only the start, where nearly every prologue is. */
+static uint8_t read_prologue(const sm_registers *regs, const sm_fde *fde)
+{
+    if (!regs->memory)
+        return regs->arch->read_prologue(sm_pointer(fde->start), fde->end - fde->start);
+    uint8_t code[256];
+    size_t size = (size_t)sm_min(fde->end - fde->start, sizeof code);
+    return sm_memory_read(regs->memory, fde->start, code, size)
+               ? regs->arch->read_prologue(code, size)
+               : 0;
+}
+
 static __attribute__((noinline)) sm_status from_unwind_data(sm_walker *walker, sm_walk_frame *frame,
                                                             sm_error *err)
 {
@@ -90,8 +103,17 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_walker *walker, s
     SM_TRY(sm_cfi_start(&cfi, walker->regs.arch, &fde, err));
     SM_TRY(sm_cfi_seek(&cfi, address, err));
     bool is_rule = sm_rule_from_row(&frame->foreign_rule, walker->regs.arch, &cfi.row);
-    if (!frame->foreign_rule.ends_stack && (!is_rule || walker->interrupted || fde.signal_frame))
-        return sm_step_by_row(walker, &cfi, frame, err);
+    bool is_suspect = sm_row_may_omit_prologue(&cfi);
+    uint8_t prologue = is_suspect || walker->interrupted ? read_prologue(&walker->regs, &fde) : 0;
+    frame->foreign_rule.prologue = prologue;
+    if (is_suspect)
+        SM_TRY(sm_check_saves(&frame->foreign_rule, err));
+    if (!frame->foreign_rule.ends_stack && (!is_rule || walker->interrupted || fde.signal_frame)) {
+        SM_TRY(sm_step_by_row(walker, &cfi, frame, err));
+        if (prologue & SM_PROLOGUE_TAGS_FP)
+            sm_untag_frame_pointer(&frame->caller);
+        return SM_OK;
+    }
     if (!walker->interrupted && !frame->off_safepoint)
         sm_rule_cache_put(&index->cache, walker->generation, walker->regs.pc, &frame->foreign_rule);
     if (frame->foreign_rule.ends_stack)

@@ -19,6 +19,11 @@ sm_status sm_walker_require(const sm_walker *walker, uint64_t read, uint64_t wri
     const sm_registers *regs = &walker->regs;
     uint64_t lost = ((read | write) & ~regs->known) | (write & regs->by_value);
     uint64_t doubtful = write & regs->doubtful;
+    if (write & regs->known & regs->by_value & SM_BIT(SM_FP_COLUMN))
+        return SM_FAIL(err, SM_ERR_LOST_REGISTER, 0,
+                       "a value is in %s, of which a younger frame keeps no exact copy, as when a "
+                       "swiftasync function tags it; give this function \"frame-pointer\"=\"all\"",
+                       regs->arch->column_names[SM_FP_COLUMN]);
     if (lost)
         return SM_FAIL(err, SM_ERR_LOST_REGISTER, 0,
                        "this frame needs %s, and a younger frame does not say where it keeps it; "

@@ -184,9 +184,11 @@ START_TEST(version_1_is_indexed_only_where_ownership_is_certain)
 {
     test_record two[] = {STATEPOINT(4, NO_DEOPT), STATEPOINT(8, NO_DEOPT)};
     sm_safepoint found;
-    ASSERT_OK(add_version_1(LIST(test_function, {CODE, 8, 2, two})));
+    uint64_t size = 128 - SM_NATIVE_ARCH->call_pushes;
+    ASSERT_OK(add_version_1(LIST(test_function, {CODE, size, 2, two})));
     ck_assert(sm_index_lookup(the_index, CODE + 8, &found));
-    ASSERT_OK(add_version_1(LIST(test_function, {CODE, 8, 1, two}, {CODE + 64, 8, 1, two + 1})));
+    ASSERT_OK(
+        add_version_1(LIST(test_function, {CODE, size, 1, two}, {CODE + 64, size, 1, two + 1})));
     ck_assert(sm_index_lookup(the_index, CODE + 72, &found));
     ASSERT_FAILS(add_version_1(LIST(test_function, {CODE, 8, 2, two}, {CODE + 64, 8, 1, two})),
                  SM_ERR_AMBIGUOUS, "version 1");
@@ -195,6 +197,14 @@ START_TEST(version_1_is_indexed_only_where_ownership_is_certain)
     ASSERT_FAILS(add_version_1(LIST(test_function, {0, 8, 1, two})), SM_ERR_MALFORMED,
                  "relocations");
     ASSERT_FAILS(add_version_1(LIST(test_function, {SM_BIT(48), 8, 1, two})), SM_ERR_LIMIT, "2^48");
+}
+END_TEST
+
+START_TEST(a_frame_exceeds_its_stack_size_only_by_pushed_arguments)
+{
+    test_record record = STATEPOINT(4, NO_DEOPT);
+    sm_status status = add_version_1(LIST(test_function, {CODE, 16, 1, &record}));
+    ck_assert_int_eq(status, SM_NATIVE_ARCH == &sm_arch_x86_64 ? SM_OK : SM_ERR_CONFLICT);
 }
 END_TEST
 
@@ -229,5 +239,6 @@ TEST_FILE("compile")
     tcase_add_test(tests, roots_that_need_a_handler_are_refused_without_one);
     tcase_add_test(tests, a_record_of_statepoint_shape_must_be_classified);
     tcase_add_test(tests, version_1_is_indexed_only_where_ownership_is_certain);
+    tcase_add_test(tests, a_frame_exceeds_its_stack_size_only_by_pushed_arguments);
     tcase_add_test(tests, options_carry_their_size);
 }

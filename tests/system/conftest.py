@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 pytest.register_assert_rewrite("toolchain", "views")
@@ -19,3 +21,13 @@ def config():
 @pytest.fixture
 def shop(tmp_path, object_cache, config):
     return Workshop(tmp_path, object_cache, config)
+
+
+def pytest_terminal_summary(terminalreporter):
+    """A refusal can be a pass, so say how many of the random programs were really scanned."""
+    outcomes = Counter(value for report in terminalreporter.getreports("passed")
+                       for name, value in report.user_properties if name == "random program")
+    if outcomes:
+        terminalreporter.section("random programs")
+    for outcome, count in sorted(outcomes.items()):
+        terminalreporter.line(f"{count:5} {outcome}")

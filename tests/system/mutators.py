@@ -8,18 +8,62 @@ from toolchain import AARCH64, EVERY_CONFIG, REGISTER_ROOTS, X86_64, source
 BOX_WORDS = 8
 FAR = 1 << 20
 
+# Calling conventions by LLVM's numbers, so that every release parses them.
+C, FAST, COLD, GHC, HIPE, ANY_REG, MOST, ALL, SWIFT, FAST_TLS, TAIL, GUARD, SWIFT_TAIL, NONE = (
+    0, 8, 9, 10, 11, *range(13, 22))
+OPENCL, WIN64, HHVM, REGCALL, VECTOR, SVE, UNKNOWN = 77, 79, 81, 92, 97, 98, 200
+ASSIGNED = [C, *range(8, 22), *range(64, 73), *range(75, 128)]
+# For kernels and shaders. Some releases reject a call of one.
+NOT_CALLABLE = {76, 87, 88, 89, 90, 91, 93, 95, 96, 104, 105, 124}
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """One CPU's. A function of any other convention is not defined, only called, as C's."""
+
+    full: tuple  # With parameters and a result.
+    bare: tuple  # With neither.
+    uncallable: set  # By llc, or because no callee that it compiles would save enough.
+    saves_more: set  # Than C's, of the general registers.
+    destroys_frame_pointer: set
+    destroys_base_pointer: set
+    risks: tuple  # The refusals that a program can court.
+
+
+CONVENTIONS = {
+    X86_64: Conventions(
+        full=(COLD, GHC, MOST, ALL, SWIFT, SWIFT_TAIL, NONE, OPENCL, 78, WIN64, REGCALL),
+        bare=(ANY_REG, FAST_TLS, 64, 65, 70),
+        uncallable={83},
+        saves_more={COLD, ANY_REG, MOST, ALL, FAST_TLS, WIN64},
+        destroys_frame_pointer={GHC, HIPE, GUARD, OPENCL, HHVM, UNKNOWN},
+        destroys_base_pointer={GHC, HIPE, GUARD, NONE, HHVM, UNKNOWN},
+        risks=("frame pointer", "base pointer", "root in", "swiftasync offsets")),
+    AARCH64: Conventions(
+        full=(MOST, ALL, SWIFT, FAST_TLS, SWIFT_TAIL, NONE, WIN64, VECTOR),
+        bare=(GHC,),
+        uncallable={ANY_REG, GUARD, SVE, 102, 103, 111},
+        saves_more={MOST, ALL},
+        destroys_frame_pointer={GHC, UNKNOWN},
+        destroys_base_pointer={GHC, NONE, UNKNOWN},
+        risks=("frame pointer", "base pointer", "root in", "outliner", "return address",
+               "misplaced saves")),
+}
+
 
 @dataclass
 class Function:
     name: str
-    convention: str = "ccc"
+    convention: int = C
     numbers: int = 1  # Integer parameters, after the one object.
     is_tail_call: bool = False  # It may move its caller's stack pointer.
     may_throw: bool = False
+    is_bare: bool = False  # It takes nothing, and leaves its result in @result.
+    is_async: bool = False  # It takes a swiftasync context.
 
     @property
     def fits_a_bridge(self):
-        return self.convention == "ccc" and self.numbers == 1
+        return self.convention == C and self.numbers == 1 and not self.is_async
 
 
 class Body:
@@ -31,7 +75,11 @@ class Body:
         self.bases = ["%p"]
         self.uses = []  # Each emits the code that reads a live value, and gives the number read.
         self.numbers = [f"%n{i}" for i in range(function.numbers)]
-        self.needs_frame_pointer = self.is_realigned = False
+        self.needs_frame_pointer = self.is_realigned = self.is_variable = False
+        self.has_frame_pointer = program.config.frame_pointer or self.rng.random() < 0.2
+        self.called = set()  # Conventions.
+        if function.is_bare:
+            self.lines.append("%p = call %gc @box(i64 7)")
         self.keep("%p")
 
     def emit(self, text):
@@ -56,6 +104,15 @@ class Body:
         for _ in range(self.rng.choice([4, 12, 40])):
             self.bases.append(self.emit(f"call %gc @box_in_place(i64 {self.count})"))
             self.keep(self.bases[-1])
+
+    def allocate_alike(self):
+        """The outliner wants the same calls in several places, of a callee with no frame."""
+        for number in range(3):
+            self.emit(f"call %gc @new(i64 {number})")
+
+    def crowd(self):
+        """Fills the callee-saved registers, also those that this convention does not save."""
+        self.numbers += [self.emit("load volatile i64, ptr @zero") for _ in range(12)]
 
     def derive(self):
         outside = self.rng.choice([0, 0, BOX_WORDS, FAR, -FAR])
@@ -91,8 +148,24 @@ class Body:
         self.uses.append(use)
 
     def reserve(self):
-        kind = self.rng.choice(["variable", "aligned", "large"])
+        kinds = self.rng.choice([["variable"], ["aligned"], ["large"], ["variable", "aligned"]])
+        for kind in kinds:
+            if kind == "large" or not self.forbids(kind):
+                self.reserve_one(kind)
+
+    def forbids(self, kind):
+        conventions, risk = self.program.conventions, self.program.risk
+        # llc gives no base pointer to a function whose own convention does not save it.
+        if (self.is_realigned or self.is_variable) and (
+                self.function.convention in conventions.destroys_base_pointer):
+            return True
+        return (risk != "frame pointer" and self.called & conventions.destroys_frame_pointer) or (
+            risk != "base pointer" and kind == "variable"
+            and self.called & conventions.destroys_base_pointer)
+
+    def reserve_one(self, kind):
         if kind == "variable":
+            self.is_variable = True
             memory = self.emit(f"alloca i8, i64 {self.unknown(self.rng.randrange(1, 600))}")
         elif kind == "aligned" and self.needs_frame_pointer:
             return
@@ -102,20 +175,56 @@ class Body:
             self.is_realigned |= kind == "aligned"
             self.entry.append(f"{memory} = alloca " + (
                 "i8, align 128" if kind == "aligned" else f"[{self.rng.randrange(70000)} x i8]"))
+        self.has_frame_pointer |= kind != "large"
         self.lines.append(f"call void @escape(ptr {memory})")
 
     def arguments(self, callee):
         numbers = [self.rng.choice([*self.numbers, self.rng.randrange(99)])
                    for _ in range(callee.numbers)]
-        return ", ".join([f"%gc {self.rng.choice(self.bases)}", *(f"i64 {n}" for n in numbers)])
+        return ", ".join([f"%gc {self.rng.choice(self.bases)}", *(f"i64 {n}" for n in numbers),
+                          *["ptr swiftasync null"] * callee.is_async])
+
+    def hazards(self, called):
+        """The refusals that calls of these conventions can earn this frame."""
+        conventions = self.program.conventions
+        return {cause for cause, applies in {
+            "frame pointer destroyed":
+                self.has_frame_pointer and called & conventions.destroys_frame_pointer,
+            "frame pointer pushed": self.has_frame_pointer and self.program.config.llvm == 22
+                and called & conventions.destroys_frame_pointer,
+            "base pointer destroyed":
+                self.is_variable and called & conventions.destroys_base_pointer,
+            "root in a scratch register": self.program.has_register_roots
+                and called & conventions.saves_more,
+            "root in a destroyed register": self.program.has_register_roots
+                and called & {UNKNOWN, *[NONE] * (self.program.config.llvm == 16)},
+        }.items() if applies}
+
+    def may_call(self, callee):
+        if callee.is_tail_call and (self.is_realigned or self.forbids("frame pointer")):
+            return False
+        return all(map(self.program.courts, self.hazards({callee.convention})))
+
+    def collect(self):
+        """A C function serves as the callee for any convention that saves no more than C's."""
+        callee = Function("gc_collect", self.rng.choice(self.program.only_called))
+        convention = callee.convention if self.may_call(callee) else C
+        self.called.add(convention)
+        self.lines.append(f"call cc{convention} void @gc_collect()")
 
     def call(self):
         callee = self.program.pick_callee()
-        if not callee or (callee.is_tail_call and self.is_realigned):
-            self.lines.append("call void @gc_collect()")
+        if not callee or not self.may_call(callee):
+            self.collect()
             return
+        self.called.add(callee.convention)
         self.needs_frame_pointer |= callee.is_tail_call
-        text = f"{callee.convention} i64 @{callee.name}({self.arguments(callee)})"
+        self.has_frame_pointer |= callee.is_tail_call
+        if callee.is_bare:
+            self.lines.append(f"call cc{callee.convention} void @{callee.name}()")
+            self.numbers.append(self.emit("load volatile i64, ptr @result"))
+            return
+        text = f"cc{callee.convention} i64 @{callee.name}({self.arguments(callee)})"
         if callee.fits_a_bridge and self.rng.randrange(3):
             bridge = "through_catch" if callee.may_throw else self.rng.choice(self.program.bridges)
             # A global's address does not fit in a narrow pointer.
@@ -143,12 +252,17 @@ class Body:
 
     def text(self):
         actions = [self.allocate] * 3 + [self.derive] * 3 + [self.call] * 4 + [
-            self.select, self.reserve, self.allocate_many] + [self.vector] * self.program.vectors
+            self.select, self.reserve, self.reserve, self.allocate_many, self.crowd
+        ] + [self.vector] * self.program.vectors + [self.allocate_alike] * 4 * self.program.is_small
+        if self.program.risk == "base pointer":
+            self.reserve()
         for _ in range(self.rng.randrange(3, 12)):
             self.rng.choice(actions)()
             if self.uses and self.rng.randrange(5) == 0:
                 self.consume()
         self.call()
+        if self.misplaces_async_roots() and not self.program.courts("swiftasync offsets"):
+            self.reserve_one("variable" if self.needs_frame_pointer else "aligned")
         while self.uses:
             self.consume()
         total = 1
@@ -157,38 +271,82 @@ class Body:
         if self.function.may_throw:
             self.lines.append(f"call void @collect_and_throw(i64 {total})")
 
-        attributes = self.program.attributes(self.function, self.needs_frame_pointer)
+        ending = [f"ret i64 {total}"] if not self.function.is_bare else [
+            f"store volatile i64 {total}, ptr @result", "ret void"]
+        attributes = self.program.attributes(self.function, self.has_frame_pointer)
         return "\n  ".join([
             f'{signature(self.function)} {attributes} gc "statepoint-example" '
             "personality ptr @__gxx_personality_v0 {",
-            *self.entry, *self.lines, f"ret i64 {total}"]) + "\n}\n"
+            *self.entry, *self.lines, *ending]) + "\n}\n"
+
+    def misplaces_async_roots(self):
+        return (self.function.is_async and self.program.config.target == X86_64
+                and self.has_frame_pointer and not self.is_variable and not self.is_realigned)
+
+    def excuses(self):
+        """The refusals that this function's features can explain."""
+        program = self.program
+        return self.hazards(self.called) | {cause for cause, applies in {
+            "swiftasync offsets": self.misplaces_async_roots(),
+            "root in a tagged frame pointer": program.has_async and program.has_register_roots
+                and not self.has_frame_pointer,
+            "return address not saved":
+                self.function.convention == GHC and program.config.target == AARCH64,
+            "misplaced saves": self.function.convention == ALL and program.config.target == AARCH64,
+        }.items() if applies}
 
 
 def signature(function):
-    numbers = "".join(f", i64 %n{i}" for i in range(function.numbers))
-    return f"define {function.convention} i64 @{function.name}(%gc %p{numbers})"
+    if function.is_bare:
+        return f"define cc{function.convention} void @{function.name}()"
+    rest = "".join(f", i64 %n{i}" for i in range(function.numbers))
+    rest += ", ptr swiftasync %context" * function.is_async
+    return f"define cc{function.convention} i64 @{function.name}(%gc %p{rest})"
 
 
 class Program:
+    """`excuses` gives, by function, the refusals that it may earn."""
+
     def __init__(self, seed):
         self.rng = rng = random.Random(seed)
         self.config = config = rng.choice(EVERY_CONFIG)
-        self.flags = REGISTER_ROOTS if config.level and rng.randrange(2) else ()
+        self.conventions = CONVENTIONS[config.target]
+        # Most programs keep clear of what registration refuses, so that they test scanning. The
+        # others court one kind of refusal, so that no other hides it.
+        self.risk = rng.choice(self.conventions.risks) if rng.randrange(4) == 0 else None
+        if self.risk in ("outliner", "root in", "misplaced saves"):
+            self.config = config = config.but(level=2)
+        self.has_register_roots = bool(config.level and rng.randrange(2)) or self.risk == "root in"
         self.vectors = rng.randrange(2)
+        self.is_small = rng.randrange(3) == 0 or self.courts("outliner")
+        self.has_async = rng.randrange(4) == 0 or self.courts("swiftasync offsets")
+        self.guarantees_tail_calls = rng.randrange(4) == 0
+        self.excuses = {}
+        self.flags = (*REGISTER_ROOTS * self.has_register_roots, *self.choose_outliner(),
+                      *["-tailcallopt"] * self.guarantees_tail_calls)
+        self.choose_conventions()
+
         self.bridges = ["through_c", "through_saving_c", "through_realigned_c", "through_qsort",
                         "through_raise", "through_alternate_stack", "through_fault",
-                        "through_setjmp", "through_object"]
-        self.library = source("in_object.ll")
+                        "through_setjmp", "through_object", *["through_async"] * 4 * self.has_async]
+        self.library = source("in_object.ll") + source("conventions/async_bridge.ll")
         if config.target == X86_64 or config.llvm >= 22:
             self.bridges.append("through_narrow")
             self.library += source("in_narrow.ll")
+        if self.has_async and self.has_register_roots:
+            self.excuses.update(dict.fromkeys(["through_object", "through_narrow"],
+                                              {"root in a tagged frame pointer"}))
 
         self.functions, self.calls_left = [], 0
         self.text = ('declare %gc @box_in_place(i64) "gc-leaf-function"\n'
                      "declare i64 @through_object(ptr, %gc, i64)\n"
                      "declare i64 @through_narrow(ptr, %gc, i64)\n"
-                     "@zero = global i64 0\n@lanes = global <2 x %gc> zeroinitializer\n"
-                     f"@fixed = addrspace(1) global [{BOX_WORDS} x i64] zeroinitializer\n")
+                     "declare i64 @through_async(ptr, %gc, i64)\n"
+                     "@zero = global i64 0\n@result = global i64 0\n"
+                     "@lanes = global <2 x %gc> zeroinitializer\n"
+                     f"@fixed = addrspace(1) global [{BOX_WORDS} x i64] zeroinitializer\n"
+                     "define hidden %gc @new(i64 %n) noinline uwtable minsize {\n"
+                     "  %r = tail call %gc @box(i64 %n)\n  ret %gc %r\n}\n")
         for number in range(rng.randrange(4, 9)):
             self.add(self.choose_function(f"f{number}"))
         self.add(Function("top"))
@@ -196,23 +354,71 @@ class Program:
                       "  %p = call %gc @box(i64 1)\n  %r = call i64 @top(%gc %p, i64 2)\n"
                       "  ret i64 %r\n}\n")
 
+    def courts(self, cause):
+        return bool(self.risk) and cause.startswith(self.risk)
+
+    def choose_outliner(self):
+        """On AArch64 it is on for minsize functions, unless it is turned off."""
+        always = ["-enable-machine-outliner"] * (self.rng.randrange(4) == 0)
+        if self.config.target == X86_64:
+            return always
+        if not self.courts("outliner"):
+            return ["-enable-machine-outliner=never"]
+        self.excuses["OUTLINED_FUNCTION"] = {"outliner"}
+        return always
+
+    def choose_conventions(self):
+        known = self.conventions
+        self.unusual = [*known.full, *known.bare, SWIFT_TAIL, NONE, *{
+            "base pointer": [NONE] * 12, "return address": [GHC] * 4, "misplaced saves": [ALL] * 8,
+            "root in": [MOST] * 8,
+        }.get(self.risk, [])]
+        if self.config.target == AARCH64:
+            absent = {ALL, NONE} if self.config.llvm == 16 else set()
+            absent |= {GHC} if self.risk != "return address" else set()
+            absent |= {ALL} if self.risk != "misplaced saves" else set()
+            self.unusual = [number for number in self.unusual if number not in absent]
+        others = set(ASSIGNED) - NOT_CALLABLE - known.uncallable - known.saves_more - {
+            TAIL, SWIFT_TAIL, FAST, GHC, HIPE, REGCALL, OPENCL, VECTOR}
+        self.only_called = [C] * 4 + self.rng.sample(sorted(others), 3) + [
+            self.rng.choice([NONE, UNKNOWN, *[HIPE] * (not self.guarantees_tail_calls)])]
+
+    def pops(self, function):
+        return function.convention in (TAIL, SWIFT_TAIL) or (
+            self.guarantees_tail_calls and function.convention in (FAST, REGCALL))
+
     def choose_function(self, name):
-        function = Function(name, self.rng.choice(["ccc"] * 4 + ["fastcc", "tailcc"] * 2),
-                            self.rng.choice([1, 1, 1, 4, 11]), may_throw=self.rng.randrange(6) == 0)
+        rng, config = self.rng, self.config
+        usual = rng.choice([C, C, FAST, TAIL])
+        convention = rng.choice([usual, rng.choice(self.unusual)])
+        if self.guarantees_tail_calls and config.target == X86_64 and rng.randrange(4) == 0:
+            convention = REGCALL
+        function = Function(name, convention, rng.choice([1, 1, 1, 4, 11, 14]))
+        if self.has_async and rng.randrange(3) == 0:
+            function.convention, function.is_async = SWIFT_TAIL, True
+        # An unwinder restores only the registers that C's convention saves.
+        function.may_throw = function.convention in (C, FAST, TAIL, SWIFT) and rng.randrange(5) == 0
+        if function.convention == GHC:  # Its second argument would be in the frame pointer.
+            function.numbers = 0
+        # On x86-64, LLVM 16 lets these restore the register that holds their result.
+        if function.convention in self.conventions.bare or (
+                config.llvm == 16 and function.convention in (MOST, ALL)):
+            function.is_bare, function.numbers = True, 0
         # LLVM miscompiles these; docs/frames.md lists them.
-        if function.convention == "tailcc":
+        if function.is_async and config.llvm == 16:
+            function.numbers = min(function.numbers, 4)
+        if self.pops(function):
             if function.numbers > 4:
                 function.may_throw = False
-            if self.config.target == AARCH64 and (self.config.level == 0 or self.flags):
+            if config.target == AARCH64 and (config.level == 0 or self.has_register_roots):
                 function.numbers = min(function.numbers, 4)
         return function
 
     def attributes(self, function, frame_pointer):
         # LLVM authenticates a tailcc function's return address after popping its arguments.
-        signs = (self.config.target == AARCH64 and function.convention != "tailcc"
-                 and self.rng.randrange(2))
+        signs = self.config.target == AARCH64 and not self.pops(function) and self.rng.randrange(2)
         return " ".join(["#0", *['"sign-return-address"="all"'] * signs,
-                         *['"frame-pointer"="all"'] * (frame_pointer or self.rng.random() < 0.2)])
+                         *['"frame-pointer"="all"'] * frame_pointer, *["minsize"] * self.is_small])
 
     def pick_callee(self):
         self.calls_left -= 1
@@ -221,14 +427,20 @@ class Program:
 
     def add(self, function):
         self.calls_left = 2
-        self.text += Body(self, function).text()
+        body = Body(self, function)
+        self.text += body.text()
+        self.excuses[function.name] = body.excuses()
         self.functions.append(function)
         miscompiled = self.config.target == X86_64 and self.config.llvm == 22
-        if function.convention == "tailcc" and not miscompiled and self.rng.randrange(2):
+        if self.pops(function) and not miscompiled and self.rng.randrange(2):
             self.add_tail_call(function)
 
     def add_tail_call(self, callee):
-        caller = Function(f"to_{callee.name}", "tailcc", 1, True, callee.may_throw)
-        self.text += (f"{signature(caller)} #0 {{\n  %r = musttail call tailcc i64 @{callee.name}"
-                      f"(%gc %p{', i64 %n0' * callee.numbers})\n  ret i64 %r\n}}\n")
+        # A tail call must not pass arguments in registers that the caller has promised to save.
+        numbers = min(callee.numbers, 10) if callee.convention == REGCALL else 1
+        caller = Function(f"to_{callee.name}", callee.convention, numbers, True, callee.may_throw)
+        kind = "musttail" if callee.convention in (TAIL, SWIFT_TAIL) else "tail"
+        arguments = ", i64 %n0" * callee.numbers + ", ptr swiftasync null" * callee.is_async
+        self.text += (f"{signature(caller)} #0 {{\n  %r = {kind} call cc{callee.convention} i64 "
+                      f"@{callee.name}(%gc %p{arguments})\n  ret i64 %r\n}}\n")
         self.functions.append(caller)

@@ -1,15 +1,37 @@
 """Random mutators give the same result with the collector off and under stress.
 
-STACKMAP_TEST_SEEDS=2000 runs that many.
+STACKMAP_TEST_SEEDS=2000 runs that many. The summary counts the refused ones by cause.
 """
 
 import os
+import re
 
 import pytest
 from mutators import Program
-from toolchain import FULL
+from toolchain import FULL, REFUSED, ROOT, header_constant, run
 
 SEEDS = int(os.environ.get("STACKMAP_TEST_SEEDS", 48 if FULL else 24))
+
+# By cause: the status, words of the message, and words of the manual's row.
+REFUSALS = {
+    "outliner": ("SM_ERR_UNSUPPORTED", "machine outliner", "machine outliner"),
+    "swiftasync offsets": ("SM_ERR_UNSUPPORTED", "this swiftasync function", "`swiftasync`"),
+    "frame pointer destroyed": ("SM_ERR_LOST_REGISTER", "frame is found through",
+                                "A frame pointer across"),
+    "frame pointer pushed": ("SM_ERR_NO_UNWIND", "pushes the frame pointer",
+                             "pushes the frame pointer"),
+    "base pointer destroyed": ("SM_ERR_LOST_REGISTER", "addressed through .*a call of convention",
+                               "base pointer"),
+    "root in a destroyed register": ("SM_ERR_LOST_REGISTER", "is in .*a call of convention",
+                                     "register root across"),
+    "root in a scratch register": ("SM_ERR_LOST_REGISTER", "is in .*the callee may destroy",
+                                   "that a C callee destroys"),
+    "root in a tagged frame pointer": ("SM_ERR_LOST_REGISTER", "swiftasync function tags",
+                                       "tagged"),
+    "misplaced saves": ("SM_ERR_UNSUPPORTED", "saves registers below", "over 512 bytes"),
+    "return address not saved": ("SM_ERR_NO_UNWIND", "without saving its return address",
+                                 "ghccc function"),
+}
 
 
 def programs():
@@ -18,10 +40,37 @@ def programs():
     return [seed for seed in seeds if FULL or Program(seed).config.llvm == 19]
 
 
+@pytest.mark.parametrize("cause", REFUSALS)
+def test_the_manual_lists_the_refusal(cause):
+    status, _, words = REFUSALS[cause]
+    rows = (ROOT / "docs/frames.md").read_text().splitlines()
+    assert any(row.startswith("|") and status in row and words in row for row in rows)
+
+
+def explain(shop, program, linked, refusal):
+    """The cause of a refusal, which must be one that the function it blames has earned."""
+    causes = [cause for cause, (status, words, _) in REFUSALS.items()
+              if re.match(f"refused {header_constant(status)}: .*{words}", refusal)]
+    assert len(causes) == 1, refusal
+    # A return address can lie just past its function.
+    place = int(re.search(r"\+(0x\w+): ", refusal)[1], 16) - 1
+    function = run(shop.target.gnu("addr2line"), "-fe", linked, hex(place)).stdout.split()[0]
+    assert causes[0] in program.excuses.get(re.sub(r"_\d+$", "", function), ()), (function, refusal)
+    return causes[0]
+
+
 @pytest.mark.parametrize("seed", programs())
-def test_random_program(shop, seed):
+def test_random_program(shop, seed, record_property):
     program = Program(seed)
     shop = shop.for_config(program.config)
     objects = [shop.compile(program.text, *program.flags),
                shop.compile(program.library, *program.flags, optimise=False)]
-    assert shop.stress(shop.link(*objects, cxx=True)).roots > 0
+    linked = shop.link(*objects, cxx=True)
+    done = shop.run(linked, check=False)
+    if done.returncode == REFUSED:
+        outcome = "refused: " + explain(shop, program, linked, done.stdout.splitlines()[-1])
+    else:
+        assert done.returncode == 0, done
+        assert shop.compare_modes(done.stdout).roots > 0
+        outcome = "scanned"
+    record_property("random program", f"{shop.target.name}, {outcome}")

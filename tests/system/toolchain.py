@@ -230,7 +230,11 @@ class Workshop:
     def stress(self, program, *arguments, expected=None, **options):
         """Checks that every mode of the driver agrees, and returns what one of them counted."""
         __tracebackhide__ = True
-        lines = self.run(program, *arguments, **options).stdout.splitlines()
+        return self.compare_modes(self.run(program, *arguments, **options).stdout, expected)
+
+    def compare_modes(self, output, expected=None):
+        __tracebackhide__ = True
+        lines = output.splitlines()
         modes = {name: Mode(*map(int, counts)) for name, *counts in map(str.split, lines)}
         reference = modes.pop("off").result
         assert expected in (None, reference)

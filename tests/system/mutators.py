@@ -256,6 +256,8 @@ class Body:
         ] + [self.vector] * self.program.vectors + [self.allocate_alike] * 4 * self.program.is_small
         if self.program.risk == "base pointer":
             self.reserve()
+        if self.function.convention in (GHC, ALL, NONE):
+            self.crowd()
         for _ in range(self.rng.randrange(3, 12)):
             self.rng.choice(actions)()
             if self.uses and self.rng.randrange(5) == 0:
@@ -316,6 +318,8 @@ class Program:
         self.risk = rng.choice(self.conventions.risks) if rng.randrange(4) == 0 else None
         if self.risk in ("outliner", "root in", "misplaced saves"):
             self.config = config = config.but(level=2)
+        if self.risk == "frame pointer":  # A callee that has one saves it all the same.
+            self.config = config = config.but(frame_pointer=False)
         self.has_register_roots = bool(config.level and rng.randrange(2)) or self.risk == "root in"
         self.vectors = rng.randrange(2)
         self.is_small = rng.randrange(3) == 0 or self.courts("outliner")
@@ -371,7 +375,7 @@ class Program:
         known = self.conventions
         self.unusual = [*known.full, *known.bare, SWIFT_TAIL, NONE, *{
             "base pointer": [NONE] * 12, "return address": [GHC] * 4, "misplaced saves": [ALL] * 8,
-            "root in": [MOST] * 8,
+            "root in": [MOST] * 8, "frame pointer": [GHC] * 12,
         }.get(self.risk, [])]
         if self.config.target == AARCH64:
             absent = {ALL, NONE} if self.config.llvm == 16 else set()

@@ -227,6 +227,7 @@ def test_the_table_of_conventions_against_llvm(shop, config):
     refused = set(map(int, re.findall(r": error: across_(\d+)", said)))
     assert refused == (known.destroys_base_pointer | known.destroys_frame_pointer) - {UNKNOWN}
 
+    numbers.remove(108)  # llc crashes on a plain call of this thunk.
     calls = "".join(f"call cc{number} void @f()\n" for number in numbers)
     printed = run(f"llc-{config.llvm}", f"-mtriple={config.target.name}-linux-gnu", "-o", "-",
                   "-print-after=finalize-isel", "-print-regmask-num-regs=-1",

@@ -290,8 +290,8 @@ class Body:
         program = self.program
         return self.hazards(self.called) | {cause for cause, applies in {
             "swiftasync offsets": self.misplaces_async_roots(),
-            "root in a tagged frame pointer": program.has_async and program.has_register_roots
-                and not self.has_frame_pointer,
+            "root in a tagged frame pointer":
+                program.has_async and program.has_register_roots and not self.has_frame_pointer,
             "return address not saved":
                 self.function.convention == GHC and program.config.target == AARCH64,
             "misplaced saves": self.function.convention == ALL and program.config.target == AARCH64,

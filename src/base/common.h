@@ -12,6 +12,7 @@
 #define SM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SM_INLINE static inline __attribute__((always_inline))
 #define SM_CACHE_LINE 64
+#define SM_SMALLEST_PAGE 4096
 
 /* For sorting: -1, 0 or 1. */
 #define SM_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

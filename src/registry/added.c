@@ -16,9 +16,11 @@ typedef struct addition {
     sm_fde_table given;
     sm_unwinders unwinders;
     SM_VECTOR(extent) extents;
-    const sm_range *seen_mapped;
+    uint64_t mapped_start, mapped_end; /* The last memory that was seen to be mapped. */
     uint64_t skipped; /* A function that a loaded object's own map describes, or 0. */
 } addition;
+
+static const uint8_t *find_code(void *data, uint64_t address, uint64_t size);
 
 /* A linker keeps one copy of an inline function, and aims every object's records at that one. */
 static sm_ownership whose_function(void *data, uint64_t address)
@@ -29,16 +31,15 @@ static sm_ownership whose_function(void *data, uint64_t address)
         return SM_OWN_FUNCTION;
     const sm_module *holder = range->module;
     if (!holder->is_loaded)
-        return range->start == address && sm_is_mapped(address, range->end) &&
+        return range->start == address && find_code(add, address, range->end - address) &&
                        sm_address_set_meets(&holder->safepoints, address, range->end)
                    ? SM_SHARED_FUNCTION
                    : SM_OWN_FUNCTION;
 
     sm_fde fde;
     if (sm_fde_table_find(&add->given, address, &fde, NULL) != SM_OK || fde.start != fde.end ||
-        (range != add->seen_mapped && !sm_is_mapped(range->start, range->end)))
+        !find_code(add, range->start, range->end - range->start))
         return SM_OWN_FUNCTION;
-    add->seen_mapped = range;
     if (sm_fde_table_find(&holder->unwind, address, &fde, NULL) != SM_OK || fde.start != address)
         return SM_OWN_FUNCTION;
     if (!sm_address_set_meets(&holder->safepoints, fde.start, fde.end))
@@ -89,6 +90,18 @@ static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
                          "unlike libgcc's takes one FDE at a time and ignores a whole section"
                        : "__register_frame never got its .eh_frame or could not read it, or was "
                          "that of a private copy of libgcc (-static-libgcc)");
+}
+
+static const uint8_t *find_code(void *data, uint64_t address, uint64_t size)
+{
+    addition *add = data;
+    if (address < add->mapped_start || address + size > add->mapped_end) {
+        if (!sm_is_mapped(address, address + size))
+            return NULL;
+        add->mapped_start = address;
+        add->mapped_end = sm_align_up(address + size, SM_SMALLEST_PAGE);
+    }
+    return sm_pointer(address);
 }
 
 static sm_status note_extent(void *data, uint64_t start, uint64_t end, const sm_fde *fde,
@@ -159,7 +172,6 @@ static sm_status install(addition *add, sm_error *err)
     const sm_code *code = add->code;
     SM_HOLD(&registry->lock);
     add->extents.count = 0;
-    add->seen_mapped = NULL;
     add->module = sm_module_create(code->name ? code->name : "added code", ++registry->serial);
     if (!add->module)
         return SM_OUT_OF_MEMORY(err);
@@ -170,6 +182,8 @@ static sm_status install(addition *add, sm_error *err)
         .sections = &map,
         .section_count = code->map ? 1 : 0,
         .whose_function = whose_function,
+        .may_lack_code = true,
+        .find_code = find_code,
         .find_fde = find_fde,
         .found_function = note_extent,
         .finish = finish,

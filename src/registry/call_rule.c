@@ -7,14 +7,30 @@
     "alike or make them internal"
 
 void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
-                         const sm_function *function, const sm_fde *fde)
+                         const sm_map_function *function, const sm_fde *fde)
 {
     finder->compiler = compiler;
-    finder->function = function;
+    finder->function = &function->function;
+    finder->last_record = function->function.address + function->last_offset;
     finder->fde = fde;
     finder->check_calls = compiler->source->check_calls;
     finder->code = NULL;
-    finder->started = finder->has_read_prologue = false;
+    finder->started = finder->has_read_prologue = finder->has_asked_for_code = false;
+}
+
+/* A damaged FDE can claim any extent, so only the pages that the map vouches for are read. */
+bool sm_rule_finder_has_code(sm_rule_finder *finder)
+{
+    const sm_source *source = finder->compiler->source;
+    if (!finder->has_asked_for_code && finder->fde->start != finder->fde->end) {
+        uint64_t start = finder->function->address;
+        uint64_t end = sm_min(finder->fde->end, sm_align_up(finder->last_record, SM_SMALLEST_PAGE));
+        finder->code_size = (size_t)(end - start);
+        finder->code = source->find_code ? source->find_code(source->data, start, end - start)
+                                         : sm_pointer(start);
+    }
+    finder->has_asked_for_code = true;
+    return finder->code;
 }
 
 static sm_status rule_without_unwind_data(sm_rule_finder *finder, sm_error *err)
@@ -65,14 +81,16 @@ static sm_status check_prologue(sm_rule_finder *finder, sm_error *err)
     const sm_arch *arch = finder->compiler->arch;
     const sm_fde *fde = finder->fde;
     sm_cfi *cfi = &finder->cfi;
-    if (!arch->reserves_before_push || !finder->code)
+    if (!arch->reserves_before_push || fde->start != finder->function->address)
         return SM_OK;
     SM_TRY(sm_cfi_seek(cfi, fde->start, err));
     uint64_t pushed = cfi->row_end;
-    if (pushed >= fde->end || !arch->reserves_before_push(finder->code, pushed - fde->start))
+    if (pushed >= fde->end || pushed - fde->start < 2)
         return SM_OK;
     SM_TRY(sm_cfi_seek(cfi, pushed, err));
-    if (cfi->row.cfa_offset != 2 * SM_WORD || !(cfi->row.changed & SM_BIT(SM_FP_COLUMN)))
+    if (cfi->row.cfa_offset != 2 * SM_WORD || !(cfi->row.changed & SM_BIT(SM_FP_COLUMN)) ||
+        !sm_rule_finder_has_code(finder) || pushed - fde->start > finder->code_size ||
+        !arch->reserves_before_push(finder->code, pushed - fde->start))
         return SM_OK;
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "the unwind data omits the room that this function keeps for a tail call; "
@@ -99,11 +117,7 @@ static sm_status start(sm_rule_finder *finder, sm_error *err)
 {
     const sm_source *source = finder->compiler->source;
     const sm_fde *fde = finder->fde;
-    if (source->find_code)
-        finder->code = source->find_code(source->data, fde->start, fde->end - fde->start);
-    else if (!source->was_accepted)
-        finder->code = sm_pointer(fde->start);
-    if (!finder->code && !source->was_accepted)
+    if (!source->may_lack_code && !sm_rule_finder_has_code(finder))
         return SM_FAIL(err, SM_ERR_MALFORMED, 0, "the code of this function is not there to read");
     SM_TRY(charge(finder, fde->end - fde->start, err));
     SM_TRY(sm_cfi_start(&finder->cfi, finder->compiler->arch, fde, err));
@@ -113,10 +127,8 @@ static sm_status start(sm_rule_finder *finder, sm_error *err)
 
 static uint8_t read_prologue(sm_rule_finder *finder)
 {
-    const sm_fde *fde = finder->fde;
     if (!finder->has_read_prologue)
-        finder->prologue =
-            finder->compiler->arch->read_prologue(finder->code, fde->end - fde->start);
+        finder->prologue = finder->compiler->arch->read_prologue(finder->code, finder->code_size);
     finder->has_read_prologue = true;
     return finder->prologue;
 }
@@ -157,8 +169,8 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
     bool is_first = !finder->started;
     if (is_first)
         SM_TRY(start(finder, err));
-    if (finder->check_calls && finder->code &&
-        !arch->ends_with_call(finder->code, return_address - finder->fde->start))
+    if (finder->check_calls && sm_rule_finder_has_code(finder) &&
+        !arch->ends_with_call(finder->code, return_address - finder->function->address))
         return SM_FAIL(err, SM_ERR_CONFLICT, 0, "a statepoint follows no call" STALE_HINT);
     if (!is_first && call >= finder->cfi.row_start && call < finder->cfi.row_end)
         return SM_OK;
@@ -173,7 +185,7 @@ sm_status sm_find_rule(sm_rule_finder *finder, uint64_t return_address, sm_error
     finder->edits = finder->cfi.edits;
     if (!sm_rule_from_row(&finder->rule, arch, &finder->cfi.row))
         return refuse_row(arch, &finder->cfi.row, err);
-    if (finder->code && sm_row_may_omit_prologue(&finder->cfi))
+    if (sm_row_may_omit_prologue(&finder->cfi) && sm_rule_finder_has_code(finder))
         finder->rule.prologue = read_prologue(finder);
     return check_rule(finder, err);
 }

@@ -24,9 +24,9 @@ static sm_status check_handlers(const sm_index_options *options, const sm_shape 
 /* Finding sp from the CFA needs the whole frame's size. */
 static sm_status check_size_is_exact(const sm_arch *arch, function_state *state, sm_error *err)
 {
-    const sm_fde *fde = state->rules.fde;
-    if (!state->frame_is_fixed && arch->has_scalable_frame && state->rules.code &&
-        arch->has_scalable_frame(state->rules.code, fde->end - fde->start))
+    if (!state->frame_is_fixed && arch->has_scalable_frame &&
+        sm_rule_finder_has_code(&state->rules) &&
+        arch->has_scalable_frame(state->rules.code, state->rules.code_size))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this frame holds SVE objects and makes a fastcc or tailcc call, after "
                        "which its stack pointer is not certain; use the C convention for its "
@@ -122,7 +122,7 @@ static sm_status compile_function(sm_compiler *compiler, const sm_map_function *
     SM_TRY(sm_choose_copy(compiler, copies, count, &fde, &state.listed, err));
     if (ownership == SM_SHARED_FUNCTION && !sm_fits_the_code(compiler, state.listed, &fde))
         return SM_OK;
-    sm_rule_finder_init(&state.rules, compiler, &state.listed->function, &fde);
+    sm_rule_finder_init(&state.rules, compiler, state.listed, &fde);
     state.rules.check_calls |= ownership == SM_BORROWED_FUNCTION;
 
     uint64_t end = start + 1;

@@ -34,8 +34,8 @@ typedef struct sm_source {
     const sm_bytes *sections;
     size_t section_count;
     sm_byte_order order;
-    bool check_calls;  /* A linker was involved, and the code can be read. */
-    bool was_accepted; /* By another process, so the code need not be read. */
+    bool check_calls;   /* A linker was involved, and the code can be read. */
+    bool may_lack_code; /* Where the code cannot be read, the checks of it are left out. */
     /* May be NULL. Bytes of unwind programs and code that may yet be read, for untrusted input. */
     uint64_t *work_left;
     /* May be NULL, if each function is the module's own. */
@@ -65,6 +65,7 @@ typedef struct sm_map_function {
     sm_record first_record;
     uint32_t record_count;
     uint32_t blob;
+    uint32_t last_offset; /* The greatest of its records. */
 } sm_map_function;
 
 typedef struct sm_compiler {
@@ -111,7 +112,10 @@ typedef struct sm_rule_finder {
     const sm_compiler *compiler;
     const sm_function *function;
     const sm_fde *fde;
-    const uint8_t *code; /* Once started, unless the source was accepted. */
+    uint64_t last_record; /* Its address. */
+    const uint8_t *code;  /* From the function's start, once it has been asked for; or NULL. */
+    size_t code_size;
+    bool has_asked_for_code;
     bool check_calls;
     bool started;
     bool has_read_prologue;
@@ -122,7 +126,10 @@ typedef struct sm_rule_finder {
 } sm_rule_finder;
 
 void sm_rule_finder_init(sm_rule_finder *finder, const sm_compiler *compiler,
-                         const sm_function *function, const sm_fde *fde);
+                         const sm_map_function *function, const sm_fde *fde);
+
+/* Whether the function's code can be read. If so, `finder->code` has it. */
+bool sm_rule_finder_has_code(sm_rule_finder *finder);
 
 /* Sets `finder->rule`. Fails with SM_ERR_CONFLICT if the record cannot be of this code. After any
  * failure the finder is of no more use. */

@@ -47,7 +47,7 @@ bool sm_fits_the_code(const sm_compiler *compiler, const sm_map_function *copy, 
     if (fde->start == fde->end)
         return true;
     sm_rule_finder rules;
-    sm_rule_finder_init(&rules, compiler, &copy->function, fde);
+    sm_rule_finder_init(&rules, compiler, copy, fde);
     rules.check_calls = true;
     sm_record record = copy->first_record;
     do {

@@ -43,9 +43,10 @@ static sm_status list_blob(sm_compiler *compiler, const sm_blob *blob, sm_error 
     for (bool more = sm_blob_first_record(blob, &record); more;
          more = sm_blob_next_record(blob, &record)) {
         SM_TRY(add_function(compiler, blob, &record, err));
-        while (
-            sm_next_record_of(&compiler->functions.items[compiler->functions.count - 1], &record))
-            continue;
+        sm_map_function *listed = &compiler->functions.items[compiler->functions.count - 1];
+        do
+            listed->last_offset = (uint32_t)sm_max(listed->last_offset, record.instruction_offset);
+        while (sm_next_record_of(listed, &record));
     }
     return SM_OK;
 }

@@ -142,6 +142,13 @@ static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
     return SM_OK;
 }
 
+/* The process has checked it already. */
+static const uint8_t *find_no_code(void *data, uint64_t address, uint64_t size)
+{
+    (void)data, (void)address, (void)size;
+    return NULL;
+}
+
 static sm_status publish(added_module *added, const sm_described_module *described, sm_error *err)
 {
     sm_target *target = added->target;
@@ -165,7 +172,8 @@ static sm_status publish(added_module *added, const sm_described_module *describ
     sm_source source = {.sections = &added->map,
                         .section_count = added->map.size != 0,
                         .order = SM_ORDER_LITTLE,
-                        .was_accepted = true,
+                        .may_lack_code = true,
+                        .find_code = find_no_code,
                         .whose_function = whose_function,
                         .find_fde = find_fde,
                         .data = added};

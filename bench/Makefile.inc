@@ -1,15 +1,20 @@
 # `make bench` needs x86-64, LLVM with its headers, g++, Python, GNU time, libunwind and smdump.
-EXTRA_DIST += bench/chart.py bench/dump.py bench/generate_frames.py bench/llvm_table.cc \
+EXTRA_DIST += bench/chart.py bench/compiler.trace.gz bench/dump.py bench/generate_frames.py \
+	bench/generate_trace.py bench/generate_varied.py bench/llvm_table.cc \
 	bench/report.py bench/roots.py bench/shadow_trees.ll
 
-BENCHMARKS = bench/modules bench/registration bench/scan bench/waiting bench/whole_program
+BENCHMARKS = bench/modules bench/registration bench/replay bench/scan bench/waiting \
+	bench/whole_program
 BENCH_CODE = bench/plain-1.so bench/plain-100.so bench/plain-1000.so bench/derived-1.so \
-	bench/dynamic-1.so bench/fp-1.so bench/large-1.so bench/registers-1.so bench/wide-1.so
+	bench/dynamic-1.so bench/fp-1.so bench/large-1.so bench/registers-1.so bench/wide-1.so \
+	bench/trace-plain.so bench/trace-derived.so bench/varied-plain-1.so bench/varied-deopt-1.so
 EXTRA_PROGRAMS += $(BENCHMARKS)
 CLEANFILES += $(BENCH_CODE) bench/*.frames.ll bench/*.o bench/scan.profile bench/scan.svg
 
 BENCH_BASE = bench/code.c bench/code.h bench/timing.c bench/timing.h
-BENCH_COMMON = $(BENCH_BASE) bench/frames.c bench/frames.h bench/walkers.c bench/walkers.h
+BENCH_WALKERS = $(BENCH_BASE) bench/contest.c bench/contest.h bench/fibers.c bench/fibers.h \
+	bench/frame_table.c bench/walkers.c bench/walkers.h
+BENCH_COMMON = $(BENCH_WALKERS) bench/frames.c bench/frames.h
 BENCH_LIBS = libstackmap-inspect.la libstackmap.la
 # Otherwise libunwind's _Unwind_Backtrace would stand in for libgcc's.
 BOTH_UNWINDERS = -Wl,--push-state,--no-as-needed,-lgcc_s,-lunwind,--pop-state
@@ -17,6 +22,10 @@ BOTH_UNWINDERS = -Wl,--push-state,--no-as-needed,-lgcc_s,-lunwind,--pop-state
 bench_scan_SOURCES = bench/scan.c $(BENCH_COMMON)
 bench_scan_LDADD = $(BENCH_LIBS)
 bench_scan_LDFLAGS = $(BOTH_UNWINDERS)
+
+bench_replay_SOURCES = bench/replay.c $(BENCH_WALKERS)
+bench_replay_LDADD = $(BENCH_LIBS)
+bench_replay_LDFLAGS = $(BOTH_UNWINDERS)
 
 bench_modules_SOURCES = bench/modules.c bench/copies.c bench/copies.h $(BENCH_COMMON)
 bench_modules_LDADD = $(BENCH_LIBS)
@@ -43,6 +52,12 @@ bench/llvm_table.o: $(srcdir)/bench/llvm_table.cc $(srcdir)/bench/llvm_table.h
 
 bench/shadow_trees.managed.o: $(srcdir)/bench/shadow_trees.ll | smprep
 	$(compile_managed)
+
+bench/trace-%.so: $(srcdir)/bench/generate_trace.py $(srcdir)/bench/compiler.trace.gz
+	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $^ $* > $@.s && $(CC) -shared $@.s -o $@ && rm $@.s
+
+bench/varied-%.frames.ll: $(srcdir)/bench/generate_varied.py
+	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) -B $< $* > $@.tmp && mv $@.tmp $@
 
 bench/%.frames.ll: $(srcdir)/bench/generate_frames.py
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $< $* > $@.tmp && mv $@.tmp $@

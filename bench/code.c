@@ -46,6 +46,7 @@ sm_index *synced_index(sm_index_options options)
     sm_index *index;
     sm_error err;
     options.size = sizeof options;
+    options.flags |= SM_INDEX_STATEPOINTS_BY_SHAPE;
     if (sm_index_create(&options, &index, &err) != SM_OK || sm_index_sync(index, &err) != SM_OK)
         die(err.message);
     return index;

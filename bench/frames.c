@@ -1,17 +1,13 @@
 #include "frames.h"
 
-#include "timing.h"
+#include "fibers.h"
 
-#include <immintrin.h>
 #include <stdlib.h>
-#include <ucontext.h>
 
 #define SITES 10
 #define WALKS_BEFORE_RESCAN 3
 /* A walk of fewer frames is too brief for the clock, so a rescan is timed several times over. */
 #define FRAMES_TO_TIME 1000
-#define MOST_FIBERS 1000
-#define FIBER_STACK_BYTES (16384 + 64 * 5)
 
 struct plan_entry {
     uint64_t site; /* Also the value of that frame's roots. */
@@ -19,48 +15,29 @@ struct plan_entry {
 };
 
 static measurement *current;
-static stack_extent stacks[MOST_FIBERS];
-static size_t stack_count;
+static stack_extent own_stack;
 
-static inline __attribute__((always_inline)) found_roots walk_all(const measurement *m)
+static inline __attribute__((always_inline)) void time_stacks(measurement *m, const stack_set *set)
 {
-    found_roots all = {0};
-    for (size_t i = 0; i < stack_count; i++) {
-        found_roots roots = m->walk(&stacks[i], m->data);
-        all.count += roots.count;
-        all.sum += roots.sum;
-    }
-    /* A collector would not start the next walk before this one had ended. */
-    _mm_lfence();
-    return all;
-}
-
-static inline __attribute__((always_inline)) void time_walks(measurement *m)
-{
-    for (int i = 0; m->rescan && i < WALKS_BEFORE_RESCAN; i++)
-        walk_all(m);
+    if (m->rescan)
+        time_walks(&m->by, set, WALKS_BEFORE_RESCAN, &m->roots);
     size_t walks = m->rescan && m->depth < FRAMES_TO_TIME ? FRAMES_TO_TIME / m->depth : 1;
-
-    /* The first reading warms the clock, and the next two give its own cost. */
-    now_ns();
-    double before_start = now_ns();
-    double start = now_ns();
-    for (size_t i = 0; i < walks; i++)
-        m->roots = walk_all(m);
-    m->ns = (now_ns() - start - (start - before_start)) / (double)walks;
+    m->ns = time_walks(&m->by, set, walks, &m->roots);
 }
 
 static void at_top(const plan_entry *plan)
 {
     (void)plan;
-    stacks[stack_count++].return_address = (const uintptr_t *)__builtin_frame_address(0) + 1;
-    time_walks(current);
+    own_stack.return_address = (const uintptr_t *)__builtin_frame_address(0) + 1;
+    time_stacks(current, &(stack_set){&own_stack, NULL, 1});
 }
 
 static void at_bottom(void *plan)
 {
     const plan_entry *first = plan;
-    stacks[stack_count] = (stack_extent){.end = __builtin_frame_address(0)};
+    own_stack.end = stack_pointer();
+    if (current->pattern == IN_FIBERS)
+        start_of_fiber_frames(own_stack.end);
     first->next(first + 1);
     __asm__ volatile(""); /* No tail call. */
 }
@@ -90,56 +67,23 @@ static plan_entry *make_plan(const measurement *m, size_t depth, uint64_t *state
     return plan;
 }
 
-static ucontext_t scheduler;
-static plan_entry *starting_plan;
-
-/* The fiber is never resumed. */
-static void suspend(sm_context *context, void *data)
-{
-    (void)data;
-    stacks[stack_count++].parked = context;
-    setcontext(&scheduler);
-}
-
-static void at_fiber_top(const plan_entry *plan)
-{
-    (void)plan;
-    stacks[stack_count].return_address = (const uintptr_t *)__builtin_frame_address(0) + 1;
-    sm_park(suspend, NULL);
-    __asm__ volatile("");
-}
-
-static void start_fiber(void)
-{
-    sm_enter(at_bottom, starting_plan);
-}
-
-static void build_fiber(const measurement *m, uint64_t *state)
-{
-    static char memory[MOST_FIBERS][FIBER_STACK_BYTES];
-    ucontext_t fiber;
-    getcontext(&fiber);
-    fiber.uc_stack = (stack_t){.ss_sp = memory[stack_count], .ss_size = FIBER_STACK_BYTES};
-    makecontext(&fiber, start_fiber, 0);
-    starting_plan = make_plan(m, FIBER_DEPTH, state, at_fiber_top);
-    swapcontext(&scheduler, &fiber);
-    free(starting_plan);
-}
-
 void measure(measurement *m)
 {
     uint64_t state = m->seed;
     plan_entry *plan = m->pattern == IN_FIBERS ? NULL : make_plan(m, m->depth, &state, at_top);
     current = m;
-    stack_count = 0;
     if (m->cold)
-        chill_caches();
+        chill_caches(LARGEST_NURSERY);
     if (plan) {
         sm_enter(at_bottom, plan);
-    } else {
-        while (stack_count < m->depth / FIBER_DEPTH && stack_count < MOST_FIBERS)
-            build_fiber(m, &state);
-        time_walks(m);
+        free(plan);
+        return;
     }
-    free(plan);
+    forget_fibers();
+    for (size_t frames = 0; frames < m->depth; frames += FIBER_DEPTH) {
+        plan = make_plan(m, FIBER_DEPTH, &state, (managed_fn *)park_fiber);
+        start_fiber(at_bottom, plan);
+        free(plan);
+    }
+    time_stacks(m, parked_fibers());
 }

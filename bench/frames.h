@@ -2,7 +2,7 @@
 #ifndef BENCH_FRAMES_H
 #define BENCH_FRAMES_H
 
-#include "walkers.h"
+#include "contest.h"
 
 typedef enum call_pattern {
     RANDOM_CALLS,
@@ -21,8 +21,7 @@ typedef struct measurement {
     uint64_t seed; /* Chooses the call sites. */
     bool cold;     /* 64 MB are written just before the stack is built. */
     bool rescan;   /* The stack is walked a few times before the walk that counts. */
-    walker_fn *walk;
-    void *data;
+    contestant by;
 
     /* Results. */
     double ns;

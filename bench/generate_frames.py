@@ -51,18 +51,25 @@ def function(kind: str, number: int, rng: random.Random) -> list[str]:
                          "type: !DISubroutineType(types: !{}), unit: !0)"]
 
 
-def main(kind: str) -> None:
-    rng = random.Random(1)
-    names = ", ".join(f"ptr @f{number}" for number in range(FUNCTIONS))
-    frame_pointer = "all" if kind == "fp" else "none"
-    lines = [
-        f'attributes #0 = {{ uwtable "no-jump-tables"="true" "frame-pointer"="{frame_pointer}" }}',
-        f'@functions = internal global [{FUNCTIONS} x ptr] [{names}], section "bench_functions"',
+def function_list(count: int) -> list[str]:
+    """`extent` gives the benchmark the functions of every copy that is linked."""
+    names = ", ".join(f"ptr @f{number}" for number in range(count))
+    return [
+        f'@functions = internal global [{count} x ptr] [{names}], section "bench_functions"',
         '@llvm.used = appending global [1 x ptr] [ptr @functions], section "llvm.metadata"',
         "@__start_bench_functions = external global ptr",
         "@__stop_bench_functions = external global ptr",
         "@extent = weak global [2 x ptr] "
         "[ptr @__start_bench_functions, ptr @__stop_bench_functions]",
+    ]
+
+
+def main(kind: str) -> None:
+    rng = random.Random(1)
+    frame_pointer = "all" if kind == "fp" else "none"
+    lines = [
+        f'attributes #0 = {{ uwtable "no-jump-tables"="true" "frame-pointer"="{frame_pointer}" }}',
+        *function_list(FUNCTIONS),
         "!llvm.dbg.cu = !{!0}",
         "!llvm.module.flags = !{!2}",
         "!0 = distinct !DICompileUnit(language: DW_LANG_C, file: !1, emissionKind: FullDebug)",

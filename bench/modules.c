@@ -73,8 +73,7 @@ static void compare_scans(const char *what, bool cold, sm_index *one, sm_index *
                                  .seed = round,
                                  .cold = cold,
                                  .rescan = !cold,
-                                 .walk = walk_sm_scan,
-                                 .data = i ? many : one};
+                                 .by = {"", walk_sm_scan, i ? many : one}};
             measure(&m[i]);
             samples[i][round] = m[i].ns / DEPTH;
         }

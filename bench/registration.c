@@ -37,7 +37,7 @@ int main(int argc, char **argv)
         blob_count++;
 
     llvm_table_fn *const others[] = {fill_dense_map, fill_unordered_map};
-    double samples[3][ROUNDS], bytes = 0;
+    double samples[3][ROUNDS], bytes = 0, layouts = 0;
     for (size_t round = 0; round < ROUNDS; round++) {
         sm_error err;
         double start = now_ns();
@@ -47,6 +47,7 @@ int main(int argc, char **argv)
         sm_index_stats stats = stats_of(indexes[round]);
         samples[0][round] = (built_at - start) / (double)stats.safepoints;
         bytes = (double)stats.bytes / (double)stats.safepoints;
+        layouts = (double)stats.shapes;
         sm_index_destroy(indexes[round]);
 
         for (size_t i = 0; i < 2; i++) {
@@ -60,5 +61,6 @@ int main(int argc, char **argv)
     print_result("registration", "DenseMap", samples[1], ROUNDS);
     print_result("registration", "unordered_map", samples[2], ROUNDS);
     print_result("memory", "index", &bytes, 1);
+    print_result("memory", "layouts", &layouts, 1);
     return EXIT_SUCCESS;
 }

@@ -3,9 +3,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 
-#define NURSERY_BYTES ((size_t)64 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
 #define STACK_BYTES ((size_t)256 << 20)
 
 double now_ns(void)
@@ -29,10 +31,14 @@ summary summarise(double *samples, size_t count)
     return (summary){median, 50 * (samples[count * 3 / 4] - samples[count / 4]) / median};
 }
 
+void print_summary(const char *measure, const char *subject, summary result)
+{
+    printf("%s\t%s\t%.3f\t%.1f\n", measure, subject, result.median, result.spread);
+}
+
 void print_result(const char *measure, const char *subject, double *samples, size_t count)
 {
-    summary result = summarise(samples, count);
-    printf("%s\t%s\t%.3f\t%.1f\n", measure, subject, result.median, result.spread);
+    print_summary(measure, subject, summarise(samples, count));
 }
 
 uint64_t next_random(uint64_t *state)
@@ -42,12 +48,12 @@ uint64_t next_random(uint64_t *state)
 }
 
 /* Word by word: memset would bypass the caches at this size. */
-void chill_caches(void)
+void chill_caches(size_t bytes)
 {
     static volatile uint64_t *nursery;
     if (!nursery)
-        nursery = allocate_zeroed(NURSERY_BYTES, 1);
-    for (size_t i = 0; i < NURSERY_BYTES / sizeof *nursery; i++)
+        nursery = allocate_zeroed(LARGEST_NURSERY, 1);
+    for (size_t i = 0; i < bytes / sizeof *nursery; i++)
         nursery[i] = i;
 }
 
@@ -83,4 +89,14 @@ void *allocate_zeroed(size_t count, size_t size)
     if (!memory)
         die("out of memory");
     return memory;
+}
+
+void *allocate_table(size_t size)
+{
+    void *memory;
+    if (posix_memalign(&memory, size < HUGE_PAGE ? 64 : HUGE_PAGE, size) != 0)
+        die("out of memory");
+    if (size >= HUGE_PAGE)
+        madvise(memory, size / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    return memset(memory, 0, size);
 }

@@ -8,7 +8,7 @@
 
 #define DEPTH 100000
 
-static found_roots scan_and_wait(const stack_extent *stack, void *index)
+static found_roots scan_and_wait(const stack_set *stack, void *index)
 {
     found_roots roots = walk_sm_scan(stack, index);
     printf("%d %" PRIu64 "\n", DEPTH, roots.count);
@@ -21,8 +21,8 @@ static void run(char **arguments)
 {
     function_list functions = load_code(arguments[0]).functions;
     sm_index *index = synced_index((sm_index_options){0});
-    measure(&(measurement){
-        .functions = functions, .depth = DEPTH, .walk = scan_and_wait, .data = index});
+    measure(
+        &(measurement){.functions = functions, .depth = DEPTH, .by = {"", scan_and_wait, index}});
     sm_index_destroy(index);
 }
 

@@ -8,22 +8,42 @@
 typedef struct stack_extent {
     const uintptr_t *return_address;
     const uintptr_t *end;
-    sm_context *parked; /* NULL for the walker's own stack. */
+    const uint64_t **roots; /* Once list_roots() has run. */
+    size_t root_count;
 } stack_extent;
+
+/* In the caller of the oldest managed frame, this is the extent's end. */
+static inline __attribute__((always_inline)) const uintptr_t *stack_pointer(void)
+{
+    const uintptr_t *sp;
+    __asm__ volatile("mov %%rsp, %0" : "=r"(sp) : "r"(__builtin_frame_address(0)) : "memory");
+    return sp;
+}
+
+typedef struct stack_set {
+    stack_extent *extents;
+    sm_context *const *parked; /* NULL for the walker's own stack. */
+    size_t count;
+} stack_set;
 
 typedef struct found_roots {
     uint64_t count, sum;
 } found_roots;
 
-typedef found_roots walker_fn(const stack_extent *stack, void *data);
+typedef found_roots walker_fn(const stack_set *set, void *data);
 
-/* Builds the others' table. Returns whether every frame is one that the baseline can walk. */
+/* frame_table.c. This builds it, and returns whether the baseline can walk every frame. */
 bool frame_table_init(sm_parser map);
-
-walker_fn walk_baseline;
+walker_fn *choose_baseline(bool prefetches_stacks);
 walker_fn walk_libunwind; /* These two step, and take the roots from the baseline's table. */
 walker_fn walk_libgcc;
-walker_fn walk_every_word; /* The floor. It finds no roots. */
-walker_fn walk_sm_scan;    /* `data` is the index. */
+
+/* The floor reads each root from a list of addresses that was made in advance. */
+void list_roots(const stack_set *set);
+walker_fn walk_ready_list;
+
+/* For these `data` is the index. The second scans parked stacks with a call for each. */
+walker_fn walk_sm_scan;
+walker_fn walk_sm_scan_singly;
 
 #endif

@@ -1,0 +1,187 @@
+/*
+ * replay LIBRARY CASE...: times the walkers on a real compiler's stacks, in ns a frame. A case is
+ * cold, warm or fibers. The library is one that generate_trace.py made.
+ */
+#include "contest.h"
+#include "fibers.h"
+#include "timing.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PASSES 7
+#define FIBER_PASSES 31
+#define FIBERS 10000
+#define DEEPEST 2000
+#define NURSERY_BYTES ((size_t)8 << 20)
+
+typedef void stub_fn(const void *path);
+
+typedef struct recorded_stack {
+    stub_fn *const *stubs; /* Oldest first. */
+    size_t depth;
+    size_t unchanged; /* Frames that it has in common with the stack before. */
+    stack_extent extent;
+} recorded_stack;
+
+static recorded_stack *stacks;
+static size_t stack_count, total_frames;
+
+static void read_stacks(function_list all)
+{
+    stacks = allocate_zeroed(all.count, sizeof *stacks);
+    for (size_t at = 0; at < all.count; at++, stack_count++) {
+        recorded_stack *stack = &stacks[stack_count];
+        stack->stubs = (stub_fn *const *)all.items + at;
+        for (; all.items[at]; at++)
+            stack->depth++;
+        while (stack_count && stack->unchanged < stack->depth &&
+               stack->stubs[stack->unchanged] == stack[-1].stubs[stack->unchanged])
+            stack->unchanged++;
+        total_frames += stack->depth;
+    }
+}
+
+void fill_nursery(void);
+void fill_nursery(void)
+{
+    chill_caches(NURSERY_BYTES);
+}
+
+/* A step of a path that leaves no frame: it fills the nursery, and jumps to the next step. */
+stub_fn allocate_and_go_on;
+__asm__(".text; allocate_and_go_on: push %rdi; call fill_nursery; pop %rdi;"
+        "add $8, %rdi; jmp *(%rdi)");
+
+static recorded_stack *current;
+static const contestant *walking; /* NULL to check all the walkers against each other. */
+static double walk_ns;
+
+static void at_top(const void *path)
+{
+    (void)path;
+    stack_extent extent = current->extent;
+    extent.return_address = (const uintptr_t *)__builtin_frame_address(0) + 1;
+    if (walking)
+        walk_ns = time_walks(walking, &(stack_set){&extent, NULL, 1}, 1, &(found_roots){0});
+    else
+        check_contestants(&(stack_set){&extent, NULL, 1});
+    current->extent = extent;
+}
+
+static void at_bottom(void *path)
+{
+    current->extent.end = stack_pointer();
+    (*(stub_fn **)path)(path);
+    __asm__ volatile(""); /* No tail call. */
+}
+
+/* Not inlined, so that a stack lies at the same addresses in every pass. */
+static __attribute__((noinline)) void replay(recorded_stack *stack, bool is_cold)
+{
+    static stub_fn *path[DEEPEST + 2];
+    size_t length = 0;
+    for (size_t i = 0; i <= stack->depth; i++) {
+        if (is_cold && i == stack->unchanged)
+            path[length++] = allocate_and_go_on;
+        path[length++] = i < stack->depth ? stack->stubs[i] : at_top;
+    }
+    current = stack;
+    sm_enter(at_bottom, path);
+    __asm__ volatile("");
+}
+
+/* Each stack's median over the passes, added up. The spread is that of whole passes. */
+static void report(const char *name, const contestant *by, double (*samples)[PASSES])
+{
+    double totals[PASSES] = {0}, sum = 0;
+    for (size_t i = 0; i < stack_count; i++) {
+        for (size_t pass = 0; pass < PASSES; pass++)
+            totals[pass] += samples[i][pass];
+        sum += summarise(samples[i], PASSES).median;
+    }
+    print_summary(name, by->name,
+                  (summary){sum / (double)total_frames, summarise(totals, PASSES).spread});
+}
+
+static void replay_in_order(const char *name, bool is_cold)
+{
+    double(*samples)[PASSES] = allocate_zeroed(contestant_count * stack_count, sizeof *samples);
+    walking = NULL;
+    for (size_t i = 0; i < stack_count; i++)
+        replay(&stacks[i], false);
+    for (size_t pass = 0; pass < PASSES; pass++) {
+        for (size_t by = 0; by < contestant_count; by++) {
+            walking = &contestants[by];
+            for (size_t i = 0; !is_cold && i < stack_count; i++)
+                replay(&stacks[i], false);
+            for (size_t i = 0; i < stack_count; i++) {
+                replay(&stacks[i], is_cold);
+                samples[by * stack_count + i][pass] = walk_ns;
+            }
+        }
+    }
+    for (size_t by = 0; by < contestant_count; by++)
+        report(name, &contestants[by], samples + by * stack_count);
+    free(samples);
+}
+
+static void follow_path(void *path)
+{
+    start_of_fiber_frames(stack_pointer());
+    (*(stub_fn **)path)(path);
+    __asm__ volatile("");
+}
+
+static void scan_fibers(const char *name)
+{
+    uint64_t state = 1;
+    size_t frames = 0;
+    forget_fibers();
+    for (size_t i = 0; i < FIBERS; i++) {
+        const recorded_stack *from = &stacks[next_random(&state) % stack_count];
+        size_t depth = 4 + next_random(&state) % 13;
+        depth = depth < from->depth ? depth : from->depth;
+        stub_fn *path[17] = {0};
+        memcpy(path, from->stubs + from->depth - depth, depth * sizeof *path);
+        path[depth] = (stub_fn *)park_fiber;
+        start_fiber(follow_path, path);
+        frames += depth;
+    }
+
+    double samples[MOST_CONTESTANTS][FIBER_PASSES];
+    check_contestants(parked_fibers());
+    for (size_t pass = 0; pass < FIBER_PASSES; pass++) {
+        for (size_t by = 0; by < contestant_count; by++) {
+            fill_nursery();
+            samples[by][pass] =
+                time_walks(&contestants[by], parked_fibers(), 1, &(found_roots){0}) /
+                (double)frames;
+        }
+    }
+    for (size_t by = 0; by < contestant_count; by++)
+        print_result(name, contestants[by].name, samples[by], FIBER_PASSES);
+}
+
+static void run(char **arguments)
+{
+    managed_code code = load_code(*arguments++);
+    frame_table_init(code.map);
+    read_stacks(code.functions);
+    for (; *arguments; arguments++) {
+        bool has_fibers = strcmp(*arguments, "fibers") == 0;
+        choose_contestants(BASELINE | LISTED_FLOOR | (has_fibers ? FOR_FIBERS : 0));
+        if (has_fibers)
+            scan_fibers(*arguments);
+        else
+            replay_in_order(*arguments, strcmp(*arguments, "cold") == 0);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 3)
+        die("usage: replay LIBRARY CASE...");
+    on_large_stack(run, argv + 1);
+    return 0;
+}

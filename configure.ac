@@ -66,9 +66,6 @@ dnl The rest is for tests, examples and benchmarks only.
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
 
-AS_IF([test "$host_cpu" = x86_64], [AC_CHECK_HEADER([simde/simde-common.h], [have_simde=yes])])
-AM_CONDITIONAL([AVX512_MODEL], [test "$have_simde" = yes])
-
 AC_ARG_VAR([LLVM_CONFIG], [llvm-config of the LLVM (16 or later) for tests and examples])
 AC_CHECK_PROGS([LLVM_CONFIG], [llvm-config-19 llvm-config-22 llvm-config-16 llvm-config], [no])
 have_llvm=no

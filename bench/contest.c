@@ -16,7 +16,7 @@ static void enter(const char *name, walker_fn *walk, void *data)
 /* An index for each kernel that this CPU has. That of SM_KERNEL_AUTO is the one that users get. */
 static sm_index *index_for(sm_kernel kernel)
 {
-    static sm_index *made[SM_KERNEL_AVX512 + 1];
+    static sm_index *made[SM_KERNEL_AVX2 + 1];
     sm_index_options options = {.size = sizeof options, .kernel = kernel};
     sm_index *probe = NULL;
     if (!made[kernel] && sm_index_create(&options, &probe, NULL) == SM_OK)
@@ -27,13 +27,13 @@ static sm_index *index_for(sm_kernel kernel)
 
 void choose_contestants(unsigned others)
 {
-    static const char *const kernels[] = {"default", "stepper", "portable", "AVX2", "AVX-512"};
+    static const char *const kernels[] = {"default", "stepper", "portable", "AVX2"};
     static sm_index *profiled;
     if (!profiled)
         profiled = synced_index((sm_index_options){.profile_path = "bench/scan.profile"});
 
     contestant_count = 0;
-    for (sm_kernel kernel = SM_KERNEL_AUTO; kernel <= SM_KERNEL_AVX512; kernel++) {
+    for (sm_kernel kernel = SM_KERNEL_AUTO; kernel <= SM_KERNEL_AVX2; kernel++) {
         if (index_for(kernel))
             enter(kernels[kernel], walk_sm_scan, index_for(kernel));
     }

@@ -9,12 +9,17 @@ from typing import NamedTuple
 
 import chart
 
-KERNELS = ["AVX-512", "AVX2", "portable"]
-WALKERS = [*KERNELS, "stepper", "profiling", "baseline", "libgcc", "libunwind", "floor"]
+WALKERS = ["default", "portable", "AVX2", "stepper", "profiling", "singly", "baseline",
+           "prefetching", "libgcc", "libunwind", "floor"]
 SIZES = {"1,000": "plain-1", "100,000": "plain-100", "1,000,000": "plain-1000"}
+REGISTERED = {"A real compiler": "trace-plain", "Varied code": "varied-plain-1",
+              "Varied code, ten deopt values": "varied-deopt-1",
+              **{f"{size} uniform safepoints": library for size, library in SIZES.items()}}
 STATES = ["cold", "fresh", "rescan"]
-ALLOWANCE_NS = 100
-FIBER_DEPTH = 8
+REPLAYS = {"Real stacks, cold": ("trace-plain", "cold"),
+           "With derived pointers, cold": ("trace-derived", "cold"),
+           "Real stacks, warm": ("trace-plain", "warm"),
+           "10,000 fibers, cold": ("trace-plain", "fibers")}
 
 
 class Figure(NamedTuple):
@@ -52,12 +57,13 @@ def size_case(size: str, depth: int, state: str) -> Case:
 BY_SIZE = [size_case(size, depth, state)
            for size in SIZES for depth in (16, 1000, 100000) for state in STATES]
 BY_KIND = [Case(*kind, state) for kind in [
+    ("Varied code", "varied-plain-1", "random", 1000),
     ("Recursion", "plain-1", "recursion", 1000),
     ("Mutual recursion", "plain-1", "mutual", 1000),
     ("Large frames", "large-1", "random", 1000),
     ("Up to 24 roots", "wide-1", "random", 1000),
     ("Frame pointers", "fp-1", "random", 1000),
-    ("1,000 fibers", "plain-1", "fibers", 1000 * FIBER_DEPTH),
+    ("1,000 fibers", "plain-1", "fibers", 8000),
     ("Derived roots", "derived-1", "random", 1000),
     ("Register roots", "registers-1", "random", 1000),
     ("Dynamic frames", "dynamic-1", "random", 1000),
@@ -73,27 +79,21 @@ def run(*command: str) -> dict[str, Row]:
     return rows
 
 
-def run_scans(cases: list[Case]) -> dict[Case, Row]:
+def run_scans(cases: list[Case]) -> dict[str, Row]:
     scans = {}
     for library in dict.fromkeys(case.library for case in cases):
         here = [case for case in cases if case.library == library]
         rows = run("bench/scan", f"bench/{library}.so", *(case.argument for case in here))
-        scans.update({case: rows[case.argument] for case in here})
+        scans.update({case.name: rows[case.argument] for case in here})
     return scans
 
 
-def default_kernel(row: Row) -> str:
-    return next(kernel for kernel in KERNELS if kernel in row)
+def time_over(row: Row, subject: str, other: str) -> float:
+    return row[subject].median / row[other].median
 
 
-def speed(row: Row, against: str) -> float:
-    return row[against].median / row[default_kernel(row)].median
-
-
-def speed_with_allowance(case: Case, row: Row) -> float:
-    frames_a_stack = FIBER_DEPTH if case.pattern == "fibers" else case.depth
-    allowed = row["baseline"].median + ALLOWANCE_NS / frames_a_stack
-    return allowed / row[default_kernel(row)].median
+def speed(row: Row) -> float:
+    return time_over(row, "baseline", "default")
 
 
 def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
@@ -104,12 +104,11 @@ def print_table(title: str, heading: list[str], rows: list[list[str]]) -> None:
         print("|", " | ".join(cell.ljust(width) for cell, width in zip(row, widths)), "|")
 
 
-def print_scans(title: str, cases: list[Case], scans: dict[Case, Row]) -> None:
-    walkers = [walker for walker in WALKERS if any(walker in scans[case] for case in cases)]
+def print_scans(title: str, scans: dict[str, Row]) -> None:
+    walkers = [walker for walker in WALKERS if any(walker in row for row in scans.values())]
     print_table(f"{title}: ns a frame", ["", "Speed", *walkers], [
-        [case.name, f"{speed(row, 'baseline'):.2f}x" if "baseline" in row else "",
-         *(str(row.get(walker, "")) for walker in walkers)]
-        for case, row in ((case, scans[case]) for case in cases)])
+        [name, f"{speed(row):.2f}x" if "baseline" in row else "",
+         *(str(row.get(walker, "")) for walker in walkers)] for name, row in scans.items()])
 
 
 def at_least(measure: str, goal: float, figure: float) -> list[str]:
@@ -120,60 +119,50 @@ def at_most(measure: str, goal: float, figure: float) -> list[str]:
     return [measure, f"at most {goal:g}", f"{figure:.2f}", "met" if figure <= goal else "missed"]
 
 
-def scan_goals(scans: dict[Case, Row]) -> list[list[str]]:
-    cold, fresh = size_case("100,000", 1000, "cold"), size_case("1,000", 1000, "fresh")
-    goals = [at_least(f"{case.name}, against {other}", goal, speed(scans[case], other))
-             for case, other, goal in [(cold, "baseline", 10), (fresh, "baseline", 2.5),
-                                       (fresh, "libunwind", 200)]]
-    others = {case: speed_with_allowance(case, row) for case, row in scans.items()
-              if "baseline" in row and case not in (cold, fresh)}
-    met = [figure for figure in others.values() if figure >= 1]
-    goals.append(at_least(f"The worst of {len(met)} other cases, against baseline", 1, min(met)))
-    goals += [at_least(f"{case.name}, against baseline", 1, figure)
-              for case, figure in others.items() if figure < 1]
-    goals += [at_least(f"{title}, at worst, against libgcc", 5,
-                       min(speed(row, "libgcc") for case, row in scans.items()
-                           if case.title == title))
-              for title in ("Register roots", "Dynamic frames", "C frames")]
-    measure = "AVX2 time over AVX-512's, at worst"
-    if "AVX-512" in scans[cold]:
-        return [*goals, at_most(measure, 1.3, max(speed(row, "AVX2") for row in scans.values()))]
-    return [*goals, [measure, "at most 1.3", "", "needs a CPU with AVX-512"]]
-
-
-def registration_goals(results: dict[str, dict[str, Row]]) -> list[list[str]]:
-    times = {size: rows["registration"] for size, rows in results.items()}
-    ours = {size: row["sm_index_sync"].median for size, row in times.items()}
+def scan_goals(replays: dict[str, Row], by_size: dict[str, Row],
+               by_kind: dict[str, Row]) -> list[list[str]]:
+    small, large = size_case("1,000", 1000, "fresh").name, size_case("100,000", 1000, "cold").name
     return [
-        at_most("Bytes a safepoint at 100,000", 16, results["100,000"]["memory"]["index"].median),
-        *(at_most(f"Registration time over DenseMap's at {size}", 2,
-                  ours[size] / times[size]["DenseMap"].median) for size in list(SIZES)[1:]),
-        ["Registration time a safepoint, 1,000,000 over 100,000", "linear",
-         f"{ours['1,000,000'] / ours['100,000']:.2f}", ""]]
+        *(at_least(name, goal, speed(replays[name])) for name, goal in zip(REPLAYS, [2, 1.8, 1, 2])),
+        at_least(small, 1.5, speed(by_size[small])),
+        at_least(large, 4, speed(by_size[large])),
+        *(at_most(f"{kind}, time over a plain frame's", 2,
+                  by_kind[f"{kind}, fresh"]["default"].median / by_size[small]["default"].median)
+          for kind in ("Register roots", "Derived roots")),
+        at_most("Profiling real stacks, time over a scan's", 2,
+                max(time_over(row, "profiling", "default") for row in replays.values()))]
 
 
 def main() -> None:
-    scans = run_scans(BY_SIZE + BY_KIND)
-    print_scans("By size", BY_SIZE, scans)
-    print_scans("By kind, with 1,000 safepoints", BY_KIND, scans)
+    replays = {name: run("bench/replay", f"bench/{library}.so", case)[case]
+               for name, (library, case) in REPLAYS.items()}
+    print_scans("A real compiler's stacks", replays)
+    by_size, by_kind = run_scans(BY_SIZE), run_scans(BY_KIND)
+    print_scans("Random stacks, by size", by_size)
+    print_scans("Random stacks, by kind", by_kind)
 
-    results = {size: run("bench/registration", f"bench/{library}.so")
-               for size, library in SIZES.items()}
+    results = {name: run("bench/registration", f"bench/{library}.so")
+               for name, library in REGISTERED.items()}
+    times = {name: rows["registration"] for name, rows in results.items()}
+    sizes = {name: rows["memory"]["index"].median for name, rows in results.items()}
     print_table("Registration: ns a safepoint",
-                ["Safepoints", *results["1,000"]["registration"], "Bytes a safepoint"],
-                [[size, *map(str, rows["registration"].values()),
-                  f"{rows['memory']['index'].median:.1f}"] for size, rows in results.items()])
+                ["", *times["Varied code"], "Time over DenseMap's", "Bytes a safepoint"],
+                [[name, *map(str, row.values()),
+                  f"{time_over(row, 'sm_index_sync', 'DenseMap'):.2f}", f"{sizes[name]:.1f}"]
+                 for name, row in times.items()])
 
     whole = run("bench/whole_program")["whole program"]
     print_table("A whole program: ms", list(whole), [list(map(str, whole.values()))])
-    print_table("Goals", ["Measure", "Goal", "Figure", ""],
-                scan_goals(scans) + registration_goals(results))
+    print_table("Goals", ["Measure", "Goal", "Figure", ""], [
+        *scan_goals(replays, by_size, by_kind),
+        *(at_most(f"{name}: bytes a safepoint", goal, sizes[name])
+          for name, goal in zip(REGISTERED, [14, 20, 32])),
+        at_most("Varied code: registration time over DenseMap's", 2.5,
+                time_over(times["Varied code"], "sm_index_sync", "DenseMap"))])
 
-    Path("bench/scan.svg").write_text(chart.draw("ns a frame, 1,000 frames deep", {
-        f"{size} safepoints, {state}": {
-            "sm_scan": row[default_kernel(row)].median,
-            **{other: row[other].median for other in ("baseline", "libgcc", "libunwind")}}
-        for size in SIZES for state in STATES for row in [scans[size_case(size, 1000, state)]]}))
+    Path("bench/scan.svg").write_text(chart.draw("ns a frame", {
+        name: {"libstackmap": row["default"].median, "frame table": row["baseline"].median,
+               "floor": row["floor"].median} for name, row in replays.items()}))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,10 @@ src_libcommon_la_SOURCES = \
 	src/arch/arch.h \
 	src/arch/convention.c \
 	src/arch/convention.h \
+	src/arch/native.h \
+	src/arch/registers.h \
 	src/arch/x86_64.c \
+	src/base/address.h \
 	src/base/common.h \
 	src/base/error.c \
 	src/base/error.h \
@@ -23,73 +26,120 @@ src_libcommon_la_SOURCES = \
 	src/base/text.h \
 	src/base/vector.c \
 	src/base/vector.h \
+	src/compile/call_rule.c \
+	src/compile/call_rule.h \
+	src/compile/classify.c \
+	src/compile/classify.h \
+	src/compile/compile.c \
+	src/compile/compile.h \
+	src/compile/copies.c \
+	src/compile/copies.h \
+	src/compile/drafts.c \
+	src/compile/drafts.h \
+	src/compile/frame_checks.c \
+	src/compile/frame_checks.h \
+	src/compile/functions.c \
+	src/compile/functions.h \
+	src/compile/roots.c \
+	src/compile/roots.h \
+	src/compile/source.h \
 	src/format/descriptor.h \
 	src/format/layout.h \
+	src/index/index.c \
+	src/index/index.h \
+	src/index/lookup.h \
+	src/index/scan_table.c \
+	src/index/scan_table.h \
 	src/object/elf.c \
 	src/object/elf.h \
 	src/object/identify.c \
 	src/object/identify.h \
+	src/os/image.c \
+	src/os/image.h \
+	src/os/image_file.c \
+	src/os/image_file.h \
+	src/os/loader.c \
+	src/os/loader.h \
 	src/os/lock.c \
 	src/os/lock.h \
+	src/os/mapped_paths.c \
+	src/os/mapped_paths.h \
+	src/os/memory.c \
+	src/os/memory.h \
 	src/profile/profile_file.c \
 	src/profile/profile_file.h \
-	src/registry/call_rule.c \
-	src/registry/classify.c \
-	src/registry/compile.c \
-	src/registry/compile.h \
-	src/registry/copies.c \
+	src/registry/epoch.c \
 	src/registry/epoch.h \
-	src/registry/frame_checks.c \
-	src/registry/frame_checks.h \
-	src/registry/functions.c \
 	src/registry/module.c \
 	src/registry/module.h \
 	src/registry/range_map.c \
 	src/registry/range_map.h \
 	src/registry/registry.c \
 	src/registry/registry.h \
-	src/registry/shape_memo.h \
-	src/registry/sites.c \
-	src/registry/sites.h \
-	src/table/address_set.c \
-	src/table/address_set.h \
-	src/table/shape.c \
-	src/table/shape.h \
-	src/table/shape_pool.c \
-	src/table/shape_pool.h \
-	src/table/step.c \
-	src/table/step.h \
+	src/table/build.c \
+	src/table/build.h \
+	src/table/check.c \
+	src/table/encoder.c \
+	src/table/encoder.h \
+	src/table/entry.h \
+	src/table/key_set.c \
+	src/table/key_set.h \
+	src/table/layout.c \
+	src/table/layout.h \
+	src/table/pool.c \
+	src/table/pool.h \
+	src/table/safepoints.c \
+	src/table/safepoints.h \
+	src/table/sites.c \
+	src/table/sites.h \
 	src/table/table.c \
 	src/table/table.h \
 	src/unwind/cfi.c \
 	src/unwind/cfi.h \
 	src/unwind/eh_frame.c \
 	src/unwind/eh_frame.h \
+	src/unwind/entries.c \
 	src/unwind/expression.c \
 	src/unwind/expression.h \
 	src/unwind/fde_table.c \
 	src/unwind/fde_table.h \
-	src/unwind/registers.h \
+	src/unwind/foreign_frame.c \
 	src/unwind/rule.c \
 	src/unwind/rule.h \
 	src/unwind/rule_cache.c \
 	src/unwind/rule_cache.h \
+	src/unwind/rule_reader.c \
+	src/unwind/signal_frame.c \
 	src/unwind/startup_code.c \
 	src/unwind/startup_code.h \
+	src/unwind/unwind.h \
 	src/walk/foreign.c \
-	src/walk/index.h \
-	src/walk/irregular.c \
+	src/walk/foreign.h \
+	src/walk/places.c \
+	src/walk/places.h \
 	src/walk/walker.c \
 	src/walk/walker.h
 
 src_libcore_la_SOURCES = \
+	src/arch/capture.S \
 	src/format/blob.c \
 	src/format/pack.c \
 	src/format/parser.c \
 	src/format/statepoint.c \
+	src/index/added.c \
+	src/index/added_source.c \
+	src/index/added_source.h \
+	src/index/create.c \
+	src/index/descriptor.c \
+	src/index/descriptor.h \
+	src/index/loaded_module.h \
+	src/index/lookup.c \
+	src/index/site_ids.c \
+	src/index/site_ids.h \
+	src/index/sync.c \
+	src/index/window.c \
+	src/index/window.h \
 	src/object/prepare.c \
-	src/os/loader.c \
-	src/os/loader.h \
 	src/os/thread.c \
 	src/os/thread.h \
 	src/os/unwinders.c \
@@ -98,43 +148,32 @@ src_libcore_la_SOURCES = \
 	src/profile/counters.h \
 	src/profile/recorder.c \
 	src/profile/recorder.h \
-	src/registry/added.c \
-	src/registry/descriptor.c \
-	src/registry/descriptor.h \
-	src/registry/image.c \
-	src/registry/image.h \
-	src/registry/image_file.c \
-	src/registry/image_file.h \
-	src/registry/sync.c \
-	src/walk/capture.S \
+	src/unwind/verify.h \
+	src/walk/batch.c \
+	src/walk/batch.h \
+	src/walk/counting.c \
+	src/walk/counting.h \
 	src/walk/cursor.c \
-	src/walk/index.c \
-	src/walk/kernel.c \
 	src/walk/kernel.h \
 	src/walk/kernel_avx2.c \
-	src/walk/kernel_avx512.c \
-	src/walk/kernel_look_ahead.h \
 	src/walk/kernel_loop.h \
+	src/walk/kernel_packed.h \
 	src/walk/kernel_portable.c \
 	src/walk/kernel_state.c \
 	src/walk/kernel_state.h \
-	src/walk/lookup.c \
-	src/walk/native.h \
-	src/walk/roots.c \
 	src/walk/scan.c \
 	src/walk/scanner.h \
 	src/walk/trace.c \
 	src/walk/trace.h \
-	src/walk/verify.h \
 	src/world/block.c \
 	src/world/stop.c \
 	src/world/world.c \
 	src/world/world.h
 if LIBUNWIND
-src_libcore_la_SOURCES += src/walk/verify.c
+src_libcore_la_SOURCES += src/unwind/verify.c
 AM_CPPFLAGS += $(LIBUNWIND_CFLAGS)
 else
-src_libcore_la_SOURCES += src/walk/verify_absent.c
+src_libcore_la_SOURCES += src/unwind/verify_absent.c
 endif
 src_libcore_la_LIBADD = src/libcommon.la
 

@@ -11,14 +11,12 @@ TESTS = tests/unit
 LOG_COMPILER = $(EMULATOR)
 
 tests_unit_CPPFLAGS = $(TEST_CPPFLAGS)
-# SIMDe models wrapping vector arithmetic with signed integers.
-tests_unit_CFLAGS = $(AM_CFLAGS) -Wno-psabi -fwrapv
 tests_unit_SOURCES = \
 	tests/base/error_test.c \
+	tests/compile/compile_test.c \
 	tests/format/parser_test.c \
-	tests/registry/abandon_test.c \
-	tests/registry/added_test.c \
-	tests/registry/compile_test.c \
+	tests/index/abandon_test.c \
+	tests/index/added_test.c \
 	tests/support/allocations.c \
 	tests/support/allocations.h \
 	tests/support/bare_call.S \
@@ -47,9 +45,6 @@ tests_unit_LDADD = $(tests_unit_DEPENDENCIES) $(CHECK_LIBS)
 if X86_64
 tests_unit_SOURCES += tests/walk/version_2_test.c
 tests_unit_DEPENDENCIES += tests/list-v2.managed.o
-endif
-if AVX512_MODEL
-tests_unit_CPPFLAGS += -DHAVE_AVX512_MODEL
 endif
 endif
 

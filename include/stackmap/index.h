@@ -34,13 +34,13 @@ enum {
     SM_INDEX_TRACE = 1 << 5,
 };
 
-/** The loop that scans plain frames. All give the same roots. */
+/** The loop that scans most frames. All give the same roots. */
 typedef enum sm_kernel {
     SM_KERNEL_AUTO = 0,     /**< The best for this CPU; SM_KERNEL_STEPPER under valgrind. */
     SM_KERNEL_STEPPER = 1,  /**< One frame at a time. It reads no word that it does not need. */
-    SM_KERNEL_PORTABLE = 2, /**< 128-bit vectors: SSE2 or NEON. */
-    SM_KERNEL_AVX2 = 3,
-    SM_KERNEL_AVX512 = 4,
+    SM_KERNEL_PORTABLE = 2, /**< Plain C. */
+    SM_KERNEL_AVX2 = 3,     /**< Needs BMI2 as well. */
+    SM_KERNEL_AVX512 = 4,   /**< Runs the AVX2 loop, as wider vectors are slower here. */
 } sm_kernel;
 
 typedef enum sm_record_class {
@@ -147,7 +147,7 @@ typedef struct sm_index_stats {
     size_t safepoints;        /**< 0 after a sync can mean that the linker dropped the maps. */
     size_t modules;           /**< Loaded and added, with or without a map. */
     size_t unchecked_modules; /**< Those in which a frame would fail a scan. */
-    size_t shapes;            /**< Distinct frame layouts. */
+    size_t shapes;            /**< Each module's distinct frame layouts, summed. */
     size_t bytes;             /**< Allocated for the index, with what is yet to be freed. */
     sm_kernel kernel;         /**< The one in use. */
     uint32_t reserved;

@@ -99,6 +99,16 @@ typedef struct sm_scan_options {
 SM_API sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_scan_options *options,
                               sm_visit_fn *visit, void *data, sm_error *err);
 
+/**
+ * sm_scan_with() for each of @p count contexts, in shared batches. It is much faster than a call
+ * for each of many small stacks. At most one may be NULL, for the calling thread's own stack. The
+ * options apply to each, and may be NULL. It ends at the first stack that fails.
+ * @since 0.2
+ */
+SM_API sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
+                                  const sm_scan_options *options, sm_visit_fn *visit, void *data,
+                                  sm_error *err);
+
 /** Move each derived pointer as far as its base has moved, and empty the buffer. */
 SM_API void sm_derived_buffer_update(sm_derived_buffer *buffer);
 

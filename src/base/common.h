@@ -45,6 +45,17 @@ static inline void *sm_pointer(uint64_t address)
     return (void *)(uintptr_t)address;
 }
 
+/* The builtin would be a call into libgcc, on a CPU that may lack the instruction. */
+static inline uint32_t sm_count_bits(uint32_t bits)
+{
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    return ((bits + (bits >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24;
+}
+
+/* The struct that has `member` at `pointer`. */
+#define SM_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
 /* Removes the lowest set bit of a non-zero mask, and returns its position. */
 static inline unsigned sm_pop_bit(uint64_t *mask)
 {

@@ -12,11 +12,14 @@ static inline uint64_t sm_hash_word(uint64_t hash, uint64_t word)
 /* Tells apart contents that differ by accident. It does not resist an adversary. */
 static inline uint64_t sm_hash_bytes(uint64_t hash, const void *data, size_t size)
 {
-    sm_reader in = sm_reader_at(data, size, 0, false);
-    while (sm_reader_left(&in) >= 8)
-        hash = sm_hash_word(hash, sm_read(&in, 8));
-    while (sm_reader_left(&in))
-        hash = sm_hash_word(hash, sm_read(&in, 1));
+    const uint8_t *bytes = data;
+    size_t at = 0;
+    for (; size - at >= 8; at += 8)
+        hash = sm_hash_word(hash, sm_load(bytes + at, 8, false));
+    uint64_t tail = 0;
+    for (; at < size; at++)
+        tail = tail << 8 | bytes[at];
+    hash = sm_hash_word(hash, tail);
     return sm_hash_word(hash, size);
 }
 

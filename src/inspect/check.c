@@ -1,6 +1,9 @@
 /* Runs registration's own checks over a file, and adds those that it cannot make. */
+#include "base/options.h"
+#include "compile/copies.h"
+#include "compile/frame_checks.h"
+#include "compile/roots.h"
 #include "inspect/elf_module.h"
-#include "walk/index.h"
 
 enum {
     TAIL_CONVENTION = 18,
@@ -8,7 +11,8 @@ enum {
 };
 
 typedef struct checker {
-    sm_elf_module file; /* First, as it is also the source's data. */
+    sm_observer observer;
+    sm_elf_module file;
     sm_finding_fn *report;
     void *data;
     uint64_t last_tail_caller;
@@ -72,7 +76,8 @@ static void check_linking(const checker *check)
                       "never relocated; run smprep on the objects before linking");
 }
 
-static void note_refusal(void *data, uint64_t function, uint64_t address, const sm_error *refusal)
+static void note_refusal(sm_observer *observer, uint64_t function, uint64_t address,
+                         const sm_error *refusal)
 {
     static const char *const codes[] = {
         [SM_ERR_MALFORMED] = "malformed",         [SM_ERR_AMBIGUOUS] = "ambiguous",
@@ -80,38 +85,40 @@ static void note_refusal(void *data, uint64_t function, uint64_t address, const 
         [SM_ERR_LOST_REGISTER] = "lost-register",
     };
     const char *code = refusal->status < SM_COUNT(codes) ? codes[refusal->status] : NULL;
-    report_function(data, code ? code : "unsupported", true, function, address, refusal->message);
+    report_function((checker *)observer, code ? code : "unsupported", true, function, address,
+                    refusal->message);
 }
 
-static void note_statepoint(void *data, uint64_t function, const sm_call_site *site,
-                            const sm_shape *shape)
+static void note_statepoint(sm_observer *observer, const sm_call_site *site,
+                            const sm_general_layout *layout)
 {
-    checker *check = data;
+    checker *check = (checker *)observer;
+    uint64_t function = site->function;
     const sm_arch *arch = sm_object_arch(check->file.object);
     uint64_t id = site->record->id;
     if (id == SM_UNREWRITTEN_ID)
-        warn_once(check, &check->has_unrewritten, "not-rewritten", function, site->address,
+        warn_once(check, &check->has_unrewritten, "not-rewritten", function, site->address.value,
                   SM_UNREWRITTEN ", unless this function has no GC pointers");
     else if (id != SM_DEFAULT_STATEPOINT_ID && id != SM_UNPROFILED_STATEPOINT_ID)
-        warn_once(check, &check->has_custom_id, "custom-id", function, site->address,
+        warn_once(check, &check->has_custom_id, "custom-id", function, site->address.value,
                   "a record has the shape of a statepoint but not the default ID; registration "
                   "needs SM_INDEX_STATEPOINTS_BY_SHAPE or a classify callback");
-    if (shape->has_narrow)
-        warn_once(check, &check->has_narrow, "narrow-root", function, site->address,
+    if (sm_has_narrow_root(layout))
+        warn_once(check, &check->has_narrow, "narrow-root", function, site->address.value,
                   "a root is 32 bits wide; registration needs visit_narrow");
-    if (shape->object_count)
-        warn_once(check, &check->has_object, "stack-object", function, site->address,
+    if (layout->object_count)
+        warn_once(check, &check->has_object, "stack-object", function, site->address.value,
                   "an object on the stack is live; registration needs visit_object");
 
-    if ((shape->calling_convention != TAIL_CONVENTION &&
-         shape->calling_convention != SWIFT_TAIL_CONVENTION) ||
+    if ((site->statepoint->calling_convention != TAIL_CONVENTION &&
+         site->statepoint->calling_convention != SWIFT_TAIL_CONVENTION) ||
         check->last_tail_caller == function)
         return;
     bool is_realigned = site->stack_size == SM_DYNAMIC_STACK_SIZE;
     if (site->rule->cfa_column == arch->sp_column ||
         (is_realigned && sm_record_counts_from_sp(arch, site->record))) {
         check->last_tail_caller = function;
-        report_function(check, "tail-call", true, function, site->address,
+        report_function(check, "tail-call", true, function, site->address.value,
                         is_realigned
                             ? "a callee's tail call can move the stack pointer that this "
                               "over-aligned frame's roots count from; make the call from a "
@@ -124,21 +131,19 @@ static void note_statepoint(void *data, uint64_t function, const sm_call_site *s
 /* Without a table for the CPU, the records can only be held against each other. */
 static sm_status check_records_alone(checker *check, sm_error *err)
 {
-    sm_index_options options = sm_reading_options();
-    sm_source source = sm_elf_module_source(&check->file);
-    sm_compiler compiler = {.options = &options, .source = &source};
-    sm_status status = sm_list_functions(&compiler, err);
-    for (size_t first = 0, count; status == SM_OK && first < compiler.functions.count;
+    sm_source *source = &check->file.source;
+    sm_function_list listed = {0};
+    sm_status status = sm_list_functions(&listed, source, err);
+    for (size_t first = 0, count; status == SM_OK && first < listed.functions.count;
          first += count) {
-        const sm_map_function *copies = &compiler.functions.items[first], *chosen;
-        uint64_t address = copies->function.address;
-        count = sm_count_copies(&compiler, first);
+        const sm_map_function *copies = &listed.functions.items[first], *chosen;
+        count = sm_count_copies(&listed, first);
         sm_error refusal;
-        if (address &&
-            sm_choose_copy(&compiler, copies, count, &(sm_fde){0}, &chosen, &refusal) != SM_OK)
-            note_refusal(check, address, address, &refusal);
+        if (copies->address && sm_choose_copy(&listed, source, copies, count, &(sm_unwind_entry){0},
+                                              &chosen, &refusal) != SM_OK)
+            note_refusal(&check->observer, copies->address, copies->address, &refusal);
     }
-    sm_compiler_fini(&compiler);
+    sm_function_list_fini(&listed);
     if (status == SM_OK)
         report_object(check, "unchecked", false,
                       "only the map itself was checked, not its code or unwind data; that needs "
@@ -146,45 +151,21 @@ static sm_status check_records_alone(checker *check, sm_error *err)
     return status;
 }
 
-static sm_status register_alone(const sm_object *object, const sm_source *source,
-                                sm_index_stats *stats, sm_error *err)
-{
-    sm_index *index = sm_index_allocate();
-    sm_index_options options = sm_reading_options();
-    if (!index || sm_registry_init(&index->registry, sm_object_arch(object), &options, err)) {
-        free(index);
-        return SM_OUT_OF_MEMORY(err);
-    }
-    sm_module *module = sm_module_create("", ++index->registry.serial);
-    sm_status status = module ? SM_OK : SM_OUT_OF_MEMORY(err);
-    if (module) {
-        module->is_loaded = true;
-        status = sm_registry_install(&index->registry, module, source, err);
-        if (status != SM_OK)
-            sm_module_destroy(module, &index->registry.pool);
-    }
-    if (status == SM_OK && stats)
-        sm_index_measure(index, stats);
-    sm_registry_fini(&index->registry);
-    free(index);
-    return status;
-}
-
 static sm_status check_maps(checker *check, sm_error *err)
 {
-    const sm_object *object = check->file.object;
-    if (!sm_object_arch(object))
+    if (!sm_object_arch(check->file.object))
         return check_records_alone(check, err);
-    sm_source source = sm_elf_module_source(&check->file);
-    source.check_calls = true;
-    source.refused = note_refusal;
-    source.found_statepoint = note_statepoint;
-    return register_alone(object, &source, NULL, err);
+    check->file.source.check_calls = true;
+    sm_compilation compilation = {.source = &check->file.source, .observer = &check->observer};
+    sm_status status = sm_compile(&compilation, err);
+    sm_compilation_fini(&compilation);
+    return status;
 }
 
 sm_status sm_object_check(const sm_object *object, sm_finding_fn *report, void *data, sm_error *err)
 {
-    checker check = {.file.object = object, .report = report, .data = data};
+    checker check = {
+        {note_statepoint, note_refusal}, .file.object = object, .report = report, .data = data};
     check_linking(&check);
     if (!object->maps.count)
         return SM_OK;
@@ -200,6 +181,22 @@ sm_status sm_object_check(const sm_object *object, sm_finding_fn *report, void *
     return SM_OK;
 }
 
+static sm_status register_alone(sm_index *index, sm_source *source, sm_error *err)
+{
+    sm_module *module = sm_module_create(sizeof *module, "");
+    if (!module)
+        return SM_OUT_OF_MEMORY(err);
+    module->is_loaded = true;
+    sm_compilation compilation = {.source = source};
+    sm_status status = sm_module_compile(module, &compilation, err);
+    sm_compilation_fini(&compilation);
+    if (status == SM_OK)
+        status = sm_index_publish_loaded(index, module, err);
+    if (status != SM_OK)
+        sm_module_destroy(&module->retiree);
+    return status;
+}
+
 sm_status sm_object_measure(const sm_object *object, sm_index_stats *stats, sm_error *err)
 {
     if (!sm_object_arch(object))
@@ -207,9 +204,13 @@ sm_status sm_object_measure(const sm_object *object, sm_index_stats *stats, sm_e
     SM_TRY(sm_check_size(stats, 0, err));
     sm_elf_module file;
     sm_status status = sm_elf_module_init(&file, object, 0, err);
-    sm_source source = sm_elf_module_source(&file);
+    sm_index *index = status == SM_OK ? sm_index_allocate(file.source.arch, &file.options) : NULL;
     if (status == SM_OK)
-        status = register_alone(object, &source, stats, err);
+        status = index ? register_alone(index, &file.source, err) : SM_OUT_OF_MEMORY(err);
+    if (status == SM_OK)
+        sm_index_measure(index, stats);
+    if (index)
+        sm_index_free(index);
     sm_elf_module_fini(&file);
     return status;
 }

@@ -20,22 +20,50 @@ static sm_status read_unwind_data(sm_elf_module *module, sm_error *err)
                                 module->bias + section->address};
 
     sm_bytes bytes;
+    sm_unwind_bytes index = {0};
     section = sm_object_find_section(object, ".eh_frame_hdr");
-    if (section && sm_section_bytes(object, section, &bytes, NULL) == SM_OK) {
-        sm_unwind_bytes header = {bytes.data, bytes.size, module->bias + section->address};
-        if (eh_frame.address && sm_eh_frame_hdr_target(header) == eh_frame.address) {
-            sm_fde_table_from_header(&module->unwind, header, eh_frame);
-            return SM_OK;
-        }
-    }
-    return sm_fde_table_build(&module->unwind, eh_frame, err);
+    if (section && sm_section_bytes(object, section, &bytes, NULL) == SM_OK)
+        index = (sm_unwind_bytes){bytes.data, bytes.size, module->bias + section->address};
+    return sm_unwind_table_init(&module->unwind, eh_frame, index, err);
+}
+
+static sm_status find_function(sm_source *source, sm_code_address start, sm_unwind_entry *entry,
+                               sm_ownership *ownership, sm_error *err)
+{
+    (void)ownership;
+    return sm_unwind_find(&((sm_elf_module *)source)->unwind, start, entry, err);
+}
+
+static sm_status resolve(sm_source *source, const uint8_t *field, uint64_t *address, sm_error *err)
+{
+    (void)field, (void)err;
+    if (*address)
+        *address += ((sm_elf_module *)source)->bias;
+    return SM_OK;
+}
+
+static const uint8_t *find_code(sm_source *source, uint64_t address, uint64_t size)
+{
+    const sm_elf_module *module = (sm_elf_module *)source;
+    return sm_object_code(module->object, address - module->bias, size);
 }
 
 sm_status sm_elf_module_init(sm_elf_module *module, const sm_object *object, uint64_t bias,
                              sm_error *err)
 {
-    *module = (sm_elf_module){
-        .object = object, .bias = bias, .work_left = WORK_PER_BYTE * object->file.size};
+    *module = (sm_elf_module){.source = {.arch = sm_object_arch(object),
+                                         .options = &module->options,
+                                         .order = object->info.order,
+                                         .origin = bias,
+                                         .is_linked = true,
+                                         .work_left = &module->work_left,
+                                         .resolve = resolve,
+                                         .find_function = find_function,
+                                         .find_code = find_code},
+                              .options = sm_reading_options(),
+                              .object = object,
+                              .bias = bias,
+                              .work_left = WORK_PER_BYTE * object->file.size};
     for (size_t i = 0; i < object->maps.count; i++) {
         size_t size = object->maps.items[i].size;
         uint8_t *copy = SM_RESERVE(&module->maps, 1) ? malloc(size) : NULL;
@@ -44,6 +72,8 @@ sm_status sm_elf_module_init(sm_elf_module *module, const sm_object *object, uin
         module->maps.items[module->maps.count++] = (sm_bytes){copy, size};
         SM_TRY(sm_object_relocate_map(object, i, copy, err));
     }
+    module->source.sections = module->maps.items;
+    module->source.section_count = module->maps.count;
     return sm_object_arch(object) ? read_unwind_data(module, err) : SM_OK;
 }
 
@@ -53,38 +83,7 @@ void sm_elf_module_fini(sm_elf_module *module)
         free((void *)module->maps.items[i].data);
     free(module->maps.items);
     free(module->eh_frame.owned);
-    sm_fde_table_fini(&module->unwind);
-}
-
-static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
-{
-    return sm_fde_table_find(&((sm_elf_module *)data)->unwind, pc, fde, err);
-}
-
-static sm_status resolve(void *data, const uint8_t *field, uint64_t *address, sm_error *err)
-{
-    (void)field, (void)err;
-    if (*address)
-        *address += ((sm_elf_module *)data)->bias;
-    return SM_OK;
-}
-
-static const uint8_t *find_code(void *data, uint64_t address, uint64_t size)
-{
-    const sm_elf_module *module = data;
-    return sm_object_code(module->object, address - module->bias, size);
-}
-
-sm_source sm_elf_module_source(sm_elf_module *module)
-{
-    return (sm_source){.sections = module->maps.items,
-                       .section_count = module->maps.count,
-                       .order = module->object->info.order,
-                       .work_left = &module->work_left,
-                       .find_fde = find_fde,
-                       .resolve = resolve,
-                       .find_code = find_code,
-                       .data = module};
+    sm_unwind_table_fini(&module->unwind);
 }
 
 static void ignore_narrow(uint32_t *slot, void *data)

@@ -2,28 +2,28 @@
 #ifndef SM_INSPECT_ELF_MODULE_H
 #define SM_INSPECT_ELF_MODULE_H
 
+#include "index/index.h"
 #include "object/object.h"
-#include "registry/registry.h"
 
 typedef struct sm_elf_module {
+    sm_source source;
+    sm_index_options options;
     const sm_object *object;
     uint64_t bias;
     SM_VECTOR(sm_bytes) maps; /* Relocated, for the linked address. */
     sm_contents eh_frame;
-    sm_fde_table unwind;
+    sm_unwind_table unwind;
     uint64_t work_left;
 } sm_elf_module;
 
 /* NULL unless the library can walk the object's code. */
 const sm_arch *sm_object_arch(const sm_object *object);
 
-/* The unwind data is read only if there is an arch. It needs a fini even after a failure. */
+/* The unwind data is read only if there is an arch. It must not move, and needs a fini even
+ * after a failure. */
 sm_status sm_elf_module_init(sm_elf_module *module, const sm_object *object, uint64_t bias,
                              sm_error *err);
 void sm_elf_module_fini(sm_elf_module *module);
-
-/* Its callbacks' data is `module`, which may lead a larger struct. */
-sm_source sm_elf_module_source(sm_elf_module *module);
 
 /* For reading only: every record of a statepoint's shape is one, and no root needs a handler. */
 sm_index_options sm_reading_options(void);

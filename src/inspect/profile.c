@@ -130,12 +130,11 @@ static sm_status hash_object(const sm_object *object, uint8_t hash[SM_MAP_HASH_S
 {
     sm_elf_module file;
     sm_status status = sm_elf_module_init(&file, object, 0, err);
-    sm_source source = sm_elf_module_source(&file);
-    sm_compiler compiler = {.source = &source};
+    sm_function_list listed = {0};
     if (status == SM_OK)
-        status = sm_list_functions(&compiler, err);
-    sm_hash_map(&compiler, 0, hash);
-    sm_compiler_fini(&compiler);
+        status = sm_list_functions(&listed, &file.source, err);
+    sm_hash_map(&listed, 0, hash);
+    sm_function_list_fini(&listed);
     sm_elf_module_fini(&file);
     return status;
 }

@@ -1,21 +1,16 @@
+/* The loader's list of objects, on Linux with glibc. */
 #include "os/loader.h"
+
+#include "base/hash.h"
+#include "os/image_file.h"
+#include "os/memory.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static const struct r_debug *loader_state;
 static bool was_forked_inside_loader;
-
-bool sm_is_mapped(uint64_t start, uint64_t end)
-{
-    uint64_t first_page = start & ~(getauxval(AT_PAGESZ) - 1);
-    /* msync() itself is a cancellation point. */
-    return syscall(SYS_msync, first_page, end - first_page, MS_ASYNC) == 0;
-}
 
 static bool loader_is_busy(void)
 {
@@ -31,14 +26,9 @@ static void start_child(void)
 static int find_loader_state(struct dl_phdr_info *program, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    for (const Elf64_Phdr *at = program->dlpi_phdr; at < program->dlpi_phdr + program->dlpi_phnum;
-         at++) {
-        const Elf64_Dyn *tag = sm_pointer(program->dlpi_addr + at->p_vaddr);
-        for (; at->p_type == PT_DYNAMIC && tag->d_tag != DT_NULL; tag++) {
-            if (tag->d_tag == DT_DEBUG)
-                loader_state = sm_pointer(tag->d_un.d_ptr);
-        }
-    }
+    sm_image image;
+    sm_image_init(&image, program, true);
+    loader_state = sm_pointer(sm_image_tag(&image, DT_DEBUG));
     return 1;
 }
 
@@ -70,7 +60,7 @@ static bool find_segments(const struct link_map *object, struct dl_phdr_info *in
  * If a thread was inside the loader at a fork, the child's dl_iterate_phdr() may wait for ever for
  * that thread's lock. The list needs no lock there, since nothing can change it any more.
  */
-void sm_for_each_loaded_object(sm_object_fn *visit, void *data)
+static void iterate(int (*visit)(struct dl_phdr_info *, size_t, void *), void *data)
 {
     if (!was_forked_inside_loader || !loader_is_busy()) {
         if (was_forked_inside_loader)
@@ -85,4 +75,119 @@ void sm_for_each_loaded_object(sm_object_fn *visit, void *data)
         if (find_segments(object, &info) && visit(&info, sizeof info, data))
             return;
     }
+}
+
+bool sm_find_mapping(uint64_t address, sm_mapping_extent *found)
+{
+    struct dl_find_object object;
+    if (_dl_find_object(sm_pointer(address), &object) != 0)
+        return false;
+    *found = (sm_mapping_extent){(uintptr_t)object.dlfo_map_start,
+                                 {(uintptr_t)object.dlfo_map_end, (uintptr_t)object.dlfo_eh_frame}};
+    return true;
+}
+
+bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address)
+{
+    sm_mapping_extent now;
+    return !mark.end || (sm_find_mapping(address, &now) && now.mark.end == mark.end &&
+                         now.mark.unwind_index == mark.unwind_index);
+}
+
+typedef struct pass {
+    sm_object_visitor *visitor;
+    size_t visited;
+    uint64_t loader_bias;
+    sm_mapped_paths paths;
+} pass;
+
+static bool is_vdso(const sm_image *image)
+{
+    return image->header && (uintptr_t)image->header == getauxval(AT_SYSINFO_EHDR);
+}
+
+static void describe(sm_image *image, uint64_t loader_bias, sm_loaded_object *object)
+{
+    const char *program = image->is_program ? sm_pointer(getauxval(AT_EXECFN)) : NULL;
+    *object = (sm_loaded_object){
+        .name = program ? program : image->info->dlpi_name,
+        .bias = image->info->dlpi_addr,
+        .code_start = image->code_start,
+        .code_end = image->code_end,
+        .is_code_readable = sm_image_bytes_at(image, image->code_start) != 0,
+        .build_id = image->build_id,
+        .image = image,
+    };
+    /* dl_iterate_phdr shows an object before it is relocated, and _dl_find_object only after. */
+    sm_mapping_extent found = {0};
+    object->is_ready =
+        image->is_program || is_vdso(image) || sm_find_mapping(image->code_start, &found);
+    object->mark = found.mark;
+    if (loader_bias && object->bias == loader_bias && image->header)
+        object->loader_entry = object->bias + image->header->e_entry;
+}
+
+static int visit_image(struct dl_phdr_info *info, size_t size, void *data)
+{
+    (void)size;
+    pass *self = data;
+    bool is_first = self->visited++ == 0;
+    if (is_first &&
+        !self->visitor->start(self->visitor, (sm_loader_counts){info->dlpi_adds, info->dlpi_subs}))
+        return 1;
+
+    sm_image image;
+    sm_image_init(&image, info, is_first && info->dlpi_name[0] == '\0');
+    image.paths = &self->paths;
+    /* AT_BASE is 0 when the loader itself was run as the program. */
+    if (is_first)
+        self->loader_bias = loader_state ? loader_state->r_ldbase : getauxval(AT_BASE);
+    if (image.code_start == image.code_end)
+        return 0;
+    sm_loaded_object object;
+    describe(&image, self->loader_bias, &object);
+    self->visitor->visit(self->visitor, &object);
+    return 0;
+}
+
+void sm_visit_loaded_objects(sm_object_visitor *visitor)
+{
+    pass self = {.visitor = visitor};
+    iterate(visit_image, &self);
+    sm_mapped_paths_fini(&self.paths);
+}
+
+sm_status sm_find_loaded_sections(const sm_loaded_object *object, bool may_open_files,
+                                  sm_loaded_sections *sections, sm_error *err)
+{
+    sections->unwind_data = sm_image_eh_frame(object->image);
+    if (sections->unwind_data.size)
+        sections->unwind_index = object->image->eh_frame_hdr;
+    if (!may_open_files || is_vdso(object->image))
+        return SM_OK;
+    return sm_image_read_sections(object->image, object->name, sections, err);
+}
+
+uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps, size_t map_count)
+{
+    const sm_image *image = object->image;
+    if (image->is_program)
+        return 0;
+    const struct dl_phdr_info *info = image->info;
+    uint64_t hash = sm_hash_bytes(0, info->dlpi_phdr, info->dlpi_phnum * sizeof *info->dlpi_phdr);
+    if (image->build_id.size)
+        return sm_hash_bytes(hash, image->build_id.data, image->build_id.size);
+
+    sm_unwind_bytes eh_frame = sm_image_eh_frame(image);
+    hash = sm_hash_bytes(hash, eh_frame.data, eh_frame.size);
+    for (const sm_bytes *map = maps; map_count--; map++)
+        hash = sm_hash_bytes(hash, map->data,
+                             sm_min(map->size, sm_image_bytes_at(image, (uintptr_t)map->data)));
+    return hash;
+}
+
+uint64_t sm_loaded_own_definition(const sm_loaded_object *object, const uint8_t *field)
+{
+    return sm_image_own_definition(object->image, (uintptr_t)field,
+                                   &object->image->last_relocation);
 }

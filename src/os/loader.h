@@ -1,17 +1,78 @@
-/* The dynamic loader's list of objects. */
+/* The objects that are loaded in this process. */
 #ifndef SM_OS_LOADER_H
 #define SM_OS_LOADER_H
 
-#include "base/common.h"
+#include "base/address.h"
+#include "base/vector.h"
+#include "unwind/unwind.h"
 
-#include <link.h>
+/* What tells a loaded object from a later one in its place, at a cost that a scan can pay. */
+typedef struct sm_mapping_mark {
+    uint64_t end; /* 0 for an object that is never unloaded. */
+    uint64_t unwind_index;
+} sm_mapping_mark;
 
-typedef int sm_object_fn(struct dl_phdr_info *info, size_t size, void *data);
+/* Valid only inside the visitor, where the object cannot be unmapped. */
+typedef struct sm_loaded_object {
+    const char *name;
+    uint64_t bias;
+    uint64_t code_start, code_end; /* Around all its code. */
+    bool is_code_readable;
+    bool is_ready;         /* The loader has relocated it. */
+    uint64_t loader_entry; /* If it is the dynamic loader itself: the code that starts a process. */
+    sm_bytes build_id;
+    sm_mapping_mark mark;
+    struct sm_image *image; /* Private. */
+} sm_loaded_object;
 
-/* dl_iterate_phdr(), which works too in a child that was forked while dlopen or dlclose ran. */
-void sm_for_each_loaded_object(sm_object_fn *visit, void *data);
+/* How many objects the loader has ever loaded and unloaded. */
+typedef struct sm_loader_counts {
+    uint64_t loads, unloads;
+} sm_loader_counts;
 
-/* Whether each page of [start, end) is mapped. */
-bool sm_is_mapped(uint64_t start, uint64_t end);
+/*
+ * `start` is called first, and its false ends the pass. Neither may take the loader's main lock
+ * (dlopen, dladdr): a constructor that holds it may be waiting for the caller's own.
+ */
+typedef struct sm_object_visitor {
+    bool (*start)(struct sm_object_visitor *self, sm_loader_counts counts);
+    void (*visit)(struct sm_object_visitor *self, const sm_loaded_object *object);
+} sm_object_visitor;
+
+/* Visits each object that has code. No object is unloaded while either callback runs. */
+void sm_visit_loaded_objects(sm_object_visitor *visitor);
+
+/* An object's sections, as they lie in memory. A zeroed one is empty. */
+typedef struct sm_loaded_sections {
+    SM_VECTOR(sm_bytes) maps;
+    sm_unwind_bytes unwind_data, unwind_index;
+    bool is_worth_retrying; /* Its file was unreadable for want of descriptors or memory. */
+} sm_loaded_sections;
+
+/*
+ * Only the object's file says where its maps are, so without `may_open_files` it finds none. Fails
+ * with SM_ERR_UNCHECKED unless it finds the very file that was loaded.
+ */
+sm_status sm_find_loaded_sections(const sm_loaded_object *object, bool may_open_files,
+                                  sm_loaded_sections *sections, sm_error *err);
+
+/* A reloaded object can have the same name and address, so it is known by what it holds. */
+uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps, size_t map_count);
+
+/* The object's own definition of the symbol by which the word at `field` was relocated, or 0. */
+uint64_t sm_loaded_own_definition(const sm_loaded_object *object, const uint8_t *field);
+
+/* The rest take no lock and make no system call. */
+
+typedef struct sm_mapping_extent {
+    uint64_t start;
+    sm_mapping_mark mark;
+} sm_mapping_extent;
+
+/* False if no loaded object holds the address, in its code or its data. */
+bool sm_find_mapping(uint64_t address, sm_mapping_extent *found);
+
+/* Whether the object that had this mark still lies at `address`. */
+bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address);
 
 #endif

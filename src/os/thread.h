@@ -12,6 +12,9 @@
 /* Whether `address` is on the stack that this thread was born with, and so not on a fiber's. */
 bool sm_is_on_thread_stack(const void *address);
 
+/* The address to which the function of a context made by makecontext() returns. */
+uint64_t sm_context_end_address(void);
+
 /*
  * An exit hook runs if the thread exits, is cancelled or longjmps while the hook is set. A clean-up
  * attribute is not enough: unwinding gives up at JIT code, and then skips all older clean-ups.

@@ -1,38 +1,37 @@
 #include "profile/counters.h"
 
-static bool is_counted(const sm_module *module, uint64_t address)
+#include "base/hash.h"
+
+static void add_places(sm_counters *counters, const sm_safepoints *safepoints, const sm_part *part,
+                       uint64_t origin)
 {
-    const sm_site *site = sm_sites_statepoint_at(&module->sites, address);
-    return !site || site->id != SM_UNPROFILED_STATEPOINT_ID;
+    for (size_t slot = 0; slot < sm_table_slot_count(&part->view); slot++) {
+        uint32_t key = sm_entry_key(sm_load_entry(&part->view.slots[slot]));
+        sm_return_address at = {part->view.base + key};
+        sm_site_record site;
+        if (!key || (sm_safepoints_site(safepoints, at, &site) &&
+                     site.record.id == SM_UNPROFILED_STATEPOINT_ID))
+            continue;
+        uint64_t address = at.value - origin;
+        sm_counter_for(counters, address)->address_plus_one = address + 1;
+        counters->addresses_hash += sm_hash_word(sm_hash_word(0, address), 0);
+        counters->module.safepoint_count++;
+    }
 }
 
-/* A runtime that opens no files adds its own maps, and they still belong to their file. */
-static const sm_module *file_of(sm_registry *registry, const sm_compiler *compiler)
-{
-    if (compiler->module->is_loaded)
-        return compiler->module;
-    uint64_t first = compiler->entries.items[0].address;
-    const sm_range *range = sm_range_map_overlap(&registry->loaded, first - 1, first);
-    return range && range->module->build_id.size ? range->module : NULL;
-}
-
-sm_status sm_counters_create(sm_registry *registry, const sm_compiler *compiler, sm_counters **out,
+sm_status sm_counters_create(const sm_counted_file *file, const sm_function_list *listed,
+                             const sm_safepoints *safepoints, sm_placed_counters *made,
                              sm_error *err)
 {
-    *out = NULL;
-    if (!compiler->entries.count)
-        return SM_OK;
-    sm_module *module = compiler->module;
-    const sm_module *file = file_of(registry, compiler);
-    module->counter_origin = file ? file->bias : compiler->functions.items[0].function.address;
-
+    uint64_t origin = file->is_file ? file->bias : listed->functions.items[0].address;
     uint8_t hash[SM_MAP_HASH_SIZE];
-    bool has_id = file && file->build_id.size;
+    bool has_id = file->build_id.size;
     sm_bytes key = has_id ? file->build_id : (sm_bytes){hash, sizeof hash};
     if (!has_id)
-        sm_hash_map(compiler, module->counter_origin, hash);
-    const char *name = file ? file->name : module->name;
-    size_t capacity = compiler->entries.count + compiler->entries.count / 2 + 1;
+        sm_hash_map(listed, origin, hash);
+    const char *name = file->name;
+    /* Sparse, so that a search seldom goes past its first place. */
+    size_t capacity = 3 * safepoints->count + 1;
     sm_counters *counters =
         calloc(1, sizeof *counters + capacity * sizeof(sm_counter) + key.size + strlen(name) + 1);
     if (!counters)
@@ -44,19 +43,13 @@ sm_status sm_counters_create(sm_registry *registry, const sm_compiler *compiler,
         .name = memcpy(tail + key.size, name, strlen(name) + 1),
         .key = memcpy(tail, key.data, key.size),
         .key_size = key.size,
-        .key_kind = has_id ? SM_PROFILE_KEY_BUILD_ID
-                    : file ? SM_PROFILE_KEY_MAP_HASH
-                           : SM_PROFILE_KEY_ADDED_HASH,
+        .key_kind = has_id          ? SM_PROFILE_KEY_BUILD_ID
+                    : file->is_file ? SM_PROFILE_KEY_MAP_HASH
+                                    : SM_PROFILE_KEY_ADDED_HASH,
     };
-    for (size_t i = 0; i < compiler->entries.count; i++) {
-        if (!is_counted(module, compiler->entries.items[i].address))
-            continue;
-        uint64_t address = compiler->entries.items[i].address - module->counter_origin;
-        sm_counter_for(counters, address)->address_plus_one = address + 1;
-        counters->addresses_hash = sm_hash_word(counters->addresses_hash, address);
-        counters->module.safepoint_count++;
-    }
-    *out = counters;
+    for (size_t i = 0; i < safepoints->part_count; i++)
+        add_places(counters, safepoints, &safepoints->parts[i], origin);
+    *made = (sm_placed_counters){counters, origin};
     return SM_OK;
 }
 

@@ -5,12 +5,11 @@
 #ifndef SM_PROFILE_COUNTERS_H
 #define SM_PROFILE_COUNTERS_H
 
-#include "base/hash.h"
+#include "compile/compile.h"
 #include "profile/profile_file.h"
-#include "registry/registry.h"
 
 typedef struct sm_counter {
-    uint64_t address_plus_one; /* From the module's `counter_origin`. 0 if the place is empty. */
+    uint64_t address_plus_one; /* From the module's origin. 0 if the place is empty. */
     _Atomic uint64_t frames;
 } sm_counter;
 
@@ -22,35 +21,38 @@ typedef struct sm_counters {
     sm_counter table[];
 } sm_counters;
 
+/* A module's counters, which outlive it, and the address from which they count. */
+typedef struct sm_placed_counters {
+    sm_counters *counters;
+    uint64_t origin;
+} sm_placed_counters;
+
+SM_INLINE sm_counter *sm_first_place_for(sm_counters *counters, uint64_t address)
+{
+    uint64_t hash = address * UINT64_C(0x9e3779b97f4a7c15);
+    return &counters->table[(size_t)((unsigned __int128)hash * counters->capacity >> 64)];
+}
+
 /* The address's place, or the empty one where it would go. */
-static inline sm_counter *sm_counter_for(sm_counters *counters, uint64_t address)
+SM_INLINE sm_counter *sm_counter_for(sm_counters *counters, uint64_t address)
 {
-    size_t at =
-        (size_t)((unsigned __int128)(address * UINT64_C(0x9e3779b97f4a7c15)) * counters->capacity >>
-                 64);
-    while (counters->table[at].address_plus_one &&
-           counters->table[at].address_plus_one != address + 1)
-        at = at + 1 == counters->capacity ? 0 : at + 1;
-    return &counters->table[at];
+    sm_counter *place = sm_first_place_for(counters, address);
+    while (place->address_plus_one != address + 1 && place->address_plus_one)
+        place = place + 1 == counters->table + counters->capacity ? counters->table : place + 1;
+    return place;
 }
 
-/* `*range` starts as NULL, and remembers the last frame's. */
-static inline void sm_count_frame(sm_registry *registry, const sm_range **range, uint64_t pc)
-{
-    /* A loaded object's range can hold added code, which has counters of its own. */
-    if (!*range || pc <= (*range)->start || pc > (*range)->end ||
-        !sm_range_map_is_empty(&registry->added))
-        *range = sm_registry_range_at(registry, pc - 1);
-    const sm_module *module = *range ? (*range)->module : NULL;
-    if (!module || !module->counters)
-        return;
-    sm_counter *counter = sm_counter_for(module->counters, pc - module->counter_origin);
-    if (counter->address_plus_one)
-        atomic_fetch_add_explicit(&counter->frames, 1, memory_order_relaxed);
-}
+/* The file that a module's code is in. `build_id` may be empty. */
+typedef struct sm_counted_file {
+    const char *name;
+    uint64_t bias;
+    sm_bytes build_id;
+    bool is_file; /* False for code in no file, which has only a name. */
+} sm_counted_file;
 
-/* New counters for a module that is about to be published, or NULL if it has nothing to count. */
-sm_status sm_counters_create(sm_registry *registry, const sm_compiler *compiler, sm_counters **out,
+/* `safepoints` has at least one. free() releases the counters. */
+sm_status sm_counters_create(const sm_counted_file *file, const sm_function_list *listed,
+                             const sm_safepoints *safepoints, sm_placed_counters *made,
                              sm_error *err);
 
 /* Returns whether any frame was counted. */

@@ -18,23 +18,24 @@ uint64_t sm_profile_checksum(sm_bytes file)
                   file.data + SM_PROFILE_HEADER_SIZE, file.size - SM_PROFILE_HEADER_SIZE);
 }
 
-void sm_hash_map(const sm_compiler *compiler, uint64_t origin, uint8_t hash[SM_MAP_HASH_SIZE])
+void sm_hash_map(const sm_function_list *list, uint64_t origin, uint8_t hash[SM_MAP_HASH_SIZE])
 {
     uint64_t state = FNV_START;
-    for (size_t i = 0; i < compiler->functions.count; i++) {
-        const sm_map_function *listed = &compiler->functions.items[i];
-        if (!listed->function.address)
+    for (size_t i = 0; i < list->functions.count; i++) {
+        const sm_map_function *listed = &list->functions.items[i];
+        if (!listed->address)
             continue;
         uint8_t head[16];
-        sm_store(head, 8, false, listed->function.address - origin);
-        sm_store(head + 8, 8, false, listed->function.stack_size);
+        sm_store(head, 8, false, listed->address - origin);
+        sm_store(head + 8, 8, false, listed->stack_size);
         state = fnv_1a(state, head, sizeof head);
-        sm_record record = listed->first_record;
+        sm_record_iterator records = sm_records_of(list, listed);
+        const sm_record *record = &records.record;
         do {
             state = fnv_1a(
-                state, record.data,
-                sm_record_size(record.version, record.location_count, record.live_out_count));
-        } while (sm_next_record_of(listed, &record));
+                state, record->data,
+                sm_record_size(record->version, record->location_count, record->live_out_count));
+        } while (sm_next_record(&records));
     }
     sm_store(hash, SM_MAP_HASH_SIZE, false, state);
 }

@@ -2,8 +2,8 @@
 #ifndef SM_PROFILE_PROFILE_FILE_H
 #define SM_PROFILE_PROFILE_FILE_H
 
+#include "compile/functions.h"
 #include "object/identify.h"
-#include "registry/compile.h"
 
 #include <stackmap/coverage.h>
 
@@ -45,7 +45,7 @@ void sm_profile_writer_fini(sm_profile_writer *writer);
 uint64_t sm_profile_checksum(sm_bytes file);
 
 /* Of the listed functions' records, with addresses counted from `origin`. */
-void sm_hash_map(const sm_compiler *compiler, uint64_t origin, uint8_t hash[SM_MAP_HASH_SIZE]);
+void sm_hash_map(const sm_function_list *list, uint64_t origin, uint8_t hash[SM_MAP_HASH_SIZE]);
 
 int sm_compare_profile_keys(const sm_profile_module *a, const sm_profile_module *b);
 int sm_compare_profile_counts(const void *a, const void *b);

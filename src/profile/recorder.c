@@ -1,7 +1,7 @@
 #include "profile/recorder.h"
 
 #include "base/replace_file.h"
-#include "profile/counters.h"
+#include "os/lock.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -9,22 +9,22 @@
 #include <stdio.h>
 #include <unistd.h>
 
-typedef struct recorder {
-    struct recorder *next;
+struct sm_recorder {
+    sm_recorder *next;
     char folder[PATH_MAX]; /* Where a relative pattern started, with its slash; or "". */
     char pattern[PATH_MAX];
     size_t index_count;
     bool is_inherited; /* By fork. */
     sm_counters *counters;
     void *counters_by_key;
-} recorder;
+};
 
 static void start_afresh_in_child(void *unused);
 
 SM_STATIC_LOCK(lock, start_afresh_in_child)
-static recorder *recorders;
+static sm_recorder *recorders;
 
-static sm_status expand(const recorder *self, char path[PATH_MAX], sm_error *err)
+static sm_status expand(const sm_recorder *self, char path[PATH_MAX], sm_error *err)
 {
     size_t length = (size_t)snprintf(path, PATH_MAX, "%s", self->folder);
     for (const char *at = self->pattern; *at; at++) {
@@ -43,7 +43,7 @@ static sm_status expand(const recorder *self, char path[PATH_MAX], sm_error *err
 }
 
 /* A child that has scanned nothing must not replace its parent's file unasked. */
-static sm_status write_locked(const recorder *self, bool was_asked, sm_error *err)
+static sm_status write_locked(const sm_recorder *self, bool was_asked, sm_error *err)
 {
     char path[PATH_MAX];
     SM_TRY(expand(self, path, err));
@@ -61,7 +61,7 @@ static sm_status write_locked(const recorder *self, bool was_asked, sm_error *er
 static __attribute__((destructor(101))) void write_at_exit(void)
 {
     SM_HOLD(&lock);
-    for (const recorder *self = recorders; self; self = self->next) {
+    for (const sm_recorder *self = recorders; self; self = self->next) {
         if (self->index_count)
             write_locked(self, false, NULL);
     }
@@ -71,7 +71,7 @@ static __attribute__((destructor(101))) void write_at_exit(void)
 static void start_afresh_in_child(void *unused)
 {
     (void)unused;
-    for (recorder *self = recorders; self; self = self->next) {
+    for (sm_recorder *self = recorders; self; self = self->next) {
         self->is_inherited = true;
         for (sm_counters *counters = self->counters; counters; counters = counters->next) {
             for (size_t i = 0; i < counters->capacity; i++) {
@@ -92,19 +92,17 @@ static int by_key(const void *left, const void *right)
     return SM_COMPARE(a->addresses_hash, b->addresses_hash);
 }
 
-/* A module that is loaded again goes on with its old counters. */
-static sm_status give_counters(sm_registry *registry, const sm_compiler *compiler, sm_error *err)
+sm_status sm_recorder_give_counters(sm_recorder *self, const sm_counted_file *file,
+                                    const sm_function_list *listed, const sm_safepoints *safepoints,
+                                    sm_placed_counters *given, sm_error *err)
 {
-    recorder *self = registry->recorder;
-    sm_counters *made;
-    SM_TRY(sm_counters_create(registry, compiler, &made, err));
-    if (!made)
-        return SM_OK;
+    SM_TRY(sm_counters_create(file, listed, safepoints, given, err));
+    sm_counters *made = given->counters;
 
     SM_HOLD(&lock);
     sm_counters **found = tsearch(made, &self->counters_by_key, by_key);
-    compiler->module->counters = found ? *found : NULL;
-    if (compiler->module->counters == made) {
+    given->counters = found ? *found : NULL;
+    if (given->counters == made) {
         made->next = self->counters;
         self->counters = made;
     } else {
@@ -113,7 +111,7 @@ static sm_status give_counters(sm_registry *registry, const sm_compiler *compile
     return found ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
-static sm_status describe(recorder *self, const char *pattern, sm_error *err)
+static sm_status describe(sm_recorder *self, const char *pattern, sm_error *err)
 {
     if (strlen(pattern) >= PATH_MAX)
         return SM_FAIL(err, SM_ERR_LIMIT, 0, "a profile's path is too long");
@@ -130,9 +128,9 @@ static sm_status describe(recorder *self, const char *pattern, sm_error *err)
     return sm_can_replace_file(path, err);
 }
 
-sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_error *err)
+sm_status sm_recorder_open(const char *pattern, sm_recorder **out, sm_error *err)
 {
-    recorder *made = calloc(1, sizeof *made);
+    sm_recorder *made = calloc(1, sizeof *made);
     sm_status status = made ? describe(made, pattern, err) : SM_OUT_OF_MEMORY(err);
     if (status != SM_OK) {
         free(made);
@@ -140,7 +138,7 @@ sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_erro
     }
 
     SM_HOLD(&lock);
-    recorder *self = recorders;
+    sm_recorder *self = recorders;
     while (self && (strcmp(self->folder, made->folder) != 0 || strcmp(self->pattern, pattern) != 0))
         self = self->next;
     if (self) {
@@ -150,20 +148,18 @@ sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_erro
         self = recorders = made;
     }
     self->index_count++;
-    registry->recorder = self;
-    registry->give_counters = give_counters;
+    *out = self;
     return SM_OK;
 }
 
-sm_status sm_recorder_write(sm_registry *registry, sm_error *err)
+sm_status sm_recorder_write(sm_recorder *self, sm_error *err)
 {
     SM_HOLD(&lock);
-    return write_locked(registry->recorder, true, err);
+    return write_locked(self, true, err);
 }
 
-void sm_recorder_detach(sm_registry *registry)
+void sm_recorder_close(sm_recorder *self)
 {
-    recorder *self = registry->recorder;
     SM_HOLD(&lock);
     self->index_count--;
     write_locked(self, false, NULL);

@@ -5,13 +5,19 @@
 #ifndef SM_PROFILE_RECORDER_H
 #define SM_PROFILE_RECORDER_H
 
-#include "registry/registry.h"
+#include "profile/counters.h"
 
-/* Makes the registry count for the file that `pattern` names. */
-sm_status sm_recorder_attach(sm_registry *registry, const char *pattern, sm_error *err);
+typedef struct sm_recorder sm_recorder;
 
-/* These need an attached registry. The second also writes the file. */
-sm_status sm_recorder_write(sm_registry *registry, sm_error *err);
-void sm_recorder_detach(sm_registry *registry);
+/* The recorder for the file that `pattern` names. Closing it writes the file. */
+sm_status sm_recorder_open(const char *pattern, sm_recorder **out, sm_error *err);
+void sm_recorder_close(sm_recorder *self);
+
+/* As sm_counters_create(), but a module that was here before goes on with its old counters. */
+sm_status sm_recorder_give_counters(sm_recorder *self, const sm_counted_file *file,
+                                    const sm_function_list *listed, const sm_safepoints *safepoints,
+                                    sm_placed_counters *given, sm_error *err);
+
+sm_status sm_recorder_write(sm_recorder *self, sm_error *err);
 
 #endif

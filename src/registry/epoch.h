@@ -16,9 +16,25 @@
 
 typedef _Atomic uint32_t sm_reader_count;
 
+/* Something that readers can reach, and that is therefore freed late. */
+typedef struct sm_retiree {
+    void (*destroy)(struct sm_retiree *self);
+    size_t bytes;
+    uint64_t forks; /* The epoch's, when this was published. */
+    uint64_t retired_in;
+    struct sm_retiree *next;
+} sm_retiree;
+
+/* A zeroed one is ready. */
 typedef struct sm_epoch {
     _Atomic uint64_t now;
     uint64_t forks; /* A reader from before the last fork is no longer counted. */
+
+    /* The writer's. */
+    uint64_t forks_with_readers; /* What was published before this many forks is kept for good. */
+    sm_retiree *oldest, *newest, *kept;
+    size_t retired_bytes;
+
     struct {
         _Alignas(SM_CACHE_LINE) sm_reader_count readers[2];
     } shards[SM_EPOCH_SHARDS];
@@ -52,28 +68,23 @@ SM_INLINE void sm_epoch_leave(const sm_epoch_reader *reader)
 #define SM_READ_UNTIL_RETURN(reader) \
     __attribute__((cleanup(sm_epoch_leave), unused)) sm_epoch_reader reader_ = (reader)
 
-/* In a forked child, whose parent's other threads will never leave. */
-static inline void sm_epoch_forget_readers(sm_epoch *epoch)
+/* The rest is for the writer. */
+
+static inline void sm_epoch_publish(const sm_epoch *epoch, sm_retiree *retiree)
 {
-    epoch->forks++;
-    for (int i = 0; i < SM_EPOCH_SHARDS; i++)
-        epoch->shards[i].readers[0] = epoch->shards[i].readers[1] = 0;
+    retiree->forks = epoch->forks;
 }
 
-/* Moves on as far as helps. What was unlinked in an epoch before the result may be freed. */
-static inline uint64_t sm_epoch_advance(sm_epoch *epoch)
-{
-    uint64_t now = atomic_load(&epoch->now);
-    for (int move = 0; move < 2; move++) {
-        /* Adding 0 orders the unlinking before the reads of any reader that counts itself later. */
-        uint32_t readers = 0;
-        for (int i = 0; i < SM_EPOCH_SHARDS; i++)
-            readers |= atomic_fetch_add(&epoch->shards[i].readers[(now + 1) & 1], 0);
-        if (readers)
-            break;
-        atomic_store(&epoch->now, ++now);
-    }
-    return now ? now - 1 : 0;
-}
+/* After it has been unlinked. */
+void sm_epoch_retire(sm_epoch *epoch, sm_retiree *retiree);
+
+/* Frees what no reader can see any more. */
+void sm_epoch_reclaim(sm_epoch *epoch);
+
+/* In a forked child, whose parent's other threads will never leave. */
+void sm_epoch_forget_readers(sm_epoch *epoch);
+
+/* Frees all that is retired. No reader may be left. */
+void sm_epoch_fini(sm_epoch *epoch);
 
 #endif

@@ -1,74 +1,83 @@
 #include "registry/module.h"
 
-sm_module *sm_module_create(const char *name, uint64_t serial)
+sm_module *sm_module_create(size_t size, const char *name)
 {
     size_t name_size = strlen(name) + 1;
-    sm_module *module = calloc(1, sizeof *module + name_size);
+    sm_module *module = calloc(1, size + name_size);
     if (!module)
         return NULL;
-    module->name = memcpy(module + 1, name, name_size);
-    module->shapes.serial = serial;
+    module->name = memcpy((char *)module + size, name, name_size);
+    module->retiree = (sm_retiree){.destroy = sm_module_destroy, .bytes = size + name_size};
     return module;
 }
 
-void sm_module_forget_map(sm_module *module, sm_shape_pool *pool)
+void sm_module_destroy(sm_retiree *retiree)
 {
-    sm_shape_pool_release(pool, &module->shapes);
-    sm_address_set_fini(&module->safepoints);
-    sm_sites_fini(&module->sites);
-    module->safepoints = (sm_address_set){0};
-    module->sites = (sm_sites){0};
-}
-
-void sm_module_destroy(sm_module *module, sm_shape_pool *pool)
-{
+    sm_module *module = SM_CONTAINER(retiree, sm_module, retiree);
     while (module->ranges) {
         sm_range *range = module->ranges;
         module->ranges = range->next_in_module;
         free(range);
     }
-    sm_module_forget_map(module, pool);
-    if (!module->borrows_unwind)
-        sm_fde_table_fini(&module->unwind);
-    free((void *)module->packed_map.data);
-    free((void *)module->build_id.data);
-    free(module->map_sections.items);
+    sm_safepoints_fini(&module->safepoints);
+    sm_unwind_table_fini(&module->unwind);
     free(module->problem);
     free(module);
 }
 
-sm_status sm_module_add_range(sm_module *module, uint64_t start, uint64_t end, const void *fde,
-                              sm_error *err)
+sm_status sm_module_add_range(sm_module *module, sm_code_extent extent, sm_error *err)
 {
-    sm_range *range = sm_range_create(start, end, module, fde);
+    sm_range *range = malloc(sizeof *range + sm_range_links_size(extent.start));
     if (!range)
         return SM_OUT_OF_MEMORY(err);
-    range->next_in_module = module->ranges;
+    *range = (sm_range){module->ranges,       extent.start, extent.end,
+                        extent.unwind_handle, module,       {extent.start, extent.end, NULL}};
     module->ranges = range;
+    return SM_OK;
+}
+
+sm_status sm_module_compile(sm_module *module, sm_compilation *compilation, sm_error *err)
+{
+    sm_status status = sm_compile(compilation, err);
+    if (status == SM_OK) {
+        module->safepoints = compilation->safepoints;
+        compilation->safepoints = (sm_safepoints){0};
+    } else if (compilation->failed_at) {
+        sm_module_blame(module, compilation->failed_at, err);
+    } else if (*module->name && status != SM_ERR_MEMORY) {
+        sm_error_prefix(err, "%s: ", module->name);
+    }
+    return status;
+}
+
+sm_status sm_module_refuse(sm_module *module, const sm_error *problem, sm_error *err)
+{
+    if (problem->status == SM_ERR_MEMORY || !(module->problem = malloc(sizeof *problem)))
+        return SM_OUT_OF_MEMORY(err);
+    *module->problem = *problem;
+    sm_safepoints_fini(&module->safepoints);
     return SM_OK;
 }
 
 size_t sm_module_bytes(const sm_module *module)
 {
-    size_t bytes = sizeof *module + strlen(module->name) + 1 + module->packed_map.size;
+    size_t bytes = sm_safepoints_bytes(&module->safepoints) +
+                   sm_unwind_table_bytes(&module->unwind) +
+                   (module->problem ? sizeof(sm_error) : 0);
     for (const sm_range *range = module->ranges; range; range = range->next_in_module)
-        bytes += sm_range_bytes(range->levels);
-    return bytes + sm_address_set_bytes(&module->safepoints) + sm_sites_bytes(&module->sites) +
-           module->shapes.held.capacity * sizeof(sm_shape_id) +
-           module->unwind.sorted.capacity * sizeof(sm_fde_entry) +
-           module->map_sections.capacity * sizeof(sm_bytes) +
-           (module->problem ? sizeof(sm_error) : 0);
+        bytes += sizeof *range + sm_range_links_size(range->start);
+    return bytes;
 }
 
-sm_status sm_range_find_fde(const sm_range *range, uint64_t pc, sm_fde *fde, sm_error *err)
+sm_status sm_range_find_entry(const sm_range *range, sm_code_address address,
+                              sm_unwind_entry *entry, sm_error *err)
 {
-    if (range->fde && range->module->has_parsed_fdes) {
-        *fde = *(const sm_fde *)range->fde;
-        return SM_OK;
-    }
-    if (range->fde)
-        return sm_fde_parse_at(range->fde, fde, err);
-    return sm_fde_table_find(&range->module->unwind, pc, fde, err);
+    if (!range->unwind_handle)
+        return sm_unwind_find(&range->module->unwind, address, entry, err);
+    if (!range->module->has_copied_entries)
+        return sm_unwind_entry_at(range->unwind_handle, entry, err);
+    *entry = *(const sm_unwind_entry *)range->unwind_handle;
+    return SM_OK;
 }
 
 void sm_module_blame(const sm_module *module, uint64_t address, sm_error *err)

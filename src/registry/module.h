@@ -1,72 +1,74 @@
 /*
- * A loaded object, or code that a runtime added.
+ * A *module* is a loaded object, or code that a runtime added. It is built aside and published
+ * whole. Readers reach it through its ranges, and never see it change.
  *
- * A module is built aside and published whole. Readers reach it through its ranges and never see it
- * change. After removal it stays until the readers of that time have left.
+ * This is the part that readers need. Whoever makes a module keeps the rest in a larger struct that
+ * starts with this one.
  */
 #ifndef SM_REGISTRY_MODULE_H
 #define SM_REGISTRY_MODULE_H
 
+#include "compile/compile.h"
 #include "format/descriptor.h"
+#include "os/loader.h"
+#include "profile/counters.h"
+#include "registry/epoch.h"
 #include "registry/range_map.h"
-#include "registry/sites.h"
-#include "table/address_set.h"
-#include "unwind/fde_table.h"
 
 #include <sys/queue.h>
 
+/* A loaded object's code, or one added function. */
+typedef struct sm_range {
+    /* Debuggers read these four, as an sm_described_function. */
+    struct sm_range *next_in_module;
+    uint64_t start, end;
+    const void *unwind_handle; /* Of an added function that has unwind data. */
+
+    sm_module *module;
+    sm_range_node node;
+} sm_range;
+
 struct sm_module {
-    char *name;
+    sm_retiree retiree; /* Its maker sets `destroy`, which ends with sm_module_destroy(). */
+    const char *name;
     sm_range *ranges;
-    sm_address_set safepoints;
-    sm_sites sites;
-    sm_error *problem;            /* If set, a frame in this module fails with it. */
-    struct sm_counters *counters; /* If its frames are counted. They outlive it. */
-    uint64_t counter_origin;
+    sm_safepoints safepoints;
+    sm_placed_counters counted; /* If its frames are counted. */
+    sm_error *problem;          /* If set, a frame in this module fails with it. */
+
+    bool is_loaded;
+    bool has_copied_entries; /* In another process's added code, each handle is an sm_unwind_entry.
+                              */
+    _Atomic bool has_cached_frames; /* The cache of foreign frames' rules may have some of its. */
+    uint64_t map_identity; /* Tells the same map added twice from two that share functions. */
 
     /* For a loaded object only. */
-    bool is_loaded;
     uint64_t bias;
-    sm_fde_table unwind;
-    uint64_t loader_entry; /* If this is the dynamic loader. */
-    uint64_t mapped_end;
-    sm_bytes build_id; /* A copy, kept only while profiling. */
+    sm_unwind_table unwind;
+    uint64_t loader_entry;
+    sm_mapping_mark mark;
 
-    /* For added code only. */
-    uint64_t map_address; /* Only to notice the same map added twice. */
-    sm_bytes packed_map;
-    sm_described_module described;
-    volatile uint64_t *described_by;
-
-    /* For another process's code only. */
-    void *origin;
-    bool borrows_unwind;
-    bool has_parsed_fdes; /* A range's `fde` is an sm_fde. */
-
-    /* The writer's. */
-    sm_shape_holder shapes;
     TAILQ_ENTRY(sm_module) link;
-    uint64_t retired_in;
-    uint64_t identity; /* Tells a loaded object from a later one in its place. */
-    uint64_t seen_in_sync;
-    bool worth_retrying; /* Its problem can pass: too few descriptors, or a clash. */
-    SM_VECTOR(sm_bytes) map_sections;
 };
 
-/* NULL when out of memory. */
-sm_module *sm_module_create(const char *name, uint64_t serial);
-void sm_module_destroy(sm_module *module, sm_shape_pool *pool);
+/* A zeroed struct of `size` bytes that starts with the module. NULL when out of memory. */
+sm_module *sm_module_create(size_t size, const char *name);
+void sm_module_destroy(sm_retiree *module);
 
-/* Drops what compiling a map has put in the module. */
-void sm_module_forget_map(sm_module *module, sm_shape_pool *pool);
+sm_status sm_module_add_range(sm_module *module, sm_code_extent extent, sm_error *err);
 
-sm_status sm_module_add_range(sm_module *module, uint64_t start, uint64_t end, const void *fde,
-                              sm_error *err);
+/* Compiles into the module's `safepoints`, and names the module in any failure. */
+sm_status sm_module_compile(sm_module *module, sm_compilation *compilation, sm_error *err);
 
+/* Makes each of its frames fail with `problem`, and drops its safepoints. */
+sm_status sm_module_refuse(sm_module *module, const sm_error *problem, sm_error *err);
+
+/* What it points to. Its own struct, and what its maker keeps, are in `retiree.bytes`. */
 size_t sm_module_bytes(const sm_module *module);
 
-/* Leaves `fde` empty if `pc`, which lies in `range`, has none. */
-sm_status sm_range_find_fde(const sm_range *range, uint64_t pc, sm_fde *fde, sm_error *err);
+/* The address lies in `range`. */
+sm_status sm_range_find_entry(const sm_range *range, sm_code_address address,
+                              sm_unwind_entry *entry, sm_error *err);
 
 /* Puts "module+offset: " before the message, in the form that addr2line takes. */
 void sm_module_blame(const sm_module *module, uint64_t address, sm_error *err);

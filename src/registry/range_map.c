@@ -2,82 +2,87 @@
 
 #include "base/hash.h"
 
-#include <stdlib.h>
+#define LOAD(link) atomic_load_explicit(link, memory_order_acquire)
+#define PUBLISH(link, node) atomic_store_explicit(link, node, memory_order_release)
 
-sm_range *sm_range_create(uint64_t start, uint64_t end, sm_module *module, const void *fde)
+/* Each level holds about a quarter of the nodes below it. Nodes with one start have as many. */
+static unsigned levels_for(uint64_t start)
 {
-    /* Each level holds about a quarter of the ranges below it. */
     uint64_t coins = sm_hash_word(sm_hash_word(0, start), 0) | SM_BIT(2 * (SM_RANGE_LEVELS - 1));
-    unsigned levels = 1 + sm_pop_bit(&coins) / 2;
-    sm_range *range = malloc(sm_range_bytes(levels));
-    if (range)
-        *range = (sm_range){NULL, start, end, fde, module, NULL, levels};
-    return range;
+    return 1 + sm_pop_bit(&coins) / 2;
 }
 
-/* Returns the first range that ends after `address`, and notes the links to it at each level. */
-static sm_range *descend(sm_range_map *map, uint64_t address, sm_range_link *path[SM_RANGE_LEVELS])
+size_t sm_range_links_size(uint64_t start)
+{
+    return levels_for(start) * sizeof(sm_range_link);
+}
+
+static sm_range_link *links_of(sm_range_node *node)
+{
+    return (sm_range_link *)(node + 1);
+}
+
+/* Returns the first node that ends after `address`. `path`, if given, gets the links to it. */
+SM_INLINE sm_range_node *descend(sm_range_map *map, uint64_t address, sm_range_link **path)
 {
     sm_range_link *links = map->first;
-    sm_range *next = NULL;
-    for (unsigned level = SM_RANGE_LEVELS; level-- > 0;) {
-        while ((next = atomic_load_explicit(&links[level], memory_order_acquire)) &&
-               next->end <= address)
-            links = next->next;
-        path[level] = &links[level];
+    sm_range_node *next = NULL;
+    for (unsigned level = atomic_load_explicit(&map->levels, memory_order_relaxed); level-- > 0;) {
+        while ((next = LOAD(&links[level])) && next->end <= address)
+            links = links_of(next);
+        if (path)
+            path[level] = &links[level];
     }
     return next;
 }
 
-sm_range *sm_range_map_overlap(sm_range_map *map, uint64_t start, uint64_t end)
+sm_range_node *sm_range_map_overlap(sm_range_map *map, uint64_t start, uint64_t end)
 {
-    sm_range_link *path[SM_RANGE_LEVELS];
-    sm_range *range = descend(map, start, path);
-    return range && range->start < end ? range : NULL;
+    sm_range_node *node = descend(map, start, NULL);
+    return node && node->start < end ? node : NULL;
 }
 
-/* Puts `range` before the range that `path` leads to, or else in place of `old`. */
-static void splice(sm_range_link *path[SM_RANGE_LEVELS], sm_range *range, sm_range *old)
+/* Puts `node` before the one that `path` leads to, or else in place of `old`. */
+static void splice(sm_range_link **path, sm_range_node *node, sm_range_node *old)
 {
-    for (unsigned level = 0; level < range->levels; level++) {
-        sm_range_link *next = old ? &old->next[level] : path[level];
-        atomic_init(&range->next[level], atomic_load_explicit(next, memory_order_relaxed));
-    }
-    for (unsigned level = 0; level < range->levels; level++)
-        atomic_store_explicit(path[level], range, memory_order_release);
+    unsigned levels = levels_for(node->start);
+    for (unsigned level = 0; level < levels; level++)
+        atomic_init(&links_of(node)[level], LOAD(old ? &links_of(old)[level] : path[level]));
+    for (unsigned level = 0; level < levels; level++)
+        PUBLISH(path[level], node);
 }
 
-void sm_range_map_link(sm_range_map *map, sm_range *range)
+void sm_range_map_link(sm_range_map *map, sm_range_node *node)
 {
-    sm_range_link *path[SM_RANGE_LEVELS];
-    sm_range *next = descend(map, range->start, path);
-    if (next && next->start == range->start) {
-        range->understudy = next->understudy;
-        next->understudy = range;
+    if (levels_for(node->start) > map->levels)
+        map->levels = levels_for(node->start);
+    sm_range_link *path[SM_RANGE_LEVELS] = {0};
+    sm_range_node *next = descend(map, node->start, path);
+    if (next && next->start == node->start) {
+        node->understudy = next->understudy;
+        next->understudy = node;
     } else {
-        splice(path, range, NULL);
+        node->understudy = NULL;
+        splice(path, node, NULL);
     }
 }
 
-/* The range keeps its own links, for a reader that is standing on it. */
-bool sm_range_map_unlink(sm_range_map *map, sm_range *range)
+/* The node keeps its own links, for a reader that is standing on it. */
+bool sm_range_map_unlink(sm_range_map *map, sm_range_node *node)
 {
-    sm_range_link *path[SM_RANGE_LEVELS];
-    sm_range *linked = descend(map, range->start, path);
-    if (linked != range) {
-        while (linked->understudy != range)
+    sm_range_link *path[SM_RANGE_LEVELS] = {0};
+    sm_range_node *linked = descend(map, node->start, path);
+    if (linked != node) {
+        while (linked->understudy != node)
             linked = linked->understudy;
-        linked->understudy = range->understudy;
+        linked->understudy = node->understudy;
         return true;
     }
-    /* Ranges with one start have the same number of levels. */
-    if (range->understudy) {
-        splice(path, range->understudy, range);
+    if (node->understudy) {
+        splice(path, node->understudy, node);
         return true;
     }
-    for (unsigned level = range->levels; level-- > 0;) {
-        sm_range *next = atomic_load_explicit(&range->next[level], memory_order_relaxed);
-        atomic_store_explicit(path[level], next, memory_order_release);
-    }
+    for (unsigned level = levels_for(node->start); level-- > 0;)
+        PUBLISH(path[level], LOAD(&links_of(node)[level]));
     return false;
 }

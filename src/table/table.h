@@ -1,119 +1,130 @@
 /*
- * The return-address hash table: one for all modules, so that their number costs a scan nothing.
+ * A *table* maps the return addresses of up to 2 GB of code to their entries. It is one block with
+ * no pointer in it, so it means the same at any address:
  *
- * An entry is one atomic word: the low 32 bits of the address, the number of its step, and a plain
- * frame's size in words. The step's zone supplies the rest of the address. An entry goes in the
- * slot that it hashes to, or else anywhere in that bucket, which is a cache line. One that does not
- * fit goes to the next bucket, and each bucket that it passed counts it, so that removal needs no
- * tombstone.
+ *     header | buckets | array starts | rules | stored layouts | managed functions
  *
- * One writer adds and removes entries while any number of threads read. A full table is not
- * changed but copied, and the old one stays until its readers have left.
+ * A bucket is a cache line of entries. An entry goes in the slot that its key hashes to, or else
+ * anywhere in that bucket, or else in the next. So a search ends at a bucket with an empty slot.
  */
 #ifndef SM_TABLE_TABLE_H
 #define SM_TABLE_TABLE_H
 
-#include "table/shape_pool.h"
-#include "table/step.h"
+#include "base/address.h"
+#include "table/entry.h"
+#include "table/key_set.h"
 
 #include <stdatomic.h>
 
-#define SM_BUCKET_ENTRIES 8
-#define SM_ENTRY_WORD_BITS 10
+#define SM_BUCKET_SLOTS 8
+#define SM_TABLE_SPAN SM_BIT(31)
 #define SM_ADDRESS_LIMIT SM_BIT(48)
 
-typedef struct sm_bucket {
-    _Alignas(SM_CACHE_LINE) _Atomic uint64_t entries[SM_BUCKET_ENTRIES];
-} sm_bucket;
-
-typedef struct sm_span {
-    _Atomic uint64_t start, end;
-} sm_span;
-
-/* One multiplication, since it is on a scan's chain. A table that suffers by it gets another. */
-typedef struct sm_table_hash {
-    uint32_t multiplier;
-    uint32_t slot_count;
-    uint32_t shift; /* Not 0 for a small table, whose size is a power of two. */
-} sm_table_hash;
+/* Left by a removal from a full bucket, which searches must still pass. It matches no key. */
+#define SM_TOMBSTONE SM_BIT(63)
 
 typedef struct sm_table {
-    sm_bucket *buckets; /* An empty one follows the last, so a guess may try any bucket's next. */
-    sm_step *steps;     /* By shape number. Step 0 is not plain and has no shape. */
-    _Atomic uint8_t *passed; /* By bucket. A count that reaches its largest value stays there. */
-    sm_table_hash hash;
-    uint32_t bucket_count;
-    uint32_t step_count;
-    /* Where addresses lie, for look-ahead: typically the executable, and all that is mapped. */
-    sm_span spans[2];
-
-    /* The writer's. */
-    _Alignas(SM_CACHE_LINE) size_t count;
-    size_t passes;       /* The sum of what `passed` would be without its limit. */
-    size_t count_to_try; /* Another multiplier is tried only once the table holds so many. */
-    size_t bytes;
-    uint64_t retired_in;
-    struct sm_table *next_retired;
+    _Alignas(SM_CACHE_LINE) uint32_t safepoint_count;
+    uint32_t layout_count; /* Distinct ones, in entries or stored. */
+    uint32_t first_key, last_key;
+    uint32_t bucket_count, multiplier;
+    uint32_t rule_count;
+    uint32_t layouts_size;
+    uint32_t function_count, functions_size;
 } sm_table;
 
-SM_INLINE uint64_t sm_table_slot(sm_table_hash hash, uint32_t key)
+/* A table placed at an address. Only the table that added code shares is ever changed. */
+typedef struct sm_table_view {
+    uint64_t base;
+    _Atomic sm_entry *slots;
+    uint32_t bucket_count, multiplier;
+    const sm_call_rule *rules;
+    const uint8_t *layouts;
+} sm_table_view;
+
+/* The base of the table for `address`, among those that divide the code above `origin`. */
+static inline uint64_t sm_table_base_for(sm_return_address address, uint64_t origin)
 {
-    return (uint64_t)(key * hash.multiplier) * hash.slot_count >> 32;
+    return origin + ((address.value - origin) & ~(SM_TABLE_SPAN - 1)) - 1;
 }
 
-/* The same, sooner. */
-SM_INLINE uint64_t sm_table_small_slot(sm_table_hash hash, uint32_t key)
+/* Offsets from the start of the block. */
+typedef struct sm_table_sections {
+    size_t buckets, array_starts, rules, layouts, functions, end;
+} sm_table_sections;
+
+sm_table_sections sm_table_sections_of(const sm_table *table);
+sm_table_view sm_table_view_at(const sm_table *table, uint64_t base);
+
+/* A key of each function that has a safepoint here. */
+sm_key_set sm_table_functions(const sm_table *table);
+
+/*
+ * For each bucket, and then for the end: the sum of sm_layout_array_words() over earlier buckets.
+ * It places the arrays that a lookup hands out.
+ */
+const uint32_t *sm_table_array_starts(const sm_table *table);
+
+SM_INLINE size_t sm_table_slot_count(const sm_table_view *view)
 {
-    return key * hash.multiplier >> hash.shift;
+    return (size_t)view->bucket_count * SM_BUCKET_SLOTS;
 }
 
-SM_INLINE uint64_t sm_make_entry(uint64_t address, sm_shape_id id, uint64_t words)
+/* One multiplication, since it is on a scan's critical path. A table that it heaps gets another. */
+SM_INLINE size_t sm_table_slot_for(const sm_table_view *view, uint32_t key)
 {
-    return words << (64 - SM_ENTRY_WORD_BITS) | (uint64_t)id << 32 | (uint32_t)address;
+    return (size_t)((uint64_t)(key * view->multiplier) * sm_table_slot_count(view) >> 32);
 }
 
-SM_INLINE uint32_t sm_entry_key(uint64_t entry)
+/* Acquire, so that the layout and rule of an entry that was just added are there too. */
+SM_INLINE sm_entry sm_load_entry(const _Atomic sm_entry *slot)
 {
-    return (uint32_t)entry;
+    return atomic_load_explicit(slot, memory_order_acquire);
 }
 
-SM_INLINE uint64_t sm_entry_words(uint64_t entry)
+/* The entry with this key, or 0. It has no branch on which of a bucket's slots holds it. */
+SM_INLINE sm_entry sm_table_find_key(const sm_table_view *view, uint64_t key)
 {
-    return entry >> (64 - SM_ENTRY_WORD_BITS);
+    if (key - 1 >= SM_TABLE_SPAN)
+        return 0;
+    size_t first = sm_table_slot_for(view, (uint32_t)key) & ~(size_t)(SM_BUCKET_SLOTS - 1);
+    for (;;) {
+        sm_entry found = 0;
+#pragma GCC unroll 8
+        for (size_t i = 0; i < SM_BUCKET_SLOTS; i++) {
+            sm_entry entry = sm_load_entry(&view->slots[first + i]);
+            found = sm_entry_key(entry) == (uint32_t)key ? entry : found;
+            __asm__("" : "+r"(found));
+        }
+        if (SM_LIKELY(found))
+            return found;
+        for (size_t i = 0; i < SM_BUCKET_SLOTS; i++) {
+            if (!sm_load_entry(&view->slots[first + i]))
+                return 0;
+        }
+        first += SM_BUCKET_SLOTS;
+        first = first == sm_table_slot_count(view) ? 0 : first;
+    }
 }
 
-SM_INLINE const sm_step *sm_entry_step(const sm_step *steps, uint64_t entry)
-{
-    size_t offset = entry / (SM_BIT(32) / sizeof *steps) & (SM_MAX_SHAPES - 1) * sizeof *steps;
-    return (const sm_step *)((const char *)steps + offset);
-}
+sm_entry sm_table_find(const sm_table_view *view, sm_return_address address);
 
-/* The entry of exactly this address, or 0. */
-uint64_t sm_table_search(const sm_table *table, uint64_t address);
+/* The slot of an entry that is in the table. */
+size_t sm_table_slot_of(const sm_table_view *view, uint32_t key);
 
-static inline const sm_step *sm_table_find(const sm_table *table, uint64_t address)
-{
-    uint64_t entry = sm_table_search(table, address);
-    return entry ? sm_entry_step(table->steps, entry) : NULL;
-}
+/* What an insertion did. */
+typedef struct sm_insertion {
+    size_t buckets_passed;
+    bool took_tombstone;
+} sm_insertion;
 
-/* Whether `table` should hold so many entries and steps, being neither too small nor too large, nor
- * clustered. */
-bool sm_table_suits(const sm_table *table, size_t entries, size_t steps);
+/* The table must have room, and must not hold the key. Readers may go on meanwhile. */
+sm_insertion sm_table_insert(const sm_table_view *view, sm_entry entry);
 
-/* A copy of `old`, which may be NULL, that suits these numbers. NULL when out of memory. */
-sm_table *sm_table_resize(const sm_table *old, size_t entries, size_t steps);
+/* Returns whether it left a tombstone. */
+bool sm_table_erase(const sm_table_view *view, uint32_t key);
 
-void sm_table_destroy(sm_table *table);
-
-/* The table must have room, must not hold the address, and must have the shape's step. */
-void sm_table_insert(sm_table *table, uint64_t address, sm_shape_id id);
-void sm_table_erase(sm_table *table, uint64_t address);
-
-static inline void sm_table_prefetch(const sm_table *table, uint64_t address)
-{
-    __builtin_prefetch(
-        &table->buckets[sm_table_slot(table->hash, (uint32_t)address) / SM_BUCKET_ENTRIES]);
-}
+/* Checks all that the rest of the library assumes of a table whose block has `size` bytes. */
+sm_status sm_table_check(const sm_table *table, size_t size, const sm_arch *arch, sm_error *err);
 
 #endif

@@ -3,20 +3,14 @@
 #include "target/target.h"
 
 #define LARGEST_MAP (1 << 30)
-#define LARGEST_UNWIND_ENTRY (1 << 24)
 
 #define DAMAGED(err, address, what)                                                       \
     SM_FAIL(err, SM_ERR_MALFORMED, address,                                               \
             "the list of added code: " what " at 0x%" PRIx64 " is unreadable or damaged", \
             (uint64_t)(address))
 
-/* An FDE with a copy of its CIE just before it, parsed as if both lay where the FDE does. */
-typedef struct copied_fde {
-    sm_fde parsed;
-    uint8_t bytes[];
-} copied_fde;
-
 typedef struct added_module {
+    sm_source source;
     sm_target *target;
     SM_VECTOR(sm_described_function) functions; /* Each `fde` is our copy. */
     sm_bytes map;
@@ -50,32 +44,15 @@ sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *fil
     return SM_OK;
 }
 
-/* Replaces the FDE's address in the target by that of our copy. */
-static sm_status copy_fde(sm_target *target, uint64_t *address, sm_error *err)
+/* Replaces an unwind entry's address in the target by that of our copy. */
+static sm_status copy_entry(sm_target *target, uint64_t *address, sm_error *err)
 {
-    const sm_memory *memory = &target->memory;
-    int32_t head[2];
-    uint32_t cie_length;
-    if (!sm_memory_read(memory, *address, head, sizeof head))
-        return DAMAGED(err, *address, "an FDE");
-    uint64_t cie = *address + 4 - (uint64_t)head[1];
-    if (!sm_memory_read(memory, cie, &cie_length, sizeof cie_length) || head[0] < 4 ||
-        head[0] > LARGEST_UNWIND_ENTRY || cie_length > LARGEST_UNWIND_ENTRY)
-        return DAMAGED(err, *address, "an FDE");
-
-    size_t cie_size = 4 + (size_t)cie_length;
-    size_t size = cie_size + 4 + (size_t)head[0];
-    copied_fde *copy = SM_RESERVE(&target->copied_fdes, 1) ? malloc(sizeof *copy + size) : NULL;
-    if (!copy)
+    if (!SM_RESERVE(&target->copied_entries, 1))
         return SM_OUT_OF_MEMORY(err);
-    target->copied_fdes.items[target->copied_fdes.count++] = copy;
-    if (!sm_memory_read(memory, cie, copy->bytes, cie_size) ||
-        !sm_memory_read(memory, *address, copy->bytes + cie_size, size - cie_size))
-        return DAMAGED(err, *address, "an FDE");
-    sm_store(copy->bytes + cie_size + 4, 4, false, cie_size + 4);
-    sm_unwind_bytes section = {copy->bytes, size, *address - cie_size};
-    *address = (uintptr_t)&copy->parsed;
-    return sm_fde_parse(section, cie_size, &copy->parsed, err);
+    sm_unwind_entry **copy = &target->copied_entries.items[target->copied_entries.count++];
+    SM_TRY(sm_unwind_entry_copy(&target->memory, *address, copy, err));
+    *address = (uintptr_t)*copy;
+    return SM_OK;
 }
 
 /* Falling addresses are also what keeps a damaged list from looping. */
@@ -99,7 +76,7 @@ static sm_status read_contents(added_module *added, const sm_described_module *d
 {
     for (size_t i = 0; i < added->functions.count; i++) {
         if (added->functions.items[i].fde)
-            SM_TRY(copy_fde(added->target, &added->functions.items[i].fde, err));
+            SM_TRY(copy_entry(added->target, &added->functions.items[i].fde, err));
     }
     if (!described->packed_size)
         return SM_OK;
@@ -128,56 +105,54 @@ static const sm_described_function *function_at(const added_module *added, uint6
     return at < added->functions.count && pc < functions[at].end ? &functions[at] : NULL;
 }
 
-/* The process leaves out a function of which it took another module's description. */
-static sm_ownership whose_function(void *data, uint64_t address)
-{
-    return function_at(data, address) ? SM_OWN_FUNCTION : SM_SKIPPED_FUNCTION;
-}
-
-static sm_status find_fde(void *data, uint64_t pc, sm_fde *fde, sm_error *err)
+static sm_status find_function(sm_source *source, sm_code_address start, sm_unwind_entry *entry,
+                               sm_ownership *ownership, sm_error *err)
 {
     (void)err;
-    const sm_fde *copy = sm_pointer(function_at(data, pc)->fde);
-    *fde = copy ? *copy : (sm_fde){0};
+    const sm_described_function *function = function_at((added_module *)source, start.value);
+    /* The process leaves out a function of which it took another module's description. */
+    if (!function)
+        *ownership = SM_SKIPPED_FUNCTION;
+    const sm_unwind_entry *copy = function ? sm_pointer(function->fde) : NULL;
+    *entry = copy ? *copy : (sm_unwind_entry){0};
     return SM_OK;
 }
 
 /* The process has checked it already. */
-static const uint8_t *find_no_code(void *data, uint64_t address, uint64_t size)
+static const uint8_t *find_no_code(sm_source *source, uint64_t address, uint64_t size)
 {
-    (void)data, (void)address, (void)size;
+    (void)source, (void)address, (void)size;
     return NULL;
 }
 
 static sm_status publish(added_module *added, const sm_described_module *described, sm_error *err)
 {
     sm_target *target = added->target;
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it supposes &target->memory null. */
-    sm_registry *registry = &target->index->registry;
     char name[256];
     sm_memory_read_text(&target->memory, described->name, name, sizeof name);
-    sm_module *module = sm_module_create(name, ++registry->serial);
+    sm_module *module = sm_module_create(sizeof(sm_target_module), name);
     if (!module)
         return SM_OUT_OF_MEMORY(err);
-    module->has_parsed_fdes = true;
-    module->map_address = described->name;
+    module->has_copied_entries = true;
+    module->map_identity = described->name;
 
     sm_error problem = {0};
     bool is_whole = read_contents(added, described, &problem) == SM_OK;
     for (size_t i = added->functions.count; i-- > 0 && problem.status != SM_ERR_MEMORY;) {
         const sm_described_function *function = &added->functions.items[i];
-        sm_module_add_range(module, function->start, function->end,
-                            is_whole ? sm_pointer(function->fde) : NULL, &problem);
+        sm_code_extent extent = {function->start, function->end,
+                                 is_whole ? sm_pointer(function->fde) : NULL};
+        sm_module_add_range(module, extent, &problem);
     }
-    sm_source source = {.sections = &added->map,
-                        .section_count = added->map.size != 0,
-                        .order = SM_ORDER_LITTLE,
-                        .may_lack_code = true,
-                        .find_code = find_no_code,
-                        .whose_function = whose_function,
-                        .find_fde = find_fde,
-                        .data = added};
-    return sm_target_install(target, module, &source, &problem, err);
+    added->source = (sm_source){.arch = target->arch,
+                                .options = &target->index->options,
+                                .sections = &added->map,
+                                .section_count = added->map.size != 0,
+                                .order = SM_ORDER_LITTLE,
+                                .may_lack_code = true,
+                                .find_function = find_function,
+                                .find_code = find_no_code};
+    return sm_target_install(target, module, &added->source, &problem, err);
 }
 
 static sm_status install_list(sm_target *target, uint64_t next, sm_error *err)

@@ -233,29 +233,29 @@ sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_err
 {
     if (file->code_start >= file->code_end)
         return SM_OK;
-    sm_registry *registry = &target->index->registry;
-    sm_module *module = sm_module_create(file->path, ++registry->serial);
-    if (!module || sm_module_add_range(module, file->code_start, file->code_end, NULL, err)) {
+    sm_module *module = sm_module_create(sizeof(sm_target_module), file->path);
+    if (!module || sm_module_add_range(
+                       module, (sm_code_extent){file->code_start, file->code_end, NULL}, err)) {
         free(module);
         return SM_OUT_OF_MEMORY(err);
     }
     module->is_loaded = true;
     module->bias = file->bias;
-    module->origin = file;
+    ((sm_target_module *)module)->file = file;
 
     sm_error problem = file->problem;
-    sm_source source = {0};
     if (!problem.status &&
         sm_elf_module_init(&file->unwind_data, file->object, file->bias, &problem) == SM_OK) {
-        source = sm_elf_module_source(&file->unwind_data);
-        /* It stays the file's to free. */
-        module->unwind = file->unwind_data.unwind;
-        module->borrows_unwind = true;
+        file->unwind_data.source.options = &target->index->options;
         const char *name = file->object->info.load_name;
         if (name && strncmp(name, "ld-linux", strlen("ld-linux")) == 0)
             module->loader_entry = file->bias + file->object->elf.header.entry;
     }
-    return sm_target_install(target, module, &source, &problem, err);
+    /* The module shares the file's table, and is the one to free it. */
+    module->unwind = file->unwind_data.unwind;
+    sm_status status = sm_target_install(target, module, &file->unwind_data.source, &problem, err);
+    file->unwind_data.unwind = (sm_unwind_table){0};
+    return status;
 }
 
 void sm_target_file_close(sm_target_file *file)

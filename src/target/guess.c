@@ -37,17 +37,18 @@ static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
                           int needs_unwind_info, void *data)
 {
     sm_guesser *guesser = data;
-    const sm_range *range = sm_registry_range_at(&guesser->target->index->registry, pc);
-    const sm_fde_table *fdes = range ? &range->module->unwind : NULL;
-    if (!fdes || !fdes->linked)
+    const sm_range *range =
+        sm_registry_range_at(&guesser->target->index->registry, (sm_code_address){pc});
+    sm_unwind_index index;
+    if (!range || !sm_unwind_table_index(&range->module->unwind, &index))
         return -UNW_ENOINFO;
     unw_dyn_info_t table = {
         .start_ip = range->start,
         .end_ip = range->end,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = fdes->header_address,
-                  .table_len = fdes->linked_count,
-                  .table_data = fdes->linked_address},
+        .u.rti = {.segbase = index.address,
+                  .table_len = index.row_count,
+                  .table_data = index.rows_address},
     };
     int result = guesser->search_table(space, pc, &table, found, needs_unwind_info, data);
     guesser->found_unwind_data |= result >= 0 && needs_unwind_info;
@@ -145,9 +146,9 @@ bool sm_guess_step(sm_target *target, const sm_walker *walker, sm_walk_frame *fr
     guesser->found_unwind_data = false;
     /* libunwind takes its first frame to be interrupted, not at a call. */
     sm_registers first = walker->regs;
-    first.pc = sm_walker_row_address(walker);
+    first.pc = sm_walker_instruction(walker).value;
     guesser->regs = &first;
-    sm_registers *caller = &frame->caller;
+    sm_registers *caller = &frame->exit.caller;
     *caller = walker->regs;
     unw_cursor_t cursor;
     bool stepped = guesser->init(&cursor, guesser->space, guesser) >= 0 &&
@@ -158,8 +159,8 @@ bool sm_guess_step(sm_target *target, const sm_walker *walker, sm_walk_frame *fr
         take_registers(guesser, &cursor, caller);
     guesser->regs = NULL;
     frame->kind = SM_FRAME_FOREIGN;
-    frame->stepping = SM_BY_ROW;
-    frame->cfa = caller->sp;
+    frame->exit.kind = SM_EXIT_WORKED_OUT;
+    frame->exit.cfa = caller->sp;
     return stepped && caller->sp > walker->regs.sp;
 }
 

@@ -12,7 +12,8 @@ bool sm_target_follows_call(sm_target *target, uint64_t address)
 {
     uint8_t code[LONGEST_CALL];
     address &= target->index->pc_mask;
-    return sm_registry_range_at(&target->index->registry, address - 1) &&
+    return sm_registry_range_at(&target->index->registry,
+                                sm_call_before((sm_return_address){address})) &&
            sm_memory_read(&target->memory, address - sizeof code, code, sizeof code) &&
            target->arch->ends_with_call(code, sizeof code);
 }
@@ -22,12 +23,12 @@ static bool return_to_caller(sm_target *target, const sm_registers *regs, uint64
                              sm_walk_frame *frame)
 {
     const sm_arch *arch = regs->arch;
-    sm_registers *caller = &frame->caller;
+    sm_registers *caller = &frame->exit.caller;
     *caller = *regs;
     caller->known &= sm_arch_preserved(arch);
-    caller->sp = frame->cfa = regs->sp + pushed + arch->call_pushes;
+    caller->sp = frame->exit.cfa = regs->sp + pushed + arch->call_pushes;
     frame->kind = SM_FRAME_FOREIGN;
-    frame->stepping = SM_BY_ROW;
+    frame->exit.kind = SM_EXIT_WORKED_OUT;
     return (arch->call_pushes
                 ? sm_memory_read(regs->memory, regs->sp + pushed, &caller->pc, sizeof caller->pc)
                 : sm_registers_get(regs, arch->ra_column, &caller->pc)) &&
@@ -75,7 +76,7 @@ sm_stub_step sm_step_stub(sm_target *target, const sm_walker *walker, const sm_r
     if (!walker->interrupted)
         return SM_NO_STUB;
     if (range) {
-        const sm_target_file *file = range->module->origin;
+        const sm_target_file *file = sm_target_file_of(range);
         bool is_known =
             file && (leave_plt(target, regs, file, frame) || leave_clone(target, regs, frame));
         return is_known ? SM_KNOWN_STUB : SM_NO_STUB;

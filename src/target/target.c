@@ -28,22 +28,35 @@ const sm_error *sm_target_get_problem(const sm_target *target, size_t index)
     return index < target->problems.count ? &target->problems.items[index] : NULL;
 }
 
-sm_status sm_target_install(sm_target *target, sm_module *module, const sm_source *source,
+static sm_status compile(sm_registry *registry, sm_module *module, sm_source *source, sm_error *err)
+{
+    sm_compilation compilation = {.source = source};
+    sm_status status = sm_module_compile(module, &compilation, err);
+    sm_compilation_fini(&compilation);
+    SM_TRY(status);
+    /* The map of added code is only a passing copy. */
+    if (!module->is_loaded)
+        SM_TRY(sm_safepoints_copy_sites(&module->safepoints, err));
+    return sm_registry_check(registry, module, err);
+}
+
+sm_status sm_target_install(sm_target *target, sm_module *module, sm_source *source,
                             sm_error *problem, sm_error *err)
 {
     sm_registry *registry = &target->index->registry;
     if (module->ranges)
         target->highest_address = sm_max(target->highest_address, module->ranges->end);
-    if (!problem->status && sm_registry_install(registry, module, source, problem) == SM_OK)
-        return SM_OK;
-
-    sm_status status = SM_ERR_MEMORY;
-    if (problem->status != SM_ERR_MEMORY && (module->problem = malloc(sizeof *problem))) {
-        *module->problem = *problem;
-        status = sm_registry_install(registry, module, &(sm_source){0}, NULL);
+    sm_status status = SM_OK;
+    if (problem->status || compile(registry, module, source, problem) != SM_OK) {
+        status = sm_module_refuse(module, problem, NULL);
+        if (status == SM_OK)
+            status = sm_registry_check(registry, module, NULL);
     }
-    if (status != SM_OK)
-        sm_module_destroy(module, &registry->pool);
+    target->safepoint_count += module->safepoints.count;
+    if (status == SM_OK)
+        sm_registry_publish(registry, module);
+    else
+        sm_module_destroy(&module->retiree);
     /* Any other failure is an overlap, so some module already answers for this code. */
     return status == SM_ERR_MEMORY ? SM_OUT_OF_MEMORY(err) : SM_OK;
 }
@@ -52,11 +65,9 @@ static sm_status create_index(sm_target *target, sm_error *err)
 {
     sm_index_options options = sm_reading_options();
     options.flags |= target->arch->call_pushes ? target->flags : 0;
-    sm_index *index = sm_index_allocate();
-    if (!index || sm_registry_init(&index->registry, target->arch, &options, err) != SM_OK) {
-        free(index);
+    sm_index *index = sm_index_allocate(target->arch, &options);
+    if (!index)
         return SM_OUT_OF_MEMORY(err);
-    }
     /* The walk looks for the target's own ends. */
     index->stack_ends[0] = index->stack_ends[1] = 1;
     target->index = index;
@@ -76,7 +87,7 @@ static sm_status load(sm_target *target, const sm_target_options *options, sm_er
         SM_TRY(sm_target_install_file(target, target->files.items[i], err));
     for (size_t i = 0; i < target->added_lists.count; i++)
         SM_TRY(sm_target_install_added(target, target->added_lists.items[i], err));
-    if (atomic_load(&target->index->registry.table)->count)
+    if (target->safepoint_count)
         return SM_OK;
     sm_error problem;
     sm_error_set(&problem, SM_ERR_NO_MAP, 0,
@@ -118,18 +129,17 @@ void sm_target_destroy(sm_target *target)
     if (!target)
         return;
     if (target->index)
-        sm_registry_fini(&target->index->registry);
+        sm_index_free(target->index);
     for (size_t i = 0; i < target->files.count; i++)
         sm_target_file_close(target->files.items[i]);
-    for (size_t i = 0; i < target->copied_fdes.count; i++)
-        free(target->copied_fdes.items[i]);
+    for (size_t i = 0; i < target->copied_entries.count; i++)
+        free(target->copied_entries.items[i]);
     sm_guesser_destroy(target->guesser);
-    free(target->index);
     free(target->debug_dir);
     free(target->files.items);
     free(target->stack_ends.items);
     free(target->added_lists.items);
-    free(target->copied_fdes.items);
+    free(target->copied_entries.items);
     free(target->problems.items);
     free(target->values.items);
     free(target->variables.items);

@@ -9,7 +9,7 @@
 
 #include <stackmap/target.h>
 
-/* A loaded object. Its module's `origin` points to it. */
+/* A loaded object. */
 typedef struct sm_target_file {
     char *path;   /* As the process knows it. */
     char *opened; /* Where we found it. */
@@ -25,6 +25,17 @@ typedef struct sm_target_file {
     bool has_opened_names, lines_are_damaged;
 } sm_target_file;
 
+/* A module of the target's index. */
+typedef struct sm_target_module {
+    sm_module module;
+    sm_target_file *file; /* NULL for added code. */
+} sm_target_module;
+
+static inline sm_target_file *sm_target_file_of(const sm_range *range)
+{
+    return range ? ((const sm_target_module *)range->module)->file : NULL;
+}
+
 struct sm_target {
     const sm_arch *arch;
     sm_memory memory; /* The process's, or where that fails the read-only parts of its files. */
@@ -39,7 +50,8 @@ struct sm_target {
     SM_VECTOR(sm_target_file *) files;
     SM_VECTOR(uint64_t) stack_ends;
     SM_VECTOR(uint64_t) added_lists; /* The first described module of each descriptor. */
-    SM_VECTOR(void *) copied_fdes;
+    SM_VECTOR(sm_unwind_entry *) copied_entries;
+    size_t safepoint_count;
     SM_VECTOR(sm_error) problems;
     struct sm_guesser *guesser;
 
@@ -54,7 +66,7 @@ sm_status sm_target_note_problem(sm_target *target, const sm_error *problem, sm_
  * Publishes a module whose ranges are set, or destroys it. If `problem` has a status, or the source
  * is refused, the module is published without a map, so that its frames fail.
  */
-sm_status sm_target_install(sm_target *target, sm_module *module, const sm_source *source,
+sm_status sm_target_install(sm_target *target, sm_module *module, sm_source *source,
                             sm_error *problem, sm_error *err);
 
 /* files.c */
@@ -71,7 +83,7 @@ sm_status sm_target_install_added(sm_target *target, uint64_t first_module, sm_e
 
 /* values.c: fills the target's `values`, and marks the registers that the frame claims. */
 sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,
-                                const sm_site *site, sm_error *err);
+                                const sm_site_record *site, sm_error *err);
 
 /* stubs.c */
 typedef enum sm_stub_step {
@@ -80,12 +92,12 @@ typedef enum sm_stub_step {
     SM_KNOWN_STUB,
 } sm_stub_step;
 
-/* `range`, which may be NULL, holds the pc. Fills what sm_step_by_row() does, or ends the stack. */
+/* `range`, which may be NULL, holds the pc. Fills the frame's exit, or ends the stack. */
 sm_stub_step sm_step_stub(sm_target *target, const sm_walker *walker, const sm_range *range,
                           sm_walk_frame *frame);
 bool sm_target_follows_call(sm_target *target, uint64_t address);
 
-/* guess.c: libunwind's step of a frame that ours cannot make. Fills what sm_step_by_row() does. */
+/* guess.c: libunwind's step of a frame that ours cannot make. Fills the frame's exit. */
 bool sm_guess_step(sm_target *target, const sm_walker *walker, sm_walk_frame *frame);
 void sm_guesser_destroy(struct sm_guesser *guesser);
 

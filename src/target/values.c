@@ -1,6 +1,6 @@
 /* Reads a precise frame's roots and deopt values, and finds the variables that they are. */
-#include "arch/convention.h"
 #include "target/target.h"
+#include "walk/places.h"
 
 typedef struct frame_view {
     sm_target *target;
@@ -12,7 +12,7 @@ static bool register_value(const frame_view *view, uint16_t reg, uint64_t *value
 {
     const sm_arch *arch = view->regs->arch;
     int column = sm_arch_column(arch, reg);
-    *value = reg == SM_CFA_REGISTER ? view->frame->cfa : view->frame->sp;
+    *value = reg == SM_CFA_REGISTER ? view->frame->exit.cfa : view->frame->sp;
     return reg == SM_CFA_REGISTER || column == arch->sp_column ||
            (column < arch->preserved_count && sm_registers_get(view->regs, column, value));
 }
@@ -21,29 +21,30 @@ static void locate(const frame_view *view, sm_target_value *value)
 {
     const sm_registers *regs = view->regs;
     sm_location where = value->location;
-    int column = sm_arch_column(regs->arch, where.reg);
     uint64_t base;
-    const sm_shape *shape = view->frame->shape;
-    if (sm_convention_loses(regs->arch, sm_convention_of(regs->arch, shape->calling_convention),
-                            shape->flags, where))
-        return;
     if (where.kind == SM_LOCATION_CONSTANT) {
         value->has_value = true;
         value->value = (uint64_t)where.value;
-    } else if (where.kind != SM_LOCATION_REGISTER) {
+        return;
+    }
+    if (sm_check_survives_call(regs->arch, view->frame->layout.call, where, NULL) != SM_OK)
+        return;
+    uint64_t column = SM_BIT(sm_arch_known_column(regs->arch, where.reg));
+    if (where.kind != SM_LOCATION_REGISTER) {
         value->has_address = register_value(view, where.reg, &base);
-        value->address = value->has_address ? base + (uint64_t)where.value : 0;
-        value->has_value = value->has_address && where.kind == SM_LOCATION_DIRECT;
-        value->value = value->has_value ? value->address : 0;
-    } else if (column != SM_NO_COLUMN && column < regs->arch->preserved_count &&
-               regs->known & SM_BIT(column) && where.value >= 0 && where.value < 64) {
-        value->has_value = regs->by_value & SM_BIT(column);
-        value->has_address = !value->has_value;
-        if (value->has_address)
-            value->address = regs->at[column] + (uint64_t)where.value / 8;
-        else
-            value->value = regs->at[column] >> where.value &
-                           (where.size < SM_WORD ? SM_BIT(8 * where.size) - 1 : UINT64_MAX);
+    } else if (regs->known & regs->by_value & column) {
+        /* It is still in the stopped thread's own register. */
+        value->has_value = register_value(view, where.reg, &base);
+        value->value =
+            base >> where.value & (where.size < SM_WORD ? SM_BIT(8 * where.size) - 1 : UINT64_MAX);
+    } else {
+        value->has_address = regs->known & column;
+    }
+    if (value->has_address)
+        value->address = sm_place_of(regs, view->frame->sp, where);
+    if (value->has_address && where.kind == SM_LOCATION_DIRECT) {
+        value->has_value = true;
+        value->value = value->address;
     }
 }
 
@@ -79,54 +80,38 @@ static sm_status read_value(const frame_view *view, sm_value_role role, sm_locat
     return SM_OK;
 }
 
-/* There is room. A register's place belongs to the youngest frame that has a root in it. */
-static void list(const frame_view *view, const sm_target_value *value)
+static sm_status list_roots(const frame_view *view, sm_error *err)
 {
-    sm_registers *regs = view->regs;
-    if (value->location.kind == SM_LOCATION_REGISTER && value->role != SM_VALUE_DEOPT) {
-        uint64_t column = SM_BIT(sm_arch_known_column(regs->arch, value->location.reg));
-        if (regs->claimed & regs->known & column)
-            return;
-        regs->claimed |= column;
-    }
-    view->target->values.items[view->target->values.count++] = *value;
-}
-
-static sm_status list_each(const frame_view *view, sm_value_role role, const sm_location *locations,
-                           size_t count, sm_error *err)
-{
-    for (size_t i = 0; i < count; i++) {
-        sm_target_value value;
-        SM_TRY(read_value(view, role, locations[i], &value, err));
-        list(view, &value);
+    static const sm_value_role roles[] = {
+        [SM_BASE] = SM_VALUE_BASE, [SM_DERIVED] = SM_VALUE_DERIVED, [SM_OBJECT] = SM_VALUE_OBJECT};
+    sm_target_value base = {0}, value;
+    for (sm_root_iterator roots = {.layout = &view->frame->layout}; sm_next_root(&roots);) {
+        SM_TRY(read_value(view, roles[roots.role], roots.location, &value, err));
+        if (roots.role == SM_BASE)
+            base = value;
+        value.has_distance = roots.role == SM_DERIVED && value.has_value && base.has_value;
+        if (value.has_distance)
+            value.distance = sm_sign_extend(value.value - base.value, base.location.size);
+        if (sm_claim_root(view->regs, roots.location))
+            view->target->values.items[view->target->values.count++] = value;
     }
     return SM_OK;
 }
 
 sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,
-                                const sm_site *site, sm_error *err)
+                                const sm_site_record *site, sm_error *err)
 {
     frame_view view = {target, &walker->regs, frame};
-    const sm_shape *shape = frame->shape;
-    size_t deopt_count = site ? site->location_count : 0;
+    uint32_t deopt_count = site ? site->location_count : 0;
     target->values.count = 0;
-    if (!SM_RESERVE(&target->values,
-                    deopt_count + shape->base_count + shape->derived_count + shape->object_count))
+    if (!SM_RESERVE(&target->values, deopt_count + sm_layout_location_count(&frame->layout)))
         return SM_OUT_OF_MEMORY(err);
-
-    for (uint32_t i = 0, next = 0; i < shape->base_count; i++) {
-        sm_target_value base, derived;
-        SM_TRY(read_value(&view, SM_VALUE_BASE, shape->locations[i], &base, err));
-        list(&view, &base);
-        for (; next < shape->derived_count && sm_shape_base_of(shape)[next] == i; next++) {
-            SM_TRY(
-                read_value(&view, SM_VALUE_DERIVED, sm_shape_derived(shape)[next], &derived, err));
-            derived.has_distance = derived.has_value && base.has_value;
-            if (derived.has_distance)
-                derived.distance = sm_sign_extend(derived.value - base.value, base.location.size);
-            list(&view, &derived);
-        }
+    SM_TRY(list_roots(&view, err));
+    for (uint32_t i = 0; i < deopt_count; i++) {
+        sm_location where =
+            sm_resolved_location(site->blob, &site->record, site->first_location + i);
+        SM_TRY(read_value(&view, SM_VALUE_DEOPT, where,
+                          &target->values.items[target->values.count++], err));
     }
-    SM_TRY(list_each(&view, SM_VALUE_OBJECT, sm_shape_objects(shape), shape->object_count, err));
-    return list_each(&view, SM_VALUE_DEOPT, site ? site->locations : NULL, deopt_count, err);
+    return SM_OK;
 }

@@ -18,8 +18,7 @@ static sm_status start(thread_walk *walk, sm_register_fn *get_register, void *th
     sm_walker *walker = &walk->walker;
     sm_registers *regs = &walker->regs;
     sm_walker_init(walker, target->index);
-    SM_READ_UNTIL_RETURN(sm_walker_enter(walker));
-    walker->interrupted = walker->steps_off_safepoints = true;
+    walker->interrupted = walker->takes_any_managed_frame = true;
     *regs = (sm_registers){.arch = arch, .memory = &target->memory};
     if (!get_register(SM_PROGRAM_COUNTER, &regs->pc, thread) ||
         !get_register(arch->register_of[arch->sp_column], &regs->sp, thread))
@@ -60,9 +59,10 @@ static bool is_context_trampoline(const thread_walk *walk)
     if (walk->walker.interrupted || !sm_memory_read(&target->memory, pc, code, sizeof code) ||
         !target->arch->starts_context_trampoline(code, sizeof code))
         return false;
-    const sm_range *range = sm_registry_range_at(&target->index->registry, pc);
-    sm_fde fde;
-    return range && sm_range_find_fde(range, pc, &fde, NULL) == SM_OK && fde.start == pc;
+    sm_code_address start = {pc};
+    const sm_range *range = sm_registry_range_at(&target->index->registry, start);
+    sm_unwind_entry entry;
+    return range && sm_range_find_entry(range, start, &entry, NULL) == SM_OK && entry.start == pc;
 }
 
 static sm_status names_failed(sm_target *target, sm_target_file *file, sm_error *problem,
@@ -86,7 +86,7 @@ static sm_status name_in_file(thread_walk *walk, sm_target_file *file, sm_error 
     if (!file->names)
         return SM_OK;
 
-    uint64_t address = sm_walker_row_address(&walk->walker) - file->bias, symbol_start;
+    uint64_t address = sm_walker_instruction(&walk->walker).value - file->bias, symbol_start;
     shown->symbol = sm_names_symbol_at(file->names, address, &symbol_start);
     shown->symbol_offset = shown->symbol ? shown->module_offset - symbol_start : 0;
     if (!file->lines_are_damaged &&
@@ -101,7 +101,7 @@ static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *er
 {
     sm_target *target = walk->target;
     sm_target_frame *shown = &walk->shown;
-    sm_target_file *file = range ? range->module->origin : NULL;
+    sm_target_file *file = sm_target_file_of(range);
     target->variables.count = 0;
     if (range) {
         shown->module = range->module->name;
@@ -112,11 +112,15 @@ static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *er
     if (shown->status != SM_TARGET_FRAME_PRECISE)
         return SM_OK;
 
-    const sm_site *site = range ? sm_sites_statepoint_at(&range->module->sites, shown->pc) : NULL;
+    sm_site_record found;
+    const sm_site_record *site = sm_safepoints_site(&walk->walker.found.module->safepoints,
+                                                    (sm_return_address){shown->pc}, &found)
+                                     ? &found
+                                     : NULL;
     sm_status status = sm_target_read_values(target, &walk->walker, &walk->frame, site, err);
     if (status != SM_OK)
         return sm_walker_blame(&walk->walker, status, err);
-    shown->id = site ? site->id : SM_DEFAULT_STATEPOINT_ID;
+    shown->id = site ? site->record.id : SM_DEFAULT_STATEPOINT_ID;
     shown->values = target->values.items;
     shown->value_count = target->values.count;
     return SM_OK;
@@ -136,7 +140,7 @@ static sm_status step_otherwise(thread_walk *walk, const sm_range *range, sm_err
 
     sm_stub_step stub = sm_step_stub(target, &walk->walker, range, &walk->frame);
     if (stub == SM_NO_STUB && !(range && sm_guess_step(target, &walk->walker, &walk->frame) &&
-                                sm_target_follows_call(target, walk->frame.caller.pc)))
+                                sm_target_follows_call(target, walk->frame.exit.caller.pc)))
         return failure->status;
     walk->shown.is_guessed = stub != SM_KNOWN_STUB;
     return SM_OK;
@@ -149,13 +153,13 @@ static sm_status examine(thread_walk *walk, sm_error *err)
     sm_walk_frame *frame = &walk->frame;
     sm_target_frame *shown = &walk->shown;
     const sm_range *range =
-        sm_registry_range_at(&walker->index->registry, sm_walker_row_address(walker));
-    const sm_step *step = sm_walker_find_step(walker);
+        sm_registry_range_at(&walker->index->registry, sm_walker_instruction(walker));
+    bool is_at_safepoint = walker->found.entry;
     *shown = (sm_target_frame){SM_TARGET_FRAME_LOST, .pc = walker->regs.pc, .sp = walker->regs.sp};
     sm_error failure;
     walk->target->has_failed_read = false;
-    sm_status status = sm_walker_identify(walker, step, frame, &failure);
-    if (status != SM_OK && !step && !(range && range->module->problem))
+    sm_status status = sm_walker_identify(walker, frame, &failure);
+    if (status != SM_OK && !is_at_safepoint && !(range && range->module->problem))
         status = step_otherwise(walk, range, &failure);
 
     if (status != SM_OK) {
@@ -163,7 +167,7 @@ static sm_status examine(thread_walk *walk, sm_error *err)
         return sm_error_copy(err, &failure);
     }
     shown->sp = frame->sp;
-    shown->status = step                   ? SM_TARGET_FRAME_PRECISE
+    shown->status = is_at_safepoint        ? SM_TARGET_FRAME_PRECISE
                     : frame->off_safepoint ? SM_TARGET_FRAME_OFF_SAFEPOINT
                                            : SM_TARGET_FRAME_FOREIGN;
     status = describe(walk, range, err);
@@ -178,7 +182,7 @@ sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *
     sm_status status = start(&walk, get_register, thread, err);
     for (size_t count = 1; status == SM_OK; count++) {
         if (is_stack_end(&walk) ||
-            (!sm_walker_find_step(&walk.walker) && is_context_trampoline(&walk)))
+            (!sm_walker_find_safepoint(&walk.walker) && is_context_trampoline(&walk)))
             return SM_OK;
         status = examine(&walk, err);
         if (!visit(&walk.shown, data) || status != SM_OK || walk.frame.kind == SM_FRAME_END)

@@ -50,3 +50,13 @@ void sm_untag_frame_pointer(sm_registers *regs)
         regs->known &= ~SM_BIT(SM_FP_COLUMN);
     }
 }
+
+sm_status sm_check_saves(const sm_rule *rule, sm_error *err)
+{
+    if (!(rule->prologue & SM_PROLOGUE_MISPLACES_SAVES))
+        return SM_OK;
+    return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                   "this function saves registers below its stack pointer, not where its unwind "
+                   "data says, as LLVM does when a preserve_all function saves over 512 bytes; use "
+                   "preserve_most, or move the function's body into one of the C convention");
+}

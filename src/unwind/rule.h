@@ -1,9 +1,15 @@
-/* A row of unwind data at a call, reduced to offsets from one register. */
+/*
+ * A *rule* leads from a frame that is stopped at a call to its caller, by offsets alone:
+ *
+ *     CFA (the caller's stack pointer) = value of register `cfa_column` + cfa_offset
+ *     return address                   = word at CFA + ra_offset
+ *     caller's register in column c    = word at CFA + saved_at[c], if bit c of `saved` is set
+ */
 #ifndef SM_UNWIND_RULE_H
 #define SM_UNWIND_RULE_H
 
+#include "arch/registers.h"
 #include "unwind/cfi.h"
-#include "unwind/registers.h"
 
 /* It has no padding and unused members are zero, so rules compare and hash as bytes. */
 typedef struct sm_rule {
@@ -20,16 +26,6 @@ typedef struct sm_rule {
 
 _Static_assert(sizeof(sm_rule) == 96, "sm_rule has padding");
 
-SM_INLINE bool sm_rules_are_equal(const sm_rule *a, const sm_rule *b)
-{
-    uint64_t difference = 0;
-#pragma GCC unroll 12
-    for (size_t at = 0; at < sizeof *a; at += 8)
-        difference |=
-            sm_load((const uint8_t *)a + at, 8, false) ^ sm_load((const uint8_t *)b + at, 8, false);
-    return !difference;
-}
-
 /* False if the row needs more than offsets, as a signal frame's does. */
 bool sm_rule_from_row(sm_rule *rule, const sm_arch *arch, const sm_row *row);
 
@@ -43,6 +39,9 @@ static inline bool sm_row_may_omit_prologue(const sm_cfi *cfi)
            (cfi->row.cfa_column == SM_FP_COLUMN ||
             (cfi->row.changed & sm_arch_preserved(cfi->arch)) >> cfi->arch->root_count);
 }
+
+/* Refuses a rule whose prologue saves registers elsewhere than its unwind data says. */
+sm_status sm_check_saves(const sm_rule *rule, sm_error *err);
 
 /* The rule that a stack size alone gives, where a call pushes the return address. */
 void sm_rule_from_size(sm_rule *rule, const sm_arch *arch, int32_t stack_size);

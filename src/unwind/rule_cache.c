@@ -8,25 +8,27 @@ static sm_cached_rule *choose_victim(sm_cached_rule *set, uint64_t generation)
 {
     uint64_t writes = 0;
     for (int way = 0; way < SM_RULE_CACHE_WAYS; way++) {
-        if (LOAD(set[way].generation) != generation)
+        uint64_t stamp = LOAD(set[way].stamp);
+        if (stamp >> SM_WRITE_COUNT_BITS != generation)
             return &set[way];
-        writes += LOAD(set[way].sequence) / 2;
+        writes += stamp / 2;
     }
     return &set[writes % SM_RULE_CACHE_WAYS];
 }
 
-void sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, uint64_t pc, const sm_rule *rule)
+void sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_address address,
+                       const sm_rule *rule)
 {
-    sm_cached_rule *line = choose_victim(sm_rule_cache_set(cache, pc), generation);
-    uint64_t sequence = LOAD(line->sequence);
-    if (sequence % 2 || !atomic_compare_exchange_strong(&line->sequence, &sequence, sequence + 1))
+    sm_cached_rule *line = choose_victim(sm_rule_cache_set(cache, address), generation);
+    uint64_t stamp = LOAD(line->stamp);
+    if (stamp % 2 || !atomic_compare_exchange_strong(&line->stamp, &stamp, stamp + 1))
         return;
 
     uint64_t words[SM_RULE_WORDS];
     memcpy(words, rule, sizeof words);
-    STORE(line->generation, generation);
-    STORE(line->pc, pc);
+    STORE(line->address, address.value);
     for (size_t i = 0; i < SM_RULE_WORDS; i++)
         STORE(line->words[i], words[i]);
-    STORE(line->sequence, sequence + 2);
+    STORE(line->stamp,
+          generation << SM_WRITE_COUNT_BITS | (stamp + 2) % SM_BIT(SM_WRITE_COUNT_BITS));
 }

@@ -1,9 +1,8 @@
 /*
- * The public cursor. It holds no epoch between steps: the shapes of frames that are on a stack
+ * The public cursor. It is in no epoch between calls: the layouts of frames that are on a stack
  * belong to modules that cannot be removed.
  */
-#include "arch/convention.h"
-#include "walk/native.h"
+#include "walk/places.h"
 #include "walk/walker.h"
 
 typedef struct __attribute__((may_alias)) cursor_state {
@@ -22,13 +21,15 @@ void sm_cursor_init(sm_cursor *cursor, sm_index *index, sm_context *context)
     state->at_frame = false;
 }
 
-static sm_status step(cursor_state *state, sm_frame *frame, sm_error *err)
+static sm_status move_on(cursor_state *state, sm_frame *frame, sm_error *err)
 {
     sm_walker *walker = &state->walker;
     if (state->at_frame && state->frame.kind != SM_FRAME_END)
         SM_TRY(sm_walker_advance(walker, &state->frame, err));
     state->at_frame = false;
-    SM_TRY(sm_walker_identify(walker, sm_walker_find_step(walker), &state->frame, err));
+    walker->found.part = NULL;
+    sm_walker_find_safepoint(walker);
+    SM_TRY(sm_walker_identify(walker, &state->frame, err));
     state->at_frame = true;
 
     *frame = (sm_frame){
@@ -36,19 +37,23 @@ static sm_status step(cursor_state *state, sm_frame *frame, sm_error *err)
         .interrupted = walker->interrupted,
         .return_address = (uintptr_t)walker->regs.pc,
         .sp = (uintptr_t)state->frame.sp,
-        .cfa = (uintptr_t)state->frame.cfa,
+        .cfa = (uintptr_t)state->frame.exit.cfa,
     };
-    if (state->frame.shape)
-        sm_describe_safepoint(walker->index, walker->regs.pc, state->frame.shape,
-                              &frame->safepoint);
+    if (frame->kind == SM_FRAME_MANAGED &&
+        !sm_describe_safepoint(&walker->found, &frame->safepoint)) {
+        state->at_frame = false;
+        return SM_FAIL(
+            err, SM_ERR_UNKNOWN_CODE, walker->regs.pc,
+            "a frame is in a library that has been closed; call sm_index_sync after dlclose");
+    }
     return SM_OK;
 }
 
 sm_status sm_cursor_next(sm_cursor *cursor, sm_frame *frame, sm_error *err)
 {
     cursor_state *state = (cursor_state *)cursor;
-    SM_READ_UNTIL_RETURN(sm_walker_enter(&state->walker));
-    return step(state, frame, err);
+    SM_READ_UNTIL_RETURN(sm_epoch_enter(&state->walker.index->registry.epoch));
+    return move_on(state, frame, err);
 }
 
 static sm_status locate(const cursor_state *state, const sm_location *location, bool to_write,
@@ -62,30 +67,20 @@ static sm_status locate(const cursor_state *state, const sm_location *location, 
         return SM_FAIL(err, SM_ERR_ARGUMENT, walker->regs.pc,
                        "a location of kind %u has no address", (unsigned)location->kind);
 
-    const sm_shape *shape = state->frame.shape;
-    const sm_convention *convention = sm_convention_of(arch, shape ? shape->calling_convention : 0);
-    if (shape && sm_convention_loses(arch, convention, shape->flags, *location))
-        return SM_FAIL(err, SM_ERR_LOST_REGISTER, walker->regs.pc,
-                       "a value needs %s, which a call of convention %u (%s) may destroy; use "
-                       "another convention for a call whose deopt values are read",
-                       sm_arch_register_name(arch, location->reg), shape->calling_convention,
-                       convention->name);
+    bool is_managed = state->frame.kind == SM_FRAME_MANAGED;
+    sm_status status =
+        sm_check_survives_call(arch, is_managed ? state->frame.layout.call : NULL, *location, err);
+    if (status != SM_OK && err)
+        err->address = walker->regs.pc;
+    SM_TRY(status);
 
-    int column = sm_arch_column(arch, location->reg);
-    bool in_register = location->kind == SM_LOCATION_REGISTER;
-    if (column != arch->sp_column || in_register) {
-        if (column == SM_NO_COLUMN || column >= arch->preserved_count ||
-            (in_register && (location->value < 0 || location->value % 8 ||
-                             location->value / 8 + location->size > SM_WORD)))
-            return SM_FAIL(err, SM_ERR_LOST_REGISTER, walker->regs.pc,
-                           "a value is in %s (DWARF %u), which the callee may have destroyed; "
-                           "live-in deopt values (statepoint flag 2) are the callee's to save",
-                           sm_arch_register_name(arch, location->reg), location->reg);
-        bool needs_place = in_register && (to_write || walker->regs.by_value & SM_BIT(column));
-        SM_TRY(sm_walker_require(walker, SM_BIT(column), needs_place ? SM_BIT(column) : 0, err));
-    }
-    *address = sm_walker_locate(walker, state->frame.sp, *location) +
-               (in_register ? (uint64_t)location->value / 8 : 0);
+    unsigned column = sm_arch_known_column(arch, location->reg);
+    bool needs_place = location->kind == SM_LOCATION_REGISTER &&
+                       (to_write || walker->regs.by_value & SM_BIT(column));
+    if (column != arch->sp_column)
+        SM_TRY(sm_require_registers(&walker->regs, SM_BIT(column), needs_place ? SM_BIT(column) : 0,
+                                    err));
+    *address = sm_place_of(&walker->regs, state->frame.sp, *location);
     return SM_OK;
 }
 

@@ -1,230 +1,244 @@
 /*
- * The scan kernel, compiled once for each instruction set.
+ * The kernel. take_managed_frames() is the whole common path of a scan.
  *
- * A walk is a chain of dependent loads: return address, table entry, next return address. The entry
- * holds the frame's size, so all else (checks, roots, registers) hangs off the chain. On a deep
- * stack the table comes off the chain too, as each entry is taken from one of two guesses:
+ *               higher addresses: older frames
+ *     cfa    -> +--------------------+   the caller's sp, and so the next frame's
+ *               | return address     |   the key of the next frame's entry
+ *               | saved registers    |   where the entry's rule says
+ *               | locals and slots   |   origin + 8 * i, for each bit i of the entry's mask
+ *     sp     -> +--------------------+   cfa = sp + 8 * words
+ *               | return address     |   at `pc_at`: the key of this frame's entry
  *
- *   Look-ahead   looks up every word of the coming page that could be a return address, all at
- *                once, so that the cache misses overlap.
- *   Repetition   takes the entry from the same place in the last cycle of a recursion.
+ * On AArch64 the rule also says where in its frame the return address is.
  *
- * A guess is always some entry of this table, and counts only if it is that of the return address.
+ * The including file defines KERNEL and KERNEL_COUNTING, the functions' names; KERNEL_TARGET, their
+ * attributes; and these two, which may write up to 8 addresses more than they are asked for:
  *
- * The including file defines KERNEL, the function's name; KERNEL_TARGET, its attributes; and:
- *
- *   filter_init(filter, spans, mask) sets a `filter` to pass words in either span
- *   filter_lines(filter, words)      a bit for each place of a return address, in 16 words
- *   probe(bucket, key)               a byte offset in the bucket: the key's entry, if any is
- *   expand_roots(out, sp, offsets)   the addresses at SM_INLINE_ROOTS offsets
+ *     list_mask(out, origin, mask)             the slot of each bit; returns the end of the list
+ *     list_places(out, origin, places, count)  the slot of each place
  */
-#include "walk/kernel_look_ahead.h"
+#include "walk/counting.h"
+#include "walk/kernel.h"
+#include "walk/kernel_state.h"
 
-/* Looking at frames this large costs more than it saves, in a small table and in a large one. */
-#define SPARSE_FOR_SMALL 256
-#define SPARSE_FOR_LARGE 1024
-#define FEWEST_FRAMES_IN_RUN 16
+/* The kernel's place in the stack, which it keeps in registers. */
+typedef struct position {
+    uint64_t sp, pc_at;
+    uint64_t fp_at;         /* Where the frame pointer is saved, if the last frame used it; or 0. */
+    uint64_t pending_rules; /* As in sm_kernel_state. */
+    void ***out;            /* The end of the batch's slots. */
+} position;
 
-/* 0 if the address has no entry. It may be one of another zone. */
-KERNEL_TARGET SM_INLINE uint64_t find_entry(const sm_table *table, uint64_t pc,
-                                            bool next_is_fetched)
+typedef struct frame {
+    uint64_t origin, cfa, pc_at, fp_at;
+} frame;
+
+/* These two return false if the frame is not wholly between sp and the limit. */
+
+KERNEL_TARGET SM_INLINE bool measure_by_sp(const sm_kernel_state *state, const position *at,
+                                           const sm_rule *rule, uint64_t words, frame *found)
 {
-    uint32_t key = (uint32_t)pc;
-    const sm_bucket *home = &table->buckets[sm_table_slot(table->hash, key) / SM_BUCKET_ENTRIES];
-    uint64_t entry = likely_entry(home, key);
-    if (next_is_fetched && sm_entry_key(entry) != key)
-        entry = likely_entry(home + 1, key);
-    /* An empty slot has the key 0. */
-    return SM_LIKELY(sm_entry_key(entry) == key && entry) ? entry : sm_table_search(table, pc);
+    uint64_t cfa = at->sp + words * SM_WORD;
+    *found = (frame){at->sp, cfa,
+                     cfa + (uint64_t)(SM_NATIVE_RA_IS_PUSHED ? -SM_WORD : rule->ra_offset), 0};
+    return cfa < state->limit;
 }
 
-typedef enum guess {
-    FROM_OWN_SLOT,
-    FROM_OWN_SMALL_SLOT,
-    FROM_WINDOW,
-    FROM_LAST_CYCLE,
-} guess;
-
-/* Keeps compilers from merging two tests into one longer one. */
-#define BREAK_IF(condition)     \
-    if (SM_UNLIKELY(condition)) \
-        break;                  \
-    __asm__ volatile("")
-
-/*
- * Takes frames of one kind, starting with that of `entry`, until one is of another, ends at `bound`
- * or later, or is the `most`th. Returns find_entry() for the frame at which it stopped.
- */
-KERNEL_TARGET SM_INLINE uint64_t run(sm_kernel_state *state, uint64_t entry, uint64_t bound,
-                                     size_t most, unsigned kind, guess from)
+KERNEL_TARGET SM_INLINE void apply_pending_rules(sm_kernel_state *state, position *at)
 {
-    sm_scanner *scanner = state->scanner;
-    const _Atomic uint64_t *slots = state->table->buckets->entries;
-    const sm_step *steps = state->table->steps;
-    sm_table_hash hash = state->table->hash;
-    void ***out = scanner->slots + scanner->slot_count;
-    sm_passed_frame *passed = state->passed, *passed_end = passed + most;
-    ptrdiff_t cycle = -(ptrdiff_t)state->period;
-    uint64_t pc_mask = sm_kernel_pc_mask(state);
-    uint64_t sp = state->sp, pc_at = state->pc_at, changed = 0;
-    uint64_t pc = sm_stack_word(pc_at) & pc_mask;
-    uint64_t fp =
-        kind & SM_STEP_FRAME_POINTER ? sm_stack_word(scanner->walker.regs.at[SM_FP_COLUMN]) : 0;
-    uint64_t found_from_stack = (uintptr_t)state->found + SM_PAGE_BYTES - state->window_end;
+    if (!at->pending_rules)
+        return;
+    state->pending_rules = at->pending_rules;
+    sm_kernel_apply_pending_rules(state);
+    at->pending_rules = 0;
+}
 
-    for (;;) {
-        const sm_step *step = sm_entry_step(steps, entry);
-        uint64_t least_cfa = sp + sm_entry_words(entry) * SM_WORD;
-        uint64_t cfa = kind & SM_STEP_DYNAMIC ? sm_cfa_from_frame_pointer(step, fp) : least_cfa;
-        uint64_t ra_at = cfa + (uint64_t)((SM_NATIVE_RA_IS_PUSHED ? -1 : step->ra_word) * SM_WORD);
-        BREAK_IF(step->zone != pc >> 32);
-        BREAK_IF(step->kind != kind);
-        BREAK_IF(cfa >= bound);
-        BREAK_IF(passed >= passed_end);
-        BREAK_IF(kind & SM_STEP_FRAME_POINTER && fp != ra_at - SM_WORD);
-        BREAK_IF(kind & SM_STEP_DYNAMIC && (cfa < least_cfa || cfa % SM_WORD));
+KERNEL_TARGET SM_INLINE bool measure_by_fp(sm_kernel_state *state, position *at,
+                                           const sm_rule *rule, uint64_t words, frame *found)
+{
+    if (SM_UNLIKELY(!at->fp_at)) {
+        apply_pending_rules(state, at);
+        if (!sm_kernel_can_read(state, SM_FP_COLUMN))
+            return false;
+        at->fp_at = state->scanner->walker.regs.at[SM_FP_COLUMN];
+    }
+    uint64_t fp = sm_stack_word(at->fp_at);
+    uint64_t cfa = fp + (uint64_t)(SM_NATIVE_RA_IS_PUSHED ? 2 * SM_WORD : rule->cfa_offset);
+    *found = (frame){words ? cfa - words * SM_WORD : at->sp, cfa, fp + SM_WORD, fp};
+    return fp % SM_WORD == 0 && fp >= at->sp && cfa > fp && cfa < state->limit &&
+           cfa - at->sp >= words * SM_WORD;
+}
 
-        /* A fixed number of addresses, of which only some count, leaves nothing to mispredict. */
-        size_t count = step->root_count;
-        uint64_t origin = kind & SM_STEP_DYNAMIC ? cfa : sp;
-        expand_roots(out, origin, step->offsets);
-        if (SM_UNLIKELY(count > SM_INLINE_ROOTS)) {
-            const int16_t *more = sm_plain_shape_offsets(step->shape, count);
-            size_t done = SM_INLINE_ROOTS;
-            do {
-                expand_roots(out + done, origin, more + done);
-                expand_roots(out + done + SM_INLINE_ROOTS, origin, more + done + SM_INLINE_ROOTS);
-            } while ((done += 2 * SM_INLINE_ROOTS) < count);
-            if (out + count + SM_INLINE_ROOTS * (passed_end - passed) >
-                scanner->slots + SM_BATCH_SLOTS)
-                passed_end = passed + (scanner->slots + SM_BATCH_SLOTS - out) / SM_MOST_STEP_ROOTS;
-        }
-        out += count;
-        changed |= step->changed_columns;
-        *passed++ = (sm_passed_frame){entry, cfa};
-        sp = cfa;
-        if (!SM_NATIVE_RA_IS_PUSHED)
-            pc_at = ra_at;
-        if (kind & SM_STEP_FRAME_POINTER)
-            fp = sm_stack_word(ra_at - SM_WORD);
+KERNEL_TARGET SM_INLINE void defer_rule(sm_kernel_state *state, position *at, unsigned number,
+                                        uint64_t cfa)
+{
+    state->cfa_by_rule[number] = cfa;
+    at->pending_rules |= SM_BIT(number);
+}
 
-        pc = sm_stack_word(ra_at) & pc_mask;
-        /* A return address that is not a frame's last word may lie in the page before. */
-        if (from == FROM_WINDOW)
-            entry = SM_NATIVE_RA_IS_PUSHED ? sm_stack_word(found_from_stack + ra_at)
-                                           : *sm_window_place(state->found, ra_at);
-        else if (from == FROM_LAST_CYCLE)
-            entry = passed[cycle].entry;
-        else
-            entry = LOAD_ENTRY(&slots[(from == FROM_OWN_SLOT ? sm_table_slot : sm_table_small_slot)(
-                hash, (uint32_t)pc)]);
-        if (SM_UNLIKELY(sm_entry_key(entry) != (uint32_t)pc)) {
-            entry = find_entry(state->table, pc, from == FROM_WINDOW);
-            if (from == FROM_LAST_CYCLE) {
-                state->period = 0;
-                break;
+KERNEL_TARGET SM_INLINE void flush(sm_batch *batch, position *at)
+{
+    batch->slot_count = (size_t)(at->out - batch->slots);
+    sm_batch_flush(batch);
+    at->out = batch->slots;
+}
+
+#include "walk/kernel_packed.h"
+
+/* Takes frames while they are in the current table. `log` is NULL unless frames are counted. */
+KERNEL_TARGET SM_INLINE void take_managed_frames(sm_kernel_state *state, sm_batch *batch,
+                                                 position *at, sm_frame_log *log)
+{
+    sm_index *index = state->scanner->walker.index;
+    const sm_table_view view = state->table->view;
+    const _Atomic sm_entry *guesses = state->guesses;
+    unsigned guess_shift = state->guess_shift;
+
+    for (sm_entry entry = 0;;) {
+        /* Find the entry. In a recursion it is the last one, and otherwise nearly always cached. */
+        sm_return_address address = sm_return_address_at(index, at->pc_at);
+        uint64_t key = address.value - view.base;
+        if (key != sm_entry_key(entry)) {
+            entry = sm_load_entry(&guesses[(uint32_t)key * view.multiplier >> guess_shift]);
+            if (SM_UNLIKELY(key != sm_entry_key(entry))) {
+                if (key - 1 >= SM_TABLE_SPAN)
+                    return;
+                entry = sm_kernel_find_entry(state, (uint32_t)key, at->pc_at);
+                guesses = state->guesses;
+                guess_shift = state->guess_shift;
             }
         }
-    }
 
-    pc_at = SM_NATIVE_RA_IS_PUSHED ? sp - SM_WORD : pc_at;
-    if (kind & SM_STEP_FRAME_POINTER) {
-        scanner->walker.regs.at[SM_FP_COLUMN] = pc_at - SM_WORD;
-        sm_registers_saved(&scanner->walker.regs, SM_BIT(SM_FP_COLUMN));
+        /* Find the frame's extent, and list its roots. */
+        frame found;
+        sm_entry_kind kind = sm_entry_kind_of(entry);
+        if (SM_UNLIKELY(kind == SM_PACKED)) {
+            if (!take_packed_frame(state, batch, at, &view, entry, &found))
+                return;
+        } else {
+            const sm_rule *rule = &view.rules[sm_entry_rule(entry)].rule;
+            uint64_t words = sm_entry_words(entry);
+            if (SM_LIKELY(kind == SM_BY_SP)
+                    ? !measure_by_sp(state, at, rule, words, &found)
+                    : kind == SM_GENERAL || !measure_by_fp(state, at, rule, words, &found))
+                return;
+            at->out = list_mask(at->out, found.origin, sm_entry_mask(entry));
+            defer_rule(state, at, sm_entry_rule(entry), found.cfa);
+        }
+
+        /* Move to the caller. */
+        at->sp = found.cfa;
+        at->pc_at = found.pc_at;
+        at->fp_at = found.fp_at;
+        if (SM_UNLIKELY(at->out >= batch->slots + SM_BATCH_SLOTS))
+            flush(batch, at);
+        if (log && (log->frames[log->count++] = address, log->count == SM_LOGGED_FRAMES))
+            sm_count_logged_frames(log, &index->registry);
     }
-    scanner->slot_count = (size_t)(out - scanner->slots);
-    state->passed = passed;
-    state->changed |= changed;
-    state->sp = sp;
-    state->pc_at = pc_at;
-    return entry;
 }
 
-/* A copy of the loop for each case, in which the case is never tested. */
-#define DEFINE_RUN(name, from)                                                                    \
-    KERNEL_TARGET __attribute__((noinline)) static uint64_t name(                                 \
-        sm_kernel_state *state, uint64_t entry, uint64_t bound, size_t most, unsigned kind)       \
-    {                                                                                             \
-        const unsigned with_fp = SM_STEP_PLAIN | SM_STEP_FRAME_POINTER;                           \
-        if (kind == SM_STEP_PLAIN)                                                                \
-            return run(state, entry, bound, most, SM_STEP_PLAIN, from);                           \
-        return kind == with_fp ? run(state, entry, bound, most, with_fp, from)                    \
-                               : run(state, entry, bound, most, with_fp | SM_STEP_DYNAMIC, from); \
-    }
-DEFINE_RUN(run_by_slot, FROM_OWN_SLOT)
-DEFINE_RUN(run_by_small_slot, FROM_OWN_SMALL_SLOT)
-DEFINE_RUN(run_by_window, FROM_WINDOW)
-DEFINE_RUN(run_by_cycle, FROM_LAST_CYCLE)
-
-/* Takes at least this frame; or returns false, if it is not as plain as its step hoped. */
-KERNEL_TARGET SM_INLINE bool take_plain_frames(sm_kernel_state *state, const sm_step *step,
-                                               uint64_t *entry)
+/* Runs take_managed_frames() from where the walker is, and leaves the walker where it stops. */
+KERNEL_TARGET SM_INLINE void take_from_table(sm_kernel_state *state, sm_batch *batch,
+                                             sm_frame_log *log)
 {
-    sm_scanner *scanner = state->scanner;
-    uint64_t cfa = state->sp + sm_entry_words(*entry) * SM_WORD;
-    if ((step->kind & SM_STEP_FRAME_POINTER && !sm_kernel_check_cfa(state, step, &cfa)) ||
-        cfa >= state->limit)
-        return false;
-    if (scanner->slot_count > SM_BATCH_SLOTS - FEWEST_FRAMES_IN_RUN * SM_INLINE_ROOTS)
-        sm_flush_roots(scanner);
-    if (state->passed == state->passed_end)
-        sm_kernel_start_stretch(state);
+    sm_walker *walker = &state->scanner->walker;
+    sm_registers *regs = &walker->regs;
+    position at = {regs->sp, regs->pc_at, 0, state->pending_rules,
+                   batch->slots + batch->slot_count};
+    take_managed_frames(state, batch, &at, log);
+    state->pending_rules = at.pending_rules;
+    batch->slot_count = (size_t)(at.out - batch->slots);
+    if (at.sp == regs->sp)
+        return;
 
-    bool is_small = state->table->hash.shift;
-    size_t most = sm_min((size_t)(state->passed_end - state->passed),
-                         (SM_BATCH_SLOTS - scanner->slot_count) / SM_INLINE_ROOTS);
-    if (state->period) {
-        *entry = run_by_cycle(state, *entry, state->limit, most, step->kind);
-    } else if (state->is_deep &&
-               state->mean_frame < (is_small ? SPARSE_FOR_SMALL : SPARSE_FOR_LARGE)) {
-        if (cfa > state->window_end)
-            open_window(state, cfa - SM_WORD);
-        *entry = run_by_window(state, *entry, sm_min(state->limit, state->window_end + 1), most,
-                               step->kind);
-    } else {
-        *entry = (is_small ? run_by_small_slot : run_by_slot)(state, *entry, state->limit, most,
-                                                              step->kind);
+    regs->sp = at.sp;
+    regs->pc_at = at.pc_at;
+    regs->pc = sm_return_address_at(walker->index, at.pc_at).value;
+    state->stale_columns = at.pending_rules ? UINT64_MAX : 0;
+    /* C that keeps a frame pointer needs that register next, and no other. */
+    if (at.fp_at) {
+        regs->at[SM_FP_COLUMN] = at.fp_at;
+        sm_registers_saved(regs, SM_BIT(SM_FP_COLUMN));
+        state->saved_by[SM_FP_COLUMN] = at.sp;
+        state->stale_columns &= ~SM_BIT(SM_FP_COLUMN);
     }
+}
+
+/* Leaves a foreign frame by its cached rule. False if the walker must see it. */
+KERNEL_TARGET SM_INLINE bool take_foreign_frame(sm_kernel_state *state, const sm_rule *rule)
+{
+    sm_walker *walker = &state->scanner->walker;
+    sm_registers *regs = &walker->regs;
+    bool from_sp = rule->cfa_column == SM_NATIVE_SP_COLUMN;
+    if (rule->prologue || (!from_sp && (rule->cfa_column >= SM_NATIVE_ROOT_COLUMNS ||
+                                        !sm_kernel_can_read(state, rule->cfa_column))))
+        return false;
+    uint64_t cfa = (from_sp ? regs->sp : sm_stack_word(regs->at[rule->cfa_column])) +
+                   (uint64_t)rule->cfa_offset;
+    uint64_t pc_at = cfa + (uint64_t)rule->ra_offset;
+    if ((cfa | pc_at) % SM_WORD || cfa <= regs->sp || cfa >= state->limit)
+        return false;
+
+    uint64_t changed = (rule->saved | rule->lost) & (SM_BIT(SM_NATIVE_ROOT_COLUMNS) - 1);
+    state->stale_columns &= ~changed;
+    for (uint64_t left = changed; left;) {
+        unsigned column = sm_pop_bit(&left);
+        regs->at[column] = cfa + (uint64_t)rule->saved_at[column];
+        state->saved_by[column] = cfa;
+    }
+    sm_registers_saved(regs, changed);
+    regs->known &= ~(uint64_t)rule->lost;
+    regs->sp = cfa;
+    regs->pc_at = pc_at;
+    regs->pc = sm_return_address_at(walker->index, pc_at).value;
     return true;
 }
 
-/* After a frame that was not plain. Look-ahead serves only to bring the entries into cache. */
-KERNEL_TARGET SM_INLINE uint64_t find_caller(sm_kernel_state *state, uint64_t frame_size)
+KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
 {
-    if (++state->unplain_frames > SM_FIRST_STRETCH && state->pc_at >= state->window_end &&
-        state->pc_at < state->sp && frame_size < SPARSE_FOR_SMALL)
-        open_window(state, state->pc_at);
-    return find_entry(state->table, sm_stack_word(state->pc_at) & sm_kernel_pc_mask(state), false);
+    sm_scanner *scanner = batch->scanner;
+    sm_index *index = scanner->walker.index;
+    const sm_scan_table *main = atomic_load(&index->tables.main);
+    uint64_t generation = atomic_load(&index->generation);
+    sm_kernel_state state;
+    state.scanner = scanner;
+    state.table = NULL;
+    state.fetched_tables = 0;
+    if (main)
+        sm_kernel_use_table(&state, main);
+    sm_kernel_start_stack(&state);
+
+    for (;;) {
+        if (state.table)
+            take_from_table(&state, batch, log);
+        sm_return_address address = {scanner->walker.regs.pc};
+        sm_rule rule;
+        bool is_end = sm_ends_stack(index, address);
+        bool is_foreign = !is_end && !index->vets_foreign_frames &&
+                          sm_rule_cache_get(&index->foreign_rules, generation, address, &rule);
+        if (is_end || (is_foreign && rule.ends_stack)) {
+            sm_scanner_next_stack(scanner);
+            if (scanner->is_done)
+                return;
+            sm_kernel_start_stack(&state);
+        } else if (is_foreign ? !take_foreign_frame(&state, &rule)
+                              : !sm_kernel_change_table(&state)) {
+            sm_kernel_apply_pending_rules(&state);
+            return;
+        }
+    }
 }
 
-KERNEL_TARGET const sm_step *KERNEL(sm_scanner *scanner)
+KERNEL_TARGET void KERNEL(sm_batch *batch)
 {
-    if (scanner->walker.regs.pc_at % SM_WORD)
-        return sm_walker_find_step(&scanner->walker);
-    sm_kernel_state state;
-    sm_kernel_start(&state, scanner);
-    const sm_table *table = state.table;
+    run_kernel(batch, NULL);
+}
 
-    /* An entry of 0 is one not yet looked for: foreign frames come in runs. */
-    for (uint64_t entry = 0;;) {
-        uint64_t pc = sm_stack_word(state.pc_at) & sm_kernel_pc_mask(&state);
-        if (!entry && !sm_kernel_ends_at(&state, pc) && sm_kernel_take_foreign(&state, pc))
-            continue;
-        if (scanner->has_ended)
-            return NULL;
-
-        entry = entry ? entry : find_entry(table, pc, false);
-        if (entry && sm_entry_step(table->steps, entry)->zone != pc >> 32 &&
-            !(entry = sm_table_search(table, pc)) && sm_kernel_ends_at(&state, pc))
-            return NULL;
-        const sm_step *step = sm_entry_step(table->steps, entry);
-        if (step->kind && take_plain_frames(&state, step, &entry))
-            continue;
-        uint64_t sp = state.sp;
-        if (!entry || !sm_kernel_take_by_rule(&state, &step->shape->rule, step->shape)) {
-            sm_kernel_hand_over(&state, pc);
-            return entry ? step : NULL;
-        }
-        entry = find_caller(&state, state.sp - sp);
-    }
+KERNEL_TARGET void KERNEL_COUNTING(sm_batch *batch)
+{
+    sm_frame_log log;
+    log.last = (sm_placed_counters){0};
+    log.count = 0;
+    run_kernel(batch, &log);
+    sm_count_logged_frames(&log, &batch->scanner->walker.index->registry);
 }

@@ -1,125 +1,112 @@
 #include "walk/kernel_state.h"
 
-#define LONGEST_STRETCH_BYTES 49152
+#include "base/hash.h"
+#include "walk/kernel.h"
 
-void sm_kernel_settle(sm_kernel_state *state, uint64_t columns)
+/* A real stack has a few safepoints that the cache lacks. One with more is likely all new. */
+#define USUAL_MISSES 6
+/* Beyond this a stack would only churn the cache, which other threads may be reading. */
+#define MOST_CACHED_MISSES 32
+
+#define LOOK_AHEAD_BYTES 2048
+#define FEWEST_WORTH_LOOKING 3
+#define BYTES_TO_SKIP 16384
+
+/*
+ * *Look-ahead* starts to fetch the bucket of each coming stack word that could be a return address,
+ * so that the cache misses overlap. It reads words that are not the program's to read, but only in
+ * the current page and inside any bounds, and no result depends on them.
+ */
+static __attribute__((noinline, no_sanitize("address", "thread"))) void
+look_ahead(sm_kernel_state *state, uint64_t from)
 {
-    sm_registers *regs = &state->scanner->walker.regs;
-    uint64_t left = state->changed & columns;
-    state->changed ^= left;
-    sm_registers_saved(regs, left);
-    for (const sm_passed_frame *frame = state->passed; left;) {
-        const sm_step *step = sm_entry_step(state->table->steps, (--frame)->entry);
-        uint64_t here = step->changed_columns & left;
-        left ^= here;
-        while (here) {
-            const sm_rule *rule = &step->shape->rule;
-            unsigned column = sm_pop_bit(&here);
-            regs->at[column] = frame->cfa + (uint64_t)rule->saved_at[column];
-            regs->known &= ~(rule->lost & SM_BIT(column));
+    const sm_walker *walker = &state->scanner->walker;
+    const sm_table_view *view = &state->table->view;
+    uint64_t first_key = atomic_load_explicit(&state->table->first_key, memory_order_relaxed);
+    uint64_t span = atomic_load_explicit(&state->table->last_key, memory_order_relaxed) - first_key;
+    uint64_t end = sm_min(sm_align_up(from + 1, SM_SMALLEST_PAGE), from + LOOK_AHEAD_BYTES);
+    end = sm_min(end, walker->stack_high & ~(uint64_t)(SM_WORD - 1));
+    uint64_t first = view->base + first_key, mask = walker->index->pc_mask;
+
+    /* A word that is no candidate fetches the last one's bucket again, which needs no branch. */
+    uint64_t tag_checks = sm_suspend_tag_checks(walker->index->has_memory_tags);
+    uint64_t candidate = 0, count = 0;
+    for (uint64_t at = from; at < end; at += SM_NATIVE_RA_STRIDE) {
+        uint64_t distance = (*(const uint64_t *)sm_pointer(at) & mask) - first;
+        candidate = distance <= span ? distance : candidate;
+        count += distance <= span;
+        __builtin_prefetch(
+            &view->slots[sm_table_slot_for(view, (uint32_t)(candidate + first_key))]);
+    }
+    sm_resume_tag_checks(walker->index->has_memory_tags, tag_checks);
+    /* With frames this large, looking costs more than it saves. */
+    bool is_sparse = count < FEWEST_WORTH_LOOKING && end - from == LOOK_AHEAD_BYTES;
+    state->looked_until = end + (is_sparse ? BYTES_TO_SKIP : 0);
+}
+
+sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key, uint64_t pc_at)
+{
+    const sm_scan_table *table = state->table;
+    if (++state->misses > USUAL_MISSES) {
+        if (table->sparse_shift) {
+            state->guesses = table->view.slots;
+            state->guess_shift = table->sparse_shift;
+        } else if (pc_at >= state->looked_until) {
+            look_ahead(state, pc_at);
         }
     }
+    sm_entry entry = sm_table_find_key(&table->view, key) | key;
+    if (table->cache && state->misses <= MOST_CACHED_MISSES)
+        atomic_store_explicit(sm_cache_slot(table, key), entry, memory_order_release);
+    return entry;
 }
 
-/* The shortest with which the last frames repeat, twice over if it is short. */
-static size_t find_period(const sm_passed_frame *end)
-{
-    for (ptrdiff_t period = 1; period <= SM_LONGEST_PERIOD; period++) {
-        ptrdiff_t matched = 0;
-        while (matched < SM_LONGEST_PERIOD &&
-               end[-1 - matched].entry == end[-1 - matched - period].entry)
-            matched++;
-        if (matched == SM_LONGEST_PERIOD)
-            return (size_t)period;
-    }
-    return 0;
-}
-
-/* Settling now would fetch shapes that, as a rule, no frame will ask about. */
-static void keep_frames(sm_kernel_state *state)
-{
-    sm_passed_frame savers[SM_NATIVE_PRESERVED];
-    size_t count = 0;
-    const sm_passed_frame *frame = state->passed;
-    for (uint64_t left = state->changed; left;) {
-        savers[count] = *--frame;
-        uint64_t here = sm_entry_step(state->table->steps, frame->entry)->changed_columns & left;
-        count += here != 0;
-        left ^= here;
-    }
-    sm_passed_frame *last = state->frames + SM_NATIVE_PRESERVED;
-    memcpy(last, state->passed - SM_LONGEST_PERIOD, SM_LONGEST_PERIOD * sizeof *last);
-    for (size_t i = 0; i < count; i++)
-        *--last = savers[i];
-}
-
-void sm_kernel_start_stretch(sm_kernel_state *state)
-{
-    sm_passed_frame *first = state->frames + SM_KEPT_FRAMES;
-    size_t length = sm_min(2 * (size_t)(state->passed - first), SM_LONGEST_STRETCH);
-    state->period = find_period(state->passed);
-    state->mean_frame = (state->sp - state->stretch_start) / (size_t)(state->passed - first);
-    state->stretch_start = state->sp;
-    /* The visitor should find the slots still in the nearest cache and TLB. */
-    if (length * state->mean_frame > LONGEST_STRETCH_BYTES) {
-        length = sm_max(LONGEST_STRETCH_BYTES / state->mean_frame, SM_FIRST_STRETCH);
-        sm_flush_roots(state->scanner);
-    }
-    state->is_deep = true;
-    state->scanner->stretches++;
-    keep_frames(state);
-    state->passed = first;
-    state->passed_end = first + length;
-}
-
-SM_INLINE bool take_by_rule(sm_kernel_state *state, const sm_rule *rule, const sm_shape *shape)
+void sm_kernel_apply_pending_rules(sm_kernel_state *state)
 {
     sm_registers *regs = &state->scanner->walker.regs;
-    bool from_sp = rule->cfa_column >= SM_NATIVE_PRESERVED;
-    uint64_t needed = (from_sp ? 0 : SM_BIT(rule->cfa_column)) |
-                      (shape ? shape->address_columns | shape->root_columns : 0);
-    if ((from_sp && rule->cfa_column != SM_NATIVE_ARCH->sp_column) ||
-        !sm_kernel_can_read(state, needed))
-        return false;
-    uint64_t cfa = (from_sp ? state->sp : sm_stack_word(regs->at[rule->cfa_column])) +
-                   (uint64_t)rule->cfa_offset;
-    uint64_t pc_at = cfa + (uint64_t)rule->ra_offset;
-    if ((cfa | pc_at) % SM_WORD || cfa <= state->sp || cfa >= state->limit)
-        return false;
-    if (shape &&
-        sm_take_roots(state->scanner, shape,
-                      shape->sp_from_cfa ? cfa - shape->frame_size : state->sp, NULL) != SM_OK)
-        return false;
-
-    sm_rule_apply(rule, cfa, regs);
-    state->changed &= ~(uint64_t)(rule->saved | rule->lost);
-    state->sp = cfa;
-    state->pc_at = pc_at;
-    return true;
+    while (state->pending_rules) {
+        unsigned number = sm_pop_bit(&state->pending_rules);
+        const sm_rule *rule = &state->table->view.rules[number].rule;
+        uint64_t cfa = state->cfa_by_rule[number], changed = rule->saved | rule->lost, columns = 0;
+#pragma GCC unroll 11
+        for (unsigned column = 0; column < SM_NATIVE_ROOT_COLUMNS; column++) {
+            bool is_oldest = (changed >> column & 1) & (cfa > state->saved_by[column]);
+            columns |= (uint64_t)is_oldest << column;
+            state->saved_by[column] = is_oldest ? cfa : state->saved_by[column];
+        }
+        sm_kernel_apply_rule(regs, rule, cfa, columns);
+    }
+    state->stale_columns = 0;
 }
 
-bool sm_kernel_take_by_rule(sm_kernel_state *state, const sm_rule *rule, const sm_shape *shape)
+static bool has_entry(const sm_scan_table *table, sm_return_address address)
 {
-    return take_by_rule(state, rule, shape);
+    uint64_t key = address.value - table->view.base;
+    sm_entry cached = table->cache ? sm_load_entry(sm_cache_slot(table, (uint32_t)key)) : 0;
+    if (cached && sm_entry_key(cached) == key)
+        return sm_entry_kind_of(cached) != SM_GENERAL;
+    return sm_table_find(&table->view, address);
 }
 
-bool sm_kernel_take_foreign(sm_kernel_state *state, uint64_t pc)
+bool sm_kernel_change_table(sm_kernel_state *state)
 {
     sm_walker *walker = &state->scanner->walker;
-    sm_rule rule;
-    if (walker->index->registry.options.vet_foreign ||
-        !sm_rule_cache_get(&walker->index->cache, SM_NATIVE_PRESERVED, walker->generation, pc,
-                           &rule))
-        return false;
-    state->scanner->has_ended = rule.ends_stack;
-    return !rule.ends_stack && take_by_rule(state, &rule, NULL);
-}
+    sm_scan_tables *tables = &walker->index->tables;
+    sm_return_address address = {walker->regs.pc};
+    const sm_scan_table *table = sm_scan_table_at(&tables->loaded, address);
+    if (!table || table == state->table || !has_entry(table, address)) {
+        table = sm_scan_table_at(&tables->windows, address);
+        if (!table || table == state->table || !has_entry(table, address))
+            return false;
+    }
 
-void sm_kernel_hand_over(sm_kernel_state *state, uint64_t pc)
-{
-    sm_registers *regs = &state->scanner->walker.regs;
-    sm_kernel_settle(state, UINT64_MAX);
-    regs->sp = state->sp;
-    regs->pc = pc;
-    regs->pc_at = state->pc_at;
+    /* Each table numbers its own rules. */
+    if (state->pending_rules)
+        sm_kernel_apply_pending_rules(state);
+    uint64_t bit = SM_BIT(sm_hash_word(0, (uintptr_t)table) >> 58);
+    if (table->cache && !(state->fetched_tables & bit))
+        sm_prefetch_cache(table->cache);
+    state->fetched_tables |= bit;
+    sm_kernel_use_table(state, table);
+    return true;
 }

@@ -1,125 +1,92 @@
-/*
- * What the kernels share: their state, and the frames that are not plain but need nothing unusual.
- * Whatever is left is handed to the walker, which also makes every error.
- */
+/* What the kernel keeps besides its place in the stack, and the things that it seldom does. */
 #ifndef SM_WALK_KERNEL_STATE_H
 #define SM_WALK_KERNEL_STATE_H
 
-#include "walk/native.h"
-#include "walk/scanner.h"
-
-/* A stack is taken in stretches that double. A shallow one ends before any preparing would pay. */
-#define SM_FIRST_STRETCH 16
-#define SM_LONGEST_STRETCH 128
-#define SM_LONGEST_PERIOD 8
-
-/* Before a stretch lie the last frames of the one before, and before those the older ones that
- * still say where a register is. */
-#define SM_KEPT_FRAMES (SM_NATIVE_PRESERVED + SM_LONGEST_PERIOD)
-
-/* The least that is mapped along with any address. */
-#define SM_PAGE_BYTES 4096
-#define SM_PAGE_WORDS (SM_PAGE_BYTES / SM_WORD)
-
-/* Few frames ask where a callee-saved register is, so a kernel only notes whom it passed. */
-typedef struct sm_passed_frame {
-    uint64_t entry;
-    uint64_t cfa;
-} sm_passed_frame;
+#include "walk/batch.h"
 
 typedef struct sm_kernel_state {
     sm_scanner *scanner;
-    const sm_table *table;
-    uint64_t sp, pc_at;
     uint64_t limit; /* The walker takes the frame that reaches it. */
 
-    sm_passed_frame *passed, *passed_end;
-    uint64_t changed; /* Columns whose place is to be found among the passed frames. */
-    size_t period;    /* Of a recursion, in frames; or 0. */
-    bool is_deep;     /* Or likely to be. */
-    uint64_t stretch_start, mean_frame;
-    uint64_t window_end;
-    size_t unplain_frames;
-    sm_passed_frame frames[SM_KEPT_FRAMES + SM_LONGEST_STRETCH];
-    _Alignas(SM_CACHE_LINE)
-        uint64_t found[SM_PAGE_WORDS]; /* Look-ahead's entries, by place in the page. */
+    /* The table in use, and where a key's entry most likely is: `guesses[hash >> guess_shift]`. */
+    const sm_scan_table *table;
+    const _Atomic sm_entry *guesses;
+    unsigned guess_shift;
+    unsigned misses;         /* Wrong guesses in this stack. */
+    uint64_t looked_until;   /* Look-ahead has read the stack below this. */
+    uint64_t fetched_tables; /* A bit for each table whose cache was prefetched, by hash. */
+
+    /*
+     * Few frames ask where a callee-saved register is, so the kernel does not follow each save. It
+     * notes only the oldest frame that it has passed of each rule, which is all that can matter,
+     * and applies those *pending* rules when a register is needed. A foreign frame's rule is
+     * applied at once, and `saved_by` keeps a younger pending one from undoing it.
+     */
+    uint64_t pending_rules;
+    uint64_t stale_columns; /* Those that a pending rule may have moved. */
+    uint64_t saved_by[SM_NATIVE_ROOT_COLUMNS];
+    uint64_t cfa_by_rule[SM_ENTRY_RULES];
 } sm_kernel_state;
-
-/* Finds the oldest passed frame that saved each of these columns. */
-void sm_kernel_settle(sm_kernel_state *state, uint64_t columns);
-
-/* When `passed` has reached its end. */
-void sm_kernel_start_stretch(sm_kernel_state *state);
-
-/* Takes the roots of a managed frame, if `shape` is given, and steps. False if it did neither. */
-bool sm_kernel_take_by_rule(sm_kernel_state *state, const sm_rule *rule, const sm_shape *shape);
-
-/* False if the walker must see the frame, or if it is not known to be foreign. */
-bool sm_kernel_take_foreign(sm_kernel_state *state, uint64_t pc);
-
-void sm_kernel_hand_over(sm_kernel_state *state, uint64_t pc);
 
 SM_INLINE uint64_t sm_stack_word(uint64_t address)
 {
     return *(const uint64_t *)sm_pointer(address);
 }
 
-SM_INLINE uint64_t *sm_window_place(uint64_t *found, uint64_t address)
+SM_INLINE sm_return_address sm_return_address_at(const sm_index *index, uint64_t address)
 {
-    return &found[address % SM_PAGE_BYTES / SM_WORD];
+    return (sm_return_address){sm_stack_word(address) &
+                               (SM_NATIVE_RA_IS_PUSHED ? UINT64_MAX : index->pc_mask)};
 }
 
-SM_INLINE uint64_t sm_kernel_pc_mask(const sm_kernel_state *state)
+SM_INLINE void sm_kernel_use_table(sm_kernel_state *state, const sm_scan_table *table)
 {
-    return SM_NATIVE_RA_IS_PUSHED ? UINT64_MAX : state->scanner->walker.index->pc_mask;
+    state->table = table;
+    state->guesses = table->cache ? table->cache : table->view.slots;
+    state->guess_shift = table->cache ? 32 - SM_CACHE_BITS : table->sparse_shift;
 }
 
-SM_INLINE void sm_kernel_start(sm_kernel_state *state, sm_scanner *scanner)
+SM_INLINE void sm_kernel_start_stack(sm_kernel_state *state)
 {
-    const sm_walker *walker = &scanner->walker;
-    state->scanner = scanner;
-    state->table = walker->table;
-    state->sp = walker->regs.sp;
-    state->pc_at = walker->regs.pc_at;
+    const sm_scanner *scanner = state->scanner;
     state->limit =
-        sm_min(walker->stack_high, state->sp < scanner->stop_at ? scanner->stop_at : UINT64_MAX);
-    state->passed = state->frames + SM_KEPT_FRAMES;
-    state->passed_end = state->passed + SM_FIRST_STRETCH;
-    state->changed = state->period = state->window_end = state->mean_frame = 0;
-    state->unplain_frames = 0;
-    state->stretch_start = state->sp;
-    state->is_deep = scanner->expects_depth;
+        sm_min(scanner->walker.stack_high,
+               scanner->walker.regs.sp < scanner->stop_at ? scanner->stop_at : UINT64_MAX);
+    state->misses = 0;
+    state->looked_until = state->pending_rules = state->stale_columns = 0;
+    memset(state->saved_by, 0, sizeof state->saved_by);
 }
 
-SM_INLINE bool sm_kernel_ends_at(const sm_kernel_state *state, uint64_t pc)
+/* sm_rule_apply() for these columns alone, with no branch on which of them the frame saves. */
+SM_INLINE void sm_kernel_apply_rule(sm_registers *regs, const sm_rule *rule, uint64_t cfa,
+                                    uint64_t columns)
 {
-    const uint64_t *ends = state->scanner->walker.index->stack_ends;
-    return state->scanner->has_ended = pc == ends[0] || pc == ends[1];
+    uint64_t saved = rule->saved & columns;
+#pragma GCC unroll 11
+    for (unsigned column = 0; column < SM_NATIVE_ROOT_COLUMNS; column++) {
+        uint64_t place = cfa + (uint64_t)rule->saved_at[column], before = regs->at[column];
+        __asm__("" : "+r"(place), "+r"(before));
+        regs->at[column] = saved >> column & 1 ? place : before;
+    }
+    sm_registers_saved(regs, saved);
+    regs->known &= ~(rule->lost & columns);
 }
 
-/* Whether these columns' values are in memory, at their `at`. */
-SM_INLINE bool sm_kernel_can_read(sm_kernel_state *state, uint64_t columns)
+/* The entry of a key that was not where it was guessed. One of kind SM_GENERAL if there is none. */
+sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key, uint64_t pc_at);
+
+void sm_kernel_apply_pending_rules(sm_kernel_state *state);
+
+/* Whether the register's value is in memory, at its `at`. */
+SM_INLINE bool sm_kernel_can_read(sm_kernel_state *state, unsigned column)
 {
     const sm_registers *regs = &state->scanner->walker.regs;
-    if (state->changed & columns)
-        sm_kernel_settle(state, columns);
-    return !(columns & ~(regs->known & ~regs->by_value));
+    if (state->stale_columns & SM_BIT(column))
+        sm_kernel_apply_pending_rules(state);
+    return regs->known & ~regs->by_value & SM_BIT(column);
 }
 
-SM_INLINE uint64_t sm_cfa_from_frame_pointer(const sm_step *step, uint64_t fp)
-{
-    return fp + (uint64_t)((1 - (SM_NATIVE_RA_IS_PUSHED ? -1 : step->ra_word)) * SM_WORD);
-}
-
-/* Whether the frame pointer bears out `*cfa`, which it may raise if the frame is dynamic. */
-SM_INLINE bool sm_kernel_check_cfa(sm_kernel_state *state, const sm_step *step, uint64_t *cfa)
-{
-    if (!sm_kernel_can_read(state, SM_BIT(SM_FP_COLUMN)))
-        return false;
-    uint64_t least = *cfa;
-    *cfa = sm_cfa_from_frame_pointer(step,
-                                     sm_stack_word(state->scanner->walker.regs.at[SM_FP_COLUMN]));
-    return step->kind & SM_STEP_DYNAMIC ? *cfa >= least && *cfa % SM_WORD == 0 : *cfa == least;
-}
+/* Returns whether another table has the walker's return address, and if so makes it the one. */
+bool sm_kernel_change_table(sm_kernel_state *state);
 
 #endif

@@ -1,115 +1,109 @@
-/* The scan: a kernel for runs of plain frames, and the general path for each frame between. */
+/* The public scans. The kernel takes the frames that it can, and the walker each of the others. */
 #include "base/options.h"
-#include "profile/counters.h"
-#include "walk/native.h"
-#include "walk/scanner.h"
+#include "walk/counting.h"
+#include "walk/kernel.h"
 #include "walk/trace.h"
-#include "walk/verify.h"
 
-/* Verifying or tracing, with no kernel. */
-static __attribute__((cold)) sm_status advance_watched(sm_walker *walker,
-                                                       const sm_walk_frame *frame, sm_error *err)
+static __attribute__((cold, noinline)) sm_status
+advance_and_verify(sm_walker *walker, const sm_walk_frame *frame, sm_error *err)
 {
     sm_walker callee = *walker;
     SM_TRY(sm_walker_advance(walker, frame, err));
-    if (!walker->index->verifier || frame->stepping == SM_BY_LINK)
-        return SM_OK;
-    sm_status status = sm_verify_step(walker->index->verifier, &callee, frame, &walker->regs, err);
+    sm_status status = sm_verify_exit(walker->index->verifier, &callee.regs, callee.interrupted,
+                                      &frame->exit, &walker->regs, err);
     return status == SM_OK ? SM_OK : sm_walker_blame(&callee, status, err);
 }
 
 /* A frame that may lead to another stack holds none of the addresses in between. */
 static bool reaches(const sm_walker *walker, const sm_walk_frame *frame, uint64_t address)
 {
-    if (walker->regs.sp >= address || frame->cfa < address || frame->stepping == SM_BY_SIGNAL)
+    const sm_exit *exit = &frame->exit;
+    if (walker->regs.sp >= address || exit->cfa < address || exit->kind == SM_EXIT_BY_SIGNAL)
         return false;
-    return frame->cfa == address || frame->shape ||
-           (frame->stepping == SM_BY_RULE &&
-            frame->foreign_rule.cfa_column == walker->regs.arch->sp_column);
+    return exit->cfa == address || frame->kind == SM_FRAME_MANAGED ||
+           (exit->kind == SM_EXIT_BY_RULE && exit->rule.cfa_column == walker->regs.arch->sp_column);
 }
 
-static sm_status scan_frames(sm_scanner *scanner, sm_error *err)
+/* Only a frame at a safepoint needs `batch`. */
+static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_batch *batch,
+                                                      sm_error *err)
 {
     sm_walker *walker = &scanner->walker;
     sm_index *index = walker->index;
-    SM_READ_UNTIL_RETURN(sm_walker_enter(walker));
-    const sm_range *counted_range = NULL;
-    uint32_t watched = index->registry.options.flags & (SM_INDEX_VERIFY | SM_INDEX_TRACE);
-    for (;;) {
-        const sm_step *step = index->kernel && !walker->interrupted && walker->regs.pc_at
-                                  ? index->kernel(scanner)
-                                  : sm_walker_find_step(walker);
-        if (scanner->has_ended)
-            return SM_OK;
-        sm_walk_frame frame;
-        SM_TRY(sm_walker_identify(walker, step, &frame, err));
-        if (SM_UNLIKELY(watched & SM_INDEX_TRACE))
-            sm_trace_frame(walker, &frame);
-        if (frame.kind == SM_FRAME_END)
-            return SM_OK;
-
-        if (SM_UNLIKELY(index->registry.recorder) && frame.shape)
-            sm_count_frame(&index->registry, &counted_range, walker->regs.pc);
-        sm_status status = frame.shape ? sm_take_roots(scanner, frame.shape, frame.sp, err) : SM_OK;
+    sm_walk_frame frame;
+    SM_TRY(sm_walker_identify(walker, &frame, err));
+    if (SM_UNLIKELY(index->options.flags & SM_INDEX_TRACE))
+        sm_trace_frame(walker, &frame);
+    if (frame.kind == SM_FRAME_MANAGED) {
+        if (index->recorder)
+            sm_count_frames(&walker->found.module->counted, (sm_return_address){walker->regs.pc},
+                            1);
+        sm_status status = sm_batch_take_frame(batch, &frame, err);
         if (status != SM_OK)
             return sm_walker_blame(walker, status, err);
-        if (reaches(walker, &frame, scanner->stop_at))
-            return SM_OK;
-        SM_TRY(SM_UNLIKELY(watched) ? advance_watched(walker, &frame, err)
-                                    : sm_walker_advance(walker, &frame, err));
     }
+    if (frame.kind == SM_FRAME_END || reaches(walker, &frame, scanner->stop_at)) {
+        sm_scanner_next_stack(scanner);
+        return SM_OK;
+    }
+    return index->verifier ? advance_and_verify(walker, &frame, err)
+                           : sm_walker_advance(walker, &frame, err);
 }
 
-static sm_status apply_options(sm_scanner *scanner, const sm_scan_options *options, sm_error *err)
+/*
+ * Goes on until the scan is done, or the walker must take a frame that is not at a safepoint.
+ * Decoding that frame's unwind data needs as much stack as a batch, so the two never meet.
+ */
+static __attribute__((noinline)) sm_status gather_roots(sm_scanner *scanner, sm_error *err)
 {
-    sm_walker *walker = &scanner->walker;
-    scanner->deferred = options->deferred;
-    if (options->stop_at)
-        scanner->stop_at = (uintptr_t)options->stop_at;
-    if (!options->stack_low && !options->stack_high)
-        return SM_OK;
-
-    scanner->has_bounds = true;
-    walker->stack_low = (uintptr_t)options->stack_low;
-    walker->stack_high = (uintptr_t)options->stack_high;
-    if (walker->regs.sp < walker->stack_low || walker->regs.sp > walker->stack_high)
-        return SM_FAIL(err, SM_ERR_BAD_STACK, walker->regs.pc,
-                       "the stack starts at 0x%" PRIx64 ", outside the bounds given for it",
-                       walker->regs.sp);
-    return SM_OK;
-}
-
-static sm_status scan(sm_index *index, sm_context *context, const sm_scan_options *options,
-                      sm_visit_fn *visit, void *data, sm_error *err)
-{
-    /* Set member by member: the buffers are large, and a scan of a small fiber is brief. */
-    sm_scanner scanner;
-    sm_walker_init(&scanner.walker, index);
-    sm_registers_from_context(&scanner.walker.regs, context, index->pc_mask);
-    scanner.visit = visit;
-    scanner.data = data;
-    scanner.deferred = NULL;
-    scanner.stop_at = UINT64_MAX;
-    scanner.has_bounds = scanner.has_ended = false;
-    scanner.slot_count = scanner.derived_count = 0;
-    scanner.stretches = 0;
-    scanner.expects_depth = atomic_load_explicit(&index->last_was_deep, memory_order_relaxed);
-    if (options)
-        SM_TRY(apply_options(&scanner, options, err));
-    if (scanner.walker.regs.sp == scanner.stop_at)
-        return SM_OK;
-
-    sm_status status = scan_frames(&scanner, err);
-    if (scanner.expects_depth != (scanner.stretches > 1))
-        atomic_store_explicit(&index->last_was_deep, scanner.stretches > 1, memory_order_relaxed);
-    sm_flush_roots(&scanner);
+    sm_batch batch;
+    sm_batch_init(&batch, scanner);
+    sm_status status = SM_OK;
+    while (status == SM_OK && !scanner->is_done) {
+        sm_run_kernel(&batch);
+        if (scanner->is_done || !sm_walker_find_safepoint(&scanner->walker))
+            break;
+        status = walk_frame(scanner, &batch, err);
+    }
+    sm_batch_flush(&batch);
     return status;
+}
+
+/* Member by member: much of it is large, and a scan of a small fiber is brief. */
+SM_INLINE void start(sm_scanner *scanner, sm_index *index, sm_visit_fn *visit, void *data)
+{
+    sm_prefetch_for_scan(index);
+    sm_walker_init(&scanner->walker, index);
+    scanner->visit = visit;
+    scanner->data = data;
+    scanner->deferred = NULL;
+    scanner->stop_at = UINT64_MAX;
+    scanner->has_bounds = false;
+    scanner->own_context = NULL;
+    scanner->remembered = 0;
+}
+
+SM_INLINE sm_status scan(sm_scanner *scanner, sm_context *const *contexts, size_t count,
+                         sm_error *err)
+{
+    scanner->contexts = contexts;
+    scanner->contexts_end = contexts + count;
+    SM_READ_UNTIL_RETURN(sm_epoch_enter(&scanner->walker.index->registry.epoch));
+    sm_scanner_next_stack(scanner);
+    while (!scanner->is_done) {
+        SM_TRY(gather_roots(scanner, err));
+        if (!scanner->is_done)
+            SM_TRY(walk_frame(scanner, NULL, err));
+    }
+    return SM_OK;
 }
 
 sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit, void *data,
                            sm_error *err)
 {
-    return scan(index, context, NULL, visit, data, err);
+    sm_scanner scanner;
+    start(&scanner, index, visit, data);
+    return scan(&scanner, &context, 1, err);
 }
 
 sm_status sm_scan_context(sm_index *index, sm_context *context, sm_visit_fn *visit, void *data,
@@ -117,38 +111,92 @@ sm_status sm_scan_context(sm_index *index, sm_context *context, sm_visit_fn *vis
 {
     if (!context)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the context is null; sm_park gives one");
-    return scan(index, context, NULL, visit, data, err);
+    return sm_scan_captured(index, context, visit, data, err);
 }
 
-typedef struct own_scan {
-    sm_index *index;
-    const sm_scan_options *options;
-    sm_visit_fn *visit;
-    void *data;
+static sm_status apply_options(sm_scanner *scanner, const sm_scan_options *given, sm_error *err)
+{
+    sm_scan_options options;
+    SM_TRY(sm_options_copy(&options, sizeof options, given,
+                           SM_SIZE_THROUGH(sm_scan_options, deferred), err));
+    scanner->deferred = options.deferred;
+    if (options.stop_at)
+        scanner->stop_at = (uintptr_t)options.stop_at;
+    scanner->has_bounds = options.stack_low || options.stack_high;
+    if (scanner->has_bounds) {
+        scanner->walker.stack_low = (uintptr_t)options.stack_low;
+        scanner->walker.stack_high = (uintptr_t)options.stack_high;
+    }
+    return SM_OK;
+}
+
+typedef struct request {
+    sm_scanner scanner;
+    sm_context *const *contexts;
+    size_t count;
     sm_error *err;
     sm_status status;
-} own_scan;
+} request;
 
-static void scan_own_stack(sm_context *context, void *data)
+static sm_status check_starts(const request *asked)
 {
-    own_scan *own = data;
-    own->status = scan(own->index, context, own->options, own->visit, own->data, own->err);
+    const sm_walker *walker = &asked->scanner.walker;
+    for (size_t i = 0; asked->scanner.has_bounds && i < asked->count; i++) {
+        sm_context *context = asked->contexts[i] ? asked->contexts[i] : asked->scanner.own_context;
+        uint64_t sp = (uintptr_t)(context + 1);
+        if (sp < walker->stack_low || sp > walker->stack_high)
+            return SM_FAIL(
+                asked->err, SM_ERR_BAD_STACK, context->return_address & walker->index->pc_mask,
+                "the stack starts at 0x%" PRIx64 ", outside the bounds given for it", sp);
+    }
+    return SM_OK;
+}
+
+static void serve(sm_context *own_context, void *data)
+{
+    request *asked = data;
+    asked->scanner.own_context = own_context;
+    asked->status = check_starts(asked);
+    if (asked->status == SM_OK)
+        asked->status = scan(&asked->scanner, asked->contexts, asked->count, asked->err);
+}
+
+sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
+                           const sm_scan_options *options, sm_visit_fn *visit, void *data,
+                           sm_error *err)
+{
+    request asked;
+    start(&asked.scanner, index, visit, data);
+    SM_TRY(apply_options(&asked.scanner, options, err));
+    if (!count)
+        return SM_OK;
+    if (!contexts)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the array of %zu contexts is null", count);
+    size_t own_count = 0;
+    for (size_t i = 0; i < count; i++)
+        own_count += !contexts[i];
+    if (own_count > 1)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
+                       "%zu contexts are null, and each would stand for this thread's stack; list "
+                       "only stacks that are parked",
+                       own_count);
+    if (own_count && asked.scanner.deferred)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
+                       "deferring needs a context from sm_park: the slots of registers that a scan "
+                       "of its own stack saves are gone when it returns");
+
+    asked.contexts = contexts;
+    asked.count = count;
+    asked.err = err;
+    if (own_count)
+        sm_capture(serve, &asked);
+    else
+        serve(NULL, &asked);
+    return asked.status;
 }
 
 sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_scan_options *options,
                        sm_visit_fn *visit, void *data, sm_error *err)
 {
-    sm_scan_options ours;
-    SM_TRY(sm_options_copy(&ours, sizeof ours, options, SM_SIZE_THROUGH(sm_scan_options, deferred),
-                           err));
-    if (context)
-        return scan(index, context, &ours, visit, data, err);
-    if (ours.deferred)
-        return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
-                       "deferring needs a context from sm_park: the slots of registers that a scan "
-                       "of its own stack saves are gone when it returns");
-
-    own_scan own = {index, &ours, visit, data, err, SM_OK};
-    sm_capture(scan_own_stack, &own);
-    return own.status;
+    return sm_scan_contexts(index, &context, 1, options, visit, data, err);
 }

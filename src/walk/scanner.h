@@ -1,40 +1,50 @@
-/* The state of one scan. It lives on the scanning thread's stack. */
+/* The state of one scan, of one stack or several. It lives on the scanning thread's stack. */
 #ifndef SM_WALK_SCANNER_H
 #define SM_WALK_SCANNER_H
 
 #include "walk/walker.h"
 
-#define SM_BATCH_SLOTS 512
-#define SM_BATCH_DERIVED 64
+/* Fibers' stacks are each on a page of their own, and cold, so they are fetched in advance. */
+#define SM_STACKS_AHEAD 4
+#define SM_STACK_LINES_AHEAD 10
 
 typedef struct sm_scanner {
-    sm_walker walker;
     sm_visit_fn *visit;
     void *data;
     sm_derived_buffer *deferred;
     uint64_t stop_at; /* UINT64_MAX for none. */
     bool has_bounds;
-    bool has_ended; /* A kernel has found the end of the stack. */
-    bool expects_depth;
-    size_t stretches;
+    bool is_done;
 
-    /* Slots not yet visited, and derived pointers to update after them. */
-    size_t slot_count;
-    size_t derived_count;
-    void **slots[SM_BATCH_SLOTS + SM_MOST_STEP_ROOTS +
-                 2 * SM_INLINE_ROOTS]; /* A kernel always writes a whole step's. */
-    sm_derived derived[SM_BATCH_DERIVED];
-    uint64_t claimed_value[SM_MAX_PRESERVED]; /* Of each claimed register, before any visit. */
+    sm_context *const *contexts, *const *contexts_end; /* Those not yet begun. */
+    sm_context *own_context;                           /* It stands for a null one. */
+
+    /* An older frame's derived pointer may need the value that a claimed register had at first. */
+    uint64_t remembered; /* The columns of `first_value` that hold one. */
+    sm_walker walker;
+    uint64_t first_value[SM_NATIVE_ROOT_COLUMNS];
 } sm_scanner;
 
-/* Visits the waiting slots, then updates the waiting derived pointers. */
-void sm_flush_roots(sm_scanner *scanner);
-
-/* Takes all of a frame's roots, or on failure none. */
-sm_status sm_take_roots(sm_scanner *scanner, const sm_shape *shape, uint64_t sp, sm_error *err);
-
-/* Called by sm_scan in capture.S. */
-sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit, void *data,
-                           sm_error *err);
+/* Moves the walker to the top of the next stack. If there is none, sets `is_done`. */
+SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
+{
+    sm_walker *walker = &scanner->walker;
+    do {
+        scanner->is_done = scanner->contexts == scanner->contexts_end;
+        if (scanner->is_done)
+            return;
+        if (scanner->contexts_end - scanner->contexts > SM_STACKS_AHEAD) {
+            uintptr_t later = (uintptr_t)scanner->contexts[SM_STACKS_AHEAD];
+#pragma GCC unroll 16
+            for (size_t line = 0; line < SM_STACK_LINES_AHEAD; line++)
+                __builtin_prefetch(sm_pointer(later + line * SM_CACHE_LINE));
+        }
+        sm_context *context = *scanner->contexts++;
+        sm_registers_from_context(&walker->regs, context ? context : scanner->own_context,
+                                  walker->index->pc_mask);
+    } while (walker->regs.sp == scanner->stop_at);
+    walker->interrupted = false;
+    walker->descents = walker->landmark_sp = 0;
+}
 
 #endif

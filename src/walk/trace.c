@@ -1,12 +1,14 @@
 #include "walk/trace.h"
 
+#include "walk/places.h"
+
 #include <stdio.h>
 
 static void print_place(const sm_walker *walker, const sm_walk_frame *frame, const char *role,
                         sm_location place)
 {
     const char *name = sm_arch_register_name(walker->regs.arch, place.reg);
-    uint64_t address = sm_walker_locate(walker, frame->sp, place);
+    uint64_t address = sm_place_of(&walker->regs, frame->sp, place);
     fprintf(stderr, "stackmap:     %-7s %s", role, name);
     if (place.kind != SM_LOCATION_REGISTER)
         fprintf(stderr, "%+" PRId64, place.value);
@@ -19,33 +21,30 @@ static void print_place(const sm_walker *walker, const sm_walk_frame *frame, con
 
 static void print_roots(const sm_walker *walker, const sm_walk_frame *frame)
 {
-    const sm_shape *shape = frame->shape;
-    uint32_t next = 0;
-    for (uint32_t i = 0; i < shape->base_count; i++) {
-        print_place(walker, frame, "base", shape->locations[i]);
-        for (; next < shape->derived_count && sm_shape_base_of(shape)[next] == i; next++)
-            print_place(walker, frame, "derived", sm_shape_derived(shape)[next]);
-    }
-    for (uint32_t i = 0; i < shape->object_count; i++)
-        print_place(walker, frame, "object", sm_shape_objects(shape)[i]);
+    static const char *const roles[] = {
+        [SM_BASE] = "base", [SM_DERIVED] = "derived", [SM_OBJECT] = "object"};
+    for (sm_root_iterator roots = {.layout = &frame->layout}; sm_next_root(&roots);)
+        print_place(walker, frame, roles[roots.role], roots.location);
 }
 
-static void print_stepping(const sm_walker *walker, const sm_walk_frame *frame)
+static void print_exit(const sm_walker *walker, const sm_walk_frame *frame)
 {
     if (frame->kind == SM_FRAME_END) {
         fputs("end of the stack\n", stderr);
         return;
     }
-    fprintf(stderr, "%s%s, sp 0x%" PRIx64 ", cfa 0x%" PRIx64, frame->shape ? "managed" : "foreign",
-            walker->interrupted ? " (interrupted)" : "", frame->sp, frame->cfa);
-    const sm_rule *rule = sm_frame_rule(frame);
-    if (frame->stepping == SM_BY_RULE)
+    fprintf(stderr, "%s%s, sp 0x%" PRIx64 ", cfa 0x%" PRIx64,
+            frame->kind == SM_FRAME_MANAGED ? "managed" : "foreign",
+            walker->interrupted ? " (interrupted)" : "", frame->sp, frame->exit.cfa);
+    const sm_rule *rule = &frame->exit.rule;
+    if (frame->exit.kind == SM_EXIT_BY_RULE)
         fprintf(stderr, " = %s%+d\n", walker->regs.arch->column_names[rule->cfa_column],
                 rule->cfa_offset);
-    else if (frame->stepping == SM_BY_LINK)
+    else if (frame->exit.kind == SM_EXIT_BY_LINK)
         fputs(" from sm_reenter's context\n", stderr);
     else
-        fputs(frame->stepping == SM_BY_SIGNAL ? " from a signal frame\n" : " from its unwind row\n",
+        fputs(frame->exit.kind == SM_EXIT_BY_SIGNAL ? " from a signal frame\n"
+                                                    : " from its unwind row\n",
               stderr);
 }
 
@@ -60,10 +59,10 @@ void sm_trace_frame(const sm_walker *walker, const sm_walk_frame *frame)
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     flockfile(stderr);
     fprintf(stderr, "stackmap: %s", place.message);
-    print_stepping(walker, frame);
-    const sm_shape *shape = frame->shape;
-    if (shape &&
-        sm_walker_require(walker, shape->address_columns, shape->root_columns, NULL) == SM_OK)
+    print_exit(walker, frame);
+    if (frame->kind == SM_FRAME_MANAGED &&
+        sm_require_registers(&walker->regs, frame->layout.address_columns,
+                             frame->layout.root_columns, NULL) == SM_OK)
         print_roots(walker, frame);
     funlockfile(stderr);
     pthread_setcancelstate(cancel_state, NULL);

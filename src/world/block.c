@@ -4,8 +4,8 @@
  *
  * Each way out is a clean-up, so that it is taken when an exception or a cancellation passes too.
  */
+#include "arch/native.h"
 #include "os/thread.h"
-#include "walk/native.h"
 #include "world/world.h"
 
 typedef struct sm_block {

@@ -1,8 +1,10 @@
 /* Stopping the world, and seeing its threads meanwhile. */
+#include "arch/native.h"
 #include "base/error.h"
 #include "os/thread.h"
-#include "walk/native.h"
 #include "world/world.h"
+
+#define CONTEXTS_AT_ONCE 32
 
 typedef struct stop {
     sm_world *world;
@@ -102,36 +104,32 @@ void sm_world_stop(sm_world *world, void (*fn)(void *data), void *data)
         sm_world_block(world, run_stop, &request);
 }
 
-sm_status sm_world_each_thread(sm_world *world, sm_thread_fn *fn, void *data, sm_error *err)
+static sm_status require_stop(const sm_world *world, sm_error *err)
 {
     if (!world->stopped)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "threads can be seen only inside sm_world_stop");
+    return SM_OK;
+}
+
+sm_status sm_world_each_thread(sm_world *world, sm_thread_fn *fn, void *data, sm_error *err)
+{
+    SM_TRY(require_stop(world, err));
     const sm_mutator *each;
     LIST_FOREACH (each, &world->mutators, link)
         fn(each->context, each->data, data);
     return SM_OK;
 }
 
-typedef struct world_scan {
-    sm_index *index;
-    sm_visit_fn *visit;
-    void *data;
-    sm_error *err;
-    sm_status status;
-} world_scan;
-
-static void scan_thread(sm_context *context, void *thread_data, void *data)
-{
-    (void)thread_data;
-    world_scan *scan = data;
-    if (scan->status == SM_OK)
-        scan->status = sm_scan_context(scan->index, context, scan->visit, scan->data, scan->err);
-}
-
 sm_status sm_world_scan(sm_world *world, sm_index *index, sm_visit_fn *visit, void *data,
                         sm_error *err)
 {
-    world_scan scan = {index, visit, data, err, SM_OK};
-    SM_TRY(sm_world_each_thread(world, scan_thread, &scan, err));
-    return scan.status;
+    SM_TRY(require_stop(world, err));
+    sm_context *contexts[CONTEXTS_AT_ONCE];
+    for (const sm_mutator *next = LIST_FIRST(&world->mutators); next;) {
+        size_t count = 0;
+        for (; next && count < CONTEXTS_AT_ONCE; next = LIST_NEXT(next, link))
+            contexts[count++] = next->context;
+        SM_TRY(sm_scan_contexts(index, contexts, count, NULL, visit, data, err));
+    }
+    return SM_OK;
 }

@@ -1,6 +1,6 @@
 #include "support/fake_stack.h"
 
-#include "walk/native.h"
+#include "arch/native.h"
 
 #include <sys/mman.h>
 

@@ -5,8 +5,8 @@ import re
 import pytest
 from toolchain import BUILD, ROOT, run
 
-LAYERS = ["base", "arch", "format", "object", "unwind", "os", "table", "registry", "profile",
-          "walk", "world", "names", "inspect", "target"]
+LAYERS = ["base", "arch", "format", "object", "unwind", "os", "table", "compile", "profile",
+          "registry", "index", "walk", "world", "names", "inspect", "target"]
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])
@@ -22,3 +22,9 @@ def test_a_folder_includes_only_those_before_it():
         folder = path.parent.name
         allowed = ["tools"] if folder == "tools" else LAYERS[:LAYERS.index(folder) + 1]
         assert set(re.findall(r'#include "(\w+)/', path.read_text())) <= set(allowed), path
+
+
+def test_only_the_unwind_folder_knows_the_format_of_unwind_data():
+    for path in (ROOT / "src").glob("*/*.[ch]"):
+        if path.parent.name != "unwind":
+            assert not re.search(r"\bsm_(fde|cie|cfi|row)\b", path.read_text()), path

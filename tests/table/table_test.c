@@ -1,124 +1,187 @@
+#include "arch/native.h"
 #include "support/testing.h"
-#include "table/address_set.h"
-#include "table/table.h"
+#include "table/build.h"
 
-#define ZONES 3
 #define KEYS 3000
 
-/* Shape 1 + z is of zone z. Every key occurs in all zones, and one key is 0. */
-static uint64_t address_of(size_t index)
+static sm_entry entry_for(uint32_t key)
 {
-    return (uint64_t)(index % ZONES) << 32 | index / ZONES * 4096;
+    return (uint64_t)sm_layout_in_entry(SM_BY_SP, 0, 17, key & 0xffff) << 32 | key;
 }
 
-static sm_table *make_room(sm_table *table)
+static sm_table *build(const uint32_t *keys, size_t count, bool may_be_sparse)
 {
-    if (table && sm_table_suits(table, table->count + 1, ZONES + 1))
-        return table;
-    sm_table *resized = sm_table_resize(table, table ? table->count + 1 : 0, ZONES + 1);
-    for (uint16_t zone = 0; zone < ZONES; zone++)
-        resized->steps[1 + zone].zone = zone;
-    sm_table_destroy(table);
-    return resized;
+    sm_table_draft draft = {0};
+    sm_call_rule call = {.rule = {.cfa_column = SM_NATIVE_SP_COLUMN, .ra_offset = -8}};
+    uint32_t number;
+    ck_assert(sm_encode_rule(&draft.encoder, &call, &number, NULL) == SM_OK);
+    draft.entries.items = calloc(count, sizeof(sm_entry));
+    for (size_t i = 0; i < count; i++)
+        draft.entries.items[draft.entries.count++] = entry_for(keys[i]);
+    sm_table *table;
+    ck_assert(sm_table_build(&draft, may_be_sparse, &table, NULL) == SM_OK);
+    sm_table_draft_fini(&draft);
+    return table;
 }
 
-static bool is_covered(const sm_table *table, uint64_t address)
+static sm_status check(const sm_table *table, size_t size)
 {
-    return (address >= table->spans[0].start && address < table->spans[0].end) ||
-           (address >= table->spans[1].start && address < table->spans[1].end);
+    return sm_table_check(table, size, SM_NATIVE_ARCH, NULL);
 }
 
-START_TEST(agrees_with_a_model_as_it_grows_and_shrinks)
+static size_t size_of(const sm_table *table)
 {
+    return sm_table_sections_of(table).end;
+}
+
+static void expect_spread(const uint32_t *keys, size_t count)
+{
+    sm_table *table = build(keys, count, false);
+    EXPECT(check(table, size_of(table)) == SM_OK);
+    sm_table_view view = sm_table_view_at(table, 0);
+    size_t away = 0;
+    for (size_t i = 0; i < count; i++) {
+        EXPECT(sm_table_find_key(&view, keys[i]) == entry_for(keys[i]));
+        size_t own = sm_table_slot_for(&view, keys[i]) / SM_BUCKET_SLOTS;
+        size_t bucket = sm_table_slot_of(&view, keys[i]) / SM_BUCKET_SLOTS;
+        away += (bucket + view.bucket_count - own) % view.bucket_count;
+    }
+    EXPECT(!sm_is_heaped(away, count));
+    free(table);
+}
+
+START_TEST(agrees_with_a_model_as_entries_come_and_go)
+{
+    static _Atomic sm_entry slots[KEYS * 2];
+    sm_table_view view = {0x7f0000000000,      slots, KEYS * 2 / SM_BUCKET_SLOTS,
+                          SM_FIRST_MULTIPLIER, NULL,  NULL};
+    sm_fill_buckets(&view, NULL, 0);
     bool present[KEYS] = {0};
     uint64_t seed = _i;
-    sm_table *table = make_room(NULL);
     for (int round = 0; round < 60000; round++) {
         size_t index = random_below(&seed, KEYS);
         bool wanted = random_below(&seed, 100) < (round / 15000 % 2 ? 3 : 90);
-        table = make_room(table);
+        uint32_t key = 1 + (uint32_t)(index * index * 2);
         if (wanted && !present[index])
-            sm_table_insert(table, address_of(index), 1 + index % ZONES);
-        else if (!wanted)
-            sm_table_erase(table, address_of(index));
+            sm_table_insert(&view, entry_for(key));
+        else if (!wanted && present[index])
+            sm_table_erase(&view, key);
         present[index] = wanted;
 
         index = random_below(&seed, KEYS);
-        EXPECT(sm_table_find(table, address_of(index)) ==
-               (present[index] ? &table->steps[1 + index % ZONES] : NULL));
-        EXPECT(!present[index] || is_covered(table, address_of(index)));
-        EXPECT(!sm_table_find(table, address_of(index) + 1));
-        EXPECT(!sm_table_find(table, address_of(index) | SM_BIT(48)));
+        key = 1 + (uint32_t)(index * index * 2);
+        uint64_t address = view.base + key;
+        EXPECT(sm_table_find(&view, (sm_return_address){address}) ==
+               (present[index] ? entry_for(key) : 0));
+        EXPECT(!sm_table_find(&view, (sm_return_address){address + 1}));
+        EXPECT(!sm_table_find(&view, (sm_return_address){address + SM_BIT(32)}));
+        EXPECT(!sm_table_find(&view, (sm_return_address){address - SM_BIT(32)}));
     }
-
-    for (size_t index = 0; index < KEYS; index++)
-        sm_table_erase(table, address_of(index));
-    ck_assert_uint_eq(table->count, 0);
-    for (size_t bucket = 0; bucket < table->bucket_count; bucket++)
-        EXPECT(table->passed[bucket] == 0);
-    sm_table_destroy(table);
+    ck_assert(!sm_table_find(&view, (sm_return_address){view.base}));
 }
 END_TEST
 
-/* Copies of one function lie at a fixed stride, and any one multiplier has strides that it heaps.
- */
+/* Copies of one function lie at a fixed stride, and every multiplier heaps some strides. */
 START_TEST(spreads_addresses_at_any_stride)
 {
-    const size_t count = 8000;
-    for (uint64_t stride = 16 + _i * 16; stride <= 65536; stride += 16 * 67) {
-        sm_table *table = NULL;
-        for (size_t i = 0; i < count; i++)
-            sm_table_insert(table = make_room(table), i * stride + 5, 1);
-        table = make_room(table);
-        EXPECT(table->passes < count);
-        for (size_t i = 0; i < count; i++)
-            EXPECT(sm_table_find(table, i * stride + 5) == &table->steps[1]);
-        sm_table_destroy(table);
+    static uint32_t keys[8000];
+    for (uint32_t stride = 16 + _i * 16; stride <= 65536; stride += 16 * 67) {
+        for (uint32_t i = 0; i < SM_COUNT(keys); i++)
+            keys[i] = i * stride + 5;
+        expect_spread(keys, SM_COUNT(keys));
     }
 }
 END_TEST
+
+static int by_value(const void *left, const void *right)
+{
+    return *(const uint32_t *)left < *(const uint32_t *)right ? -1 : 1;
+}
 
 START_TEST(gives_up_a_multiplier_that_heaps_its_addresses)
 {
-    sm_table *table = make_room(NULL);
-    uint32_t first = table->hash.multiplier, inverse = first;
+    uint32_t inverse = SM_FIRST_MULTIPLIER, keys[KEYS];
     for (int i = 0; i < 5; i++)
-        inverse *= 2 - first * inverse;
-    for (uint32_t i = 1; i <= KEYS; i++)
-        sm_table_insert(table = make_room(table), (uint32_t)(i * inverse), 1);
-    EXPECT(table->hash.multiplier != first && table->passes < KEYS);
-    for (uint32_t i = 1; i <= KEYS; i++)
-        EXPECT(sm_table_find(table, (uint32_t)(i * inverse)) == &table->steps[1]);
-    sm_table_destroy(table);
+        inverse *= 2 - SM_FIRST_MULTIPLIER * inverse;
+    for (uint32_t i = 1, count = 0; count < KEYS; i++) {
+        if (i * inverse < SM_TABLE_SPAN)
+            keys[count++] = i * inverse;
+    }
+    qsort(keys, KEYS, sizeof *keys, by_value);
+    expect_spread(keys, KEYS);
 }
 END_TEST
 
-START_TEST(an_address_set_knows_its_intervals)
+START_TEST(a_table_means_the_same_at_any_address)
 {
-    sm_entry entries[1000];
-    uint64_t seed = 1;
-    uint64_t address = 0x7f0000000000;
-    for (size_t i = 0; i < SM_COUNT(entries); i++)
-        entries[i].address = address += 2 + random_below(&seed, i % 7 ? 100 : 1000000);
-    sm_address_set set;
-    ck_assert(sm_address_set_init(&set, entries, SM_COUNT(entries)));
+    const uint32_t keys[] = {1, 77, 4096, SM_TABLE_SPAN};
+    sm_table *table = build(keys, SM_COUNT(keys), _i);
+    sm_table *again = build(keys, SM_COUNT(keys), _i);
+    size_t size = size_of(table);
+    ck_assert(size_of(again) == size && !memcmp(table, again, size));
+    memset(table, 0xff, size);
+    free(table);
 
-    sm_address_iterator iterator = sm_address_set_iterate(&set);
-    for (size_t i = 0; i < SM_COUNT(entries); i++) {
-        uint64_t at = entries[i].address;
-        EXPECT(sm_address_next(&iterator) && iterator.address == at);
-        EXPECT(sm_address_set_meets(&set, at - 1, at));
-        EXPECT(!sm_address_set_meets(&set, i ? entries[i - 1].address : 0, at - 1));
+    sm_table_view view = sm_table_view_at(again, 0x123456789000);
+    for (size_t i = 0; i < SM_COUNT(keys); i++)
+        EXPECT(sm_table_find(&view, (sm_return_address){view.base + keys[i]}) ==
+               entry_for(keys[i]));
+    free(again);
+}
+END_TEST
+
+START_TEST(the_check_finds_damage)
+{
+    const uint32_t keys[] = {1, 77, 4096};
+    sm_table *table = build(keys, SM_COUNT(keys), false);
+    size_t size = size_of(table);
+    ck_assert(check(table, size) == SM_OK && check(table, size - 1) != SM_OK);
+
+    sm_table_view view = sm_table_view_at(table, 0);
+    _Atomic sm_entry *slot = &view.slots[sm_table_slot_of(&view, 77)];
+    const uint32_t bad_layouts[] = {
+        sm_layout_in_entry(SM_BY_SP, 1, 17, 1), /* No such rule. */
+        sm_layout_in_entry(SM_BY_SP, 0, 0, 0),  /* A scan would never leave it. */
+        sm_layout_at(SM_PACKED, 4096),
+        sm_layout_at(SM_GENERAL, 4096),
+    };
+    for (size_t i = 0; i < SM_COUNT(bad_layouts); i++) {
+        *slot = (uint64_t)bad_layouts[i] << 32 | 77;
+        EXPECT(check(table, size) != SM_OK);
     }
-    ck_assert(!sm_address_next(&iterator) && !sm_address_set_meets(&set, address, UINT64_MAX));
-    sm_address_set_fini(&set);
+    *slot = 0;
+    ck_assert(check(table, size) != SM_OK);
+    free(table);
+}
+END_TEST
+
+START_TEST(a_key_set_knows_its_intervals)
+{
+    uint32_t keys[1000], key = 0;
+    uint64_t seed = 1;
+    for (size_t i = 0; i < SM_COUNT(keys); i++)
+        keys[i] = key += 2 + random_below(&seed, i % 7 ? 100 : 1000000);
+    size_t size = sm_key_set_write(keys, SM_COUNT(keys), NULL);
+    uint8_t *bytes = malloc(size);
+    sm_key_set_write(keys, SM_COUNT(keys), bytes);
+    sm_key_set set = {bytes, size, SM_COUNT(keys)};
+    ck_assert(sm_key_set_is_whole(set));
+
+    for (size_t i = 0; i < SM_COUNT(keys); i++) {
+        EXPECT(sm_key_set_meets(set, keys[i] - 1, keys[i]));
+        EXPECT(!sm_key_set_meets(set, i ? keys[i - 1] : 0, keys[i] - 1));
+    }
+    ck_assert(!sm_key_set_meets(set, key, UINT64_MAX));
+    free(bytes);
 }
 END_TEST
 
 TEST_FILE("table")
 {
-    tcase_add_loop_test(tests, agrees_with_a_model_as_it_grows_and_shrinks, 0, 3);
+    tcase_add_loop_test(tests, agrees_with_a_model_as_entries_come_and_go, 0, 3);
     tcase_add_loop_test(tests, spreads_addresses_at_any_stride, 0, 2);
     tcase_add_test(tests, gives_up_a_multiplier_that_heaps_its_addresses);
-    tcase_add_test(tests, an_address_set_knows_its_intervals);
+    tcase_add_loop_test(tests, a_table_means_the_same_at_any_address, 0, 2);
+    tcase_add_test(tests, the_check_finds_damage);
+    tcase_add_test(tests, a_key_set_knows_its_intervals);
 }

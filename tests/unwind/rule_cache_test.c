@@ -4,14 +4,15 @@
 START_TEST(a_line_that_is_being_written_is_absent)
 {
     static sm_rule_cache cache;
+    sm_return_address address = {0x1234};
     sm_rule rule = {.cfa_offset = 48}, found;
-    sm_rule_cache_put(&cache, 1, 0x1234, &rule);
-    ck_assert(sm_rule_cache_get(&cache, SM_MAX_PRESERVED, 1, 0x1234, &found));
+    sm_rule_cache_put(&cache, 1, address, &rule);
+    ck_assert(sm_rule_cache_get(&cache, 1, address, &found));
     ck_assert_int_eq(found.cfa_offset, 48);
-    ck_assert(!sm_rule_cache_get(&cache, SM_MAX_PRESERVED, 2, 0x1234, &found));
+    ck_assert(!sm_rule_cache_get(&cache, 2, address, &found));
 
-    sm_rule_cache_set(&cache, 0x1234)->sequence++;
-    ck_assert(!sm_rule_cache_get(&cache, SM_MAX_PRESERVED, 1, 0x1234, &found));
+    sm_rule_cache_set(&cache, address)->stamp++;
+    ck_assert(!sm_rule_cache_get(&cache, 1, address, &found));
 }
 END_TEST
 

@@ -1,8 +1,8 @@
 /* Every kernel against a model, on random stacks of every frame layout. */
+#include "arch/native.h"
+#include "index/index.h"
 #include "support/fake_stack.h"
 #include "support/kernels.h"
-#include "walk/index.h"
-#include "walk/native.h"
 
 #include <sys/mman.h>
 
@@ -10,6 +10,7 @@
 
 typedef struct trial {
     sm_index *index;
+    const fake_program *program;
     fake_stack stack;
     size_t depth;
     uint64_t seed;
@@ -26,7 +27,17 @@ static void enlarge_table(sm_index *index, fake_code *code)
     for (uint64_t i = 0; i < 200; i++)
         fake_function(code, UINT64_C(0x610000100000) + 64 * i, 16, SM_COUNT(records), records);
     ASSERT_OK(add_fake_code(index, code, NULL));
-    EXPECT(!index->registry.table->hash.shift);
+    EXPECT(!atomic_load(&index->tables.main)->sparse_shift);
+}
+
+static sm_status check_tables(const sm_index *index)
+{
+    const sm_safepoints *all = &TAILQ_FIRST(&index->registry.added_modules)->safepoints;
+    for (size_t i = 0; i < all->part_count; i++) {
+        const sm_table *table = all->parts[i].table;
+        SM_TRY(sm_table_check(table, sm_table_sections_of(table).end, SM_NATIVE_ARCH, &last_error));
+    }
+    return SM_OK;
 }
 
 static void on_random_stacks(int kernel, void (*check)(trial *t))
@@ -34,9 +45,10 @@ static void on_random_stacks(int kernel, void (*check)(trial *t))
     for (uint64_t round = 0; round < ROUNDS; round++) {
         fake_program program;
         fake_program_init(&program, round, round % 3 * 10);
-        trial t = {.index = new_index((sm_index_options){0}), .seed = round};
+        trial t = {.index = new_index((sm_index_options){0}), .program = &program, .seed = round};
         use_kernel(t.index, kernel);
         ASSERT_OK(add_fake_code(t.index, &program.code, NULL));
+        ASSERT_OK(check_tables(t.index));
         fake_code padding = {0};
         if (round % 2)
             enlarge_table(t.index, &padding);
@@ -155,7 +167,7 @@ static void check_damaged_frame_pointer(trial *t)
         damage_frame_pointer(t, 0, &t->stack.context->saved[SM_FP_COLUMN]);
 }
 
-/* A kernel checks a run's first frame and its later ones in different places. */
+/* The kernel takes this frame pointer from the frame before, and not from the registers. */
 static void check_damage_inside_a_run(trial *t)
 {
     size_t frame = 1 + random_below(&t->seed, t->depth + 1);
@@ -228,6 +240,73 @@ START_TEST(writes_nothing_if_nothing_moves)
 }
 END_TEST
 
+#define STACKS 40
+
+static void check_many_stacks(trial *t)
+{
+    fake_stack stacks[STACKS];
+    sm_context *contexts[STACKS];
+    size_t depths[STACKS], bases[STACKS] = {0};
+    size_t count = random_below(&t->seed, STACKS + 1), all_bases = 0;
+    size_t broken = t->depth % 2 ? count : random_below(&t->seed, count + 1);
+    for (size_t i = 0; i < count; i++) {
+        depths[i] = random_below(&t->seed, 20);
+        fake_stack_init(&stacks[i], t->program, t->seed + i, depths[i]);
+        contexts[i] = stacks[i].context;
+        if (i == broken)
+            stacks[i].frame_sp[depths[i] = random_below(&t->seed, depths[i] + 1)][-1] ^= SM_BIT(40);
+        if (i > broken)
+            depths[i] = 0;
+        for (size_t j = 0; j < stacks[i].roots.count; j++) {
+            const fake_root *root = &stacks[i].roots.items[j];
+            bases[i] += root->frame < depths[i] && root->value == root->base_value;
+        }
+        all_bases += bases[i];
+    }
+
+    EXPECT(sm_scan_contexts(t->index, contexts, count, NULL, move_fake_roots, &t->visited, NULL) ==
+           (broken < count ? SM_ERR_UNKNOWN_CODE : SM_OK));
+    EXPECT(t->visited == all_bases);
+    for (size_t i = 0; i < count; i++) {
+        assert_fake_roots_moved(&stacks[i], depths[i], bases[i]);
+        fake_stack_fini(&stacks[i]);
+    }
+}
+
+START_TEST(scans_many_stacks_in_one_call)
+{
+    on_random_stacks(_i, check_many_stacks);
+}
+END_TEST
+
+START_TEST(refuses_a_list_of_contexts_that_would_visit_a_stack_twice)
+{
+    sm_index *index = new_index((sm_index_options){0});
+    sm_context *contexts[2] = {0};
+    ASSERT_FAILS(sm_scan_contexts(index, contexts, 2, NULL, NULL, NULL, &last_error),
+                 SM_ERR_ARGUMENT, "2 contexts are null");
+    ASSERT_FAILS(sm_scan_contexts(index, NULL, 2, NULL, NULL, NULL, &last_error), SM_ERR_ARGUMENT,
+                 "array of 2 contexts is null");
+    ASSERT_OK(sm_scan_contexts(index, NULL, 0, NULL, NULL, NULL, &last_error));
+    sm_index_destroy(index);
+}
+END_TEST
+
+START_TEST(adding_and_removing_keep_the_cached_rules_of_foreign_frames)
+{
+    sm_index *index = new_index((sm_index_options){0});
+    uint64_t generation = index->generation;
+    fake_code code = {0};
+    sm_module *module;
+    fake_function(&code, 0x7500000000, 16, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    ASSERT_OK(add_fake_code(index, &code, &module));
+    sm_index_remove(index, module);
+    ck_assert_uint_eq(index->generation, generation);
+    sm_index_destroy(index);
+    fake_code_fini(&code);
+}
+END_TEST
+
 START_TEST(refuses_a_register_that_a_plain_frame_has_lost)
 {
     const uint64_t plain = 0x7500000000, older = plain + 64;
@@ -266,5 +345,8 @@ TEST_FILE("kernels")
     add_for_each_kernel(tests, refuses_a_damaged_frame_pointer);
     add_for_each_kernel(tests, defers_derived_pointers);
     add_for_each_kernel(tests, writes_nothing_if_nothing_moves);
+    add_for_each_kernel(tests, scans_many_stacks_in_one_call);
+    tcase_add_test(tests, refuses_a_list_of_contexts_that_would_visit_a_stack_twice);
+    tcase_add_test(tests, adding_and_removing_keep_the_cached_rules_of_foreign_frames);
     add_for_each_kernel(tests, refuses_a_register_that_a_plain_frame_has_lost);
 }

@@ -1,6 +1,6 @@
 /* Scans and cursors over this process's own C frames, and over damaged stacks. */
+#include "arch/native.h"
 #include "support/testing.h"
-#include "walk/native.h"
 
 #define CODE 0x7300000000
 

@@ -5,8 +5,8 @@
  *   add (the library's `blob`), haunt (closes the library, and scans a frame in it with no sync
  * between)
  */
+#include "arch/native.h"
 #include "support/collector.h"
-#include "walk/native.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>

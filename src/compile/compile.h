@@ -1,0 +1,33 @@
+/* A map and unwind data in, checked tables out. It takes no lock and knows nothing of a loader. */
+#ifndef SM_COMPILE_COMPILE_H
+#define SM_COMPILE_COMPILE_H
+
+#include "compile/functions.h"
+#include "table/safepoints.h"
+
+/* The code of a function that was compiled. */
+typedef struct sm_code_extent {
+    uint64_t start, end;
+    const void *unwind_handle;
+} sm_code_extent;
+
+typedef SM_VECTOR(sm_code_extent) sm_code_extents;
+
+/* Zero it and set `source`. The other two that the caller sets are optional. */
+typedef struct sm_compilation {
+    sm_source *source;
+    sm_observer *observer;
+    sm_code_extents *extents; /* Appended to. */
+
+    /* Results. The sites point into the source's sections. */
+    sm_function_list listed;
+    sm_safepoints safepoints;
+    uint64_t failed_at; /* The code that a failure is about; 0 if it is about the map's bytes. */
+} sm_compilation;
+
+sm_status sm_compile(sm_compilation *compilation, sm_error *err);
+
+/* It also frees `safepoints`, so zero those if they were taken. */
+void sm_compilation_fini(sm_compilation *compilation);
+
+#endif

@@ -1,0 +1,113 @@
+#include "index/added_source.h"
+
+static const uint8_t *find_code(sm_source *source, uint64_t address, uint64_t size)
+{
+    sm_added_source *added = (sm_added_source *)source;
+    if (address < added->mapped_start || address + size > added->mapped_end) {
+        if (!sm_is_mapped(address, address + size))
+            return NULL;
+        added->mapped_start = address;
+        added->mapped_end = sm_align_up(address + size, SM_SMALLEST_PAGE);
+    }
+    return sm_pointer(address);
+}
+
+/* A linker keeps one copy of an inline function, and aims every object's records at that one. */
+static sm_ownership whose_function(sm_added_source *added, sm_code_address start)
+{
+    const sm_range *range = sm_registry_range_at(added->registry, start);
+    if (!range || !find_code(&added->source, range->start, range->end - range->start))
+        return SM_OWN_FUNCTION;
+    const sm_module *holder = range->module;
+    if (!holder->is_loaded)
+        return range->start == start.value &&
+                       sm_safepoints_in_function(&holder->safepoints, range->start, range->end)
+                   ? SM_SHARED_FUNCTION
+                   : SM_OWN_FUNCTION;
+
+    sm_unwind_entry entry;
+    if (!sm_is_still_loaded(holder->mark, start.value) ||
+        sm_unwind_find(&added->given, start, &entry, NULL) != SM_OK || entry.handle ||
+        sm_unwind_find(&holder->unwind, start, &entry, NULL) != SM_OK || entry.start != start.value)
+        return SM_OWN_FUNCTION;
+    if (!sm_safepoints_in_function(&holder->safepoints, entry.start, entry.end))
+        return SM_BORROWED_FUNCTION;
+    added->skipped = start.value;
+    return SM_SKIPPED_FUNCTION;
+}
+
+sm_status sm_added_source_find_entry(const sm_added_source *added, sm_code_address address,
+                                     sm_unwind_entry *entry, sm_error *err)
+{
+    SM_TRY(sm_unwind_find(&added->given, address, entry, err));
+    if (entry->handle)
+        return SM_OK;
+    const void *handle =
+        added->code->eh_frame ? NULL : sm_unwinders_search(&added->unwinders, address.value);
+    /* A module has no unwind data for a function of which another's copy was kept. */
+    const sm_range *holder = handle ? NULL : sm_registry_range_at(added->registry, address);
+    if (holder && holder->start == address.value)
+        handle = holder->unwind_handle;
+    if (handle)
+        SM_TRY(sm_unwind_entry_at(handle, entry, err));
+    if (address.value < entry->start || address.value >= entry->end)
+        *entry = (sm_unwind_entry){0};
+    return SM_OK;
+}
+
+static sm_status explain_missing_entry(const sm_added_source *added, sm_error *err)
+{
+    return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
+                   "no unwind data was found for a managed function; it may lack the uwtable "
+                   "attribute, or %s; pass its .eh_frame to sm_index_add",
+                   added->unwinders.has_llvms
+                       ? "its .eh_frame went to the __register_frame of LLVM's libunwind, which "
+                         "unlike libgcc's takes one FDE at a time and ignores a whole section"
+                       : "__register_frame never got its .eh_frame or could not read it, or was "
+                         "that of a private copy of libgcc (-static-libgcc)");
+}
+
+static sm_status find_function(sm_source *source, sm_code_address start, sm_unwind_entry *entry,
+                               sm_ownership *ownership, sm_error *err)
+{
+    sm_added_source *added = (sm_added_source *)source;
+    *ownership = whose_function(added, start);
+    if (*ownership == SM_SKIPPED_FUNCTION)
+        return SM_OK;
+    SM_TRY(sm_added_source_find_entry(added, start, entry, err));
+    if (!entry->handle)
+        return added->code->eh_frame || source->options->flags & SM_INDEX_TRUST_STACK_SIZES
+                   ? SM_OK
+                   : explain_missing_entry(added, err);
+    /* The map vouches only for the code from its function's start on. */
+    if (entry->start == start.value || sm_is_mapped(entry->start, entry->end))
+        return SM_OK;
+    return SM_BAD_UNWIND(err, (uintptr_t)entry->handle,
+                         "an FDE covers 0x%" PRIx64 " to 0x%" PRIx64 ", which is not all mapped",
+                         entry->start, entry->end);
+}
+
+sm_status sm_added_source_init(sm_added_source *added, sm_index *index, const sm_code *code,
+                               sm_error *err)
+{
+    *added = (sm_added_source){
+        .source = {.arch = index->registry.arch,
+                   .options = &index->options,
+                   .sections = &added->map,
+                   .section_count = code->map ? 1 : 0,
+                   .may_lack_code = true,
+                   .find_function = find_function,
+                   .find_code = find_code},
+        .registry = &index->registry,
+        .code = code,
+        .map = {code->map, code->map_size ? code->map_size : SM_ONE_BLOB},
+    };
+    sm_unwind_bytes section = {code->eh_frame, code->eh_frame_size, (uintptr_t)code->eh_frame};
+    return sm_unwind_table_init(&added->given, section, (sm_unwind_bytes){0}, err);
+}
+
+void sm_added_source_fini(sm_added_source *added)
+{
+    sm_unwind_table_fini(&added->given);
+    sm_unwinders_fini(&added->unwinders);
+}

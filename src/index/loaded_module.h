@@ -1,0 +1,17 @@
+#ifndef SM_INDEX_LOADED_MODULE_H
+#define SM_INDEX_LOADED_MODULE_H
+
+#include "registry/module.h"
+
+/* A loaded object of this process. */
+typedef struct sm_loaded_module {
+    sm_module module;
+    sm_bytes build_id; /* A copy, kept only while profiling. */
+    sm_bytes *maps;
+    size_t map_count;
+    uint64_t identity;
+    uint64_t seen_in_sync;
+    bool is_worth_retrying; /* Its problem can pass: too few descriptors, or a clash. */
+} sm_loaded_module;
+
+#endif

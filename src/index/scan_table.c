@@ -1,0 +1,85 @@
+#include "index/scan_table.h"
+
+#include "os/memory.h"
+
+#include <stdlib.h>
+
+sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t start,
+                                    uint64_t end)
+{
+    size_t slots = sm_table_slot_count(&view);
+    size_t cache_at =
+        sm_align_up(sizeof(sm_scan_table) + sm_range_links_size(start), SM_CACHE_LINE);
+    size_t cache_size =
+        is_sparse && slots <= SM_CACHE_ENTRIES ? 0 : SM_CACHE_ENTRIES * sizeof(sm_entry);
+    sm_scan_table *table = sm_allocate_for_scans(cache_at + cache_size);
+    if (!table)
+        return NULL;
+    memset(table, 0, cache_at + cache_size);
+    table->view = view;
+    table->cache = cache_size ? (_Atomic sm_entry *)((char *)table + cache_at) : NULL;
+    table->sparse_shift = is_sparse ? 32 - (uint32_t)__builtin_ctzll(slots) : 0;
+    table->retiree = (sm_retiree){.destroy = sm_scan_table_destroy, .bytes = cache_at + cache_size};
+    table->node = (sm_range_node){start, end, NULL};
+    return table;
+}
+
+void sm_scan_table_destroy(sm_retiree *table)
+{
+    free(SM_CONTAINER(table, sm_scan_table, retiree));
+}
+
+static sm_range_map *map_for(sm_scan_tables *tables, const sm_scan_table *table)
+{
+    return table->window ? &tables->windows : &tables->loaded;
+}
+
+static void set_main(sm_scan_tables *tables, sm_scan_table *table)
+{
+    tables->main_cache = !table         ? NULL
+                         : table->cache ? (const void *)table->cache
+                                        : table->view.slots;
+    tables->main = table;
+}
+
+void sm_scan_table_offer_as_main(sm_scan_tables *tables, sm_scan_table *table)
+{
+    sm_scan_table *main = tables->main;
+    if (!main || table->count > main->count)
+        set_main(tables, table);
+}
+
+void sm_scan_table_publish(sm_scan_tables *tables, sm_epoch *epoch, sm_scan_table *table,
+                           sm_scan_table *old)
+{
+    tables->count += table->count;
+    tables->bytes += table->retiree.bytes;
+    sm_epoch_publish(epoch, &table->retiree);
+    sm_range_map_link(map_for(tables, table), &table->node);
+    if (old)
+        sm_scan_table_retire(tables, epoch, old);
+    sm_scan_table_offer_as_main(tables, table);
+}
+
+static sm_scan_table *any_table(sm_scan_tables *tables)
+{
+    sm_range_node *node = sm_range_map_overlap(&tables->loaded, 0, UINT64_MAX);
+    node = node ? node : sm_range_map_overlap(&tables->windows, 0, UINT64_MAX);
+    return node ? SM_CONTAINER(node, sm_scan_table, node) : NULL;
+}
+
+void sm_scan_table_retire(sm_scan_tables *tables, sm_epoch *epoch, sm_scan_table *table)
+{
+    tables->count -= table->count;
+    tables->bytes -= table->retiree.bytes;
+    sm_range_map_unlink(map_for(tables, table), &table->node);
+    if (tables->main == table)
+        set_main(tables, any_table(tables));
+    sm_epoch_retire(epoch, &table->retiree);
+}
+
+void sm_scan_tables_retire_all(sm_scan_tables *tables, sm_epoch *epoch)
+{
+    for (sm_scan_table *table; (table = any_table(tables));)
+        sm_scan_table_retire(tables, epoch, table);
+}

@@ -1,0 +1,73 @@
+/*
+ * A *scan table* is a table as the kernel uses it: with a small cache of the entries that scans
+ * have lately needed. Real stacks use few of a program's safepoints, so one page holds nearly all
+ * that the next scan wants, and can be fetched at once when the table itself is cold.
+ *
+ * A loaded object has one for its own table. Added code shares one for each 2 GB of addresses, its
+ * *window*, so that the number of modules costs a scan nothing. A window only speeds the kernel:
+ * the walker and lookups use each module's own table.
+ */
+#ifndef SM_INDEX_SCAN_TABLE_H
+#define SM_INDEX_SCAN_TABLE_H
+
+#include "registry/epoch.h"
+#include "registry/range_map.h"
+#include "table/table.h"
+
+#define SM_CACHE_BITS 9
+#define SM_CACHE_ENTRIES (1U << SM_CACHE_BITS)
+
+typedef struct sm_scan_table {
+    sm_table_view view;
+    /* NULL if the table is no larger. An entry of kind SM_GENERAL here may also mean "absent". */
+    _Atomic sm_entry *cache;
+    _Atomic uint32_t first_key, last_key; /* No key lies outside these. */
+    uint32_t
+        sparse_shift; /* For a sparse table: a key's slot is its hash shifted by this. Else 0. */
+
+    /* The writer's. */
+    size_t count;
+    struct sm_window *window;
+    sm_retiree retiree;
+    sm_range_node node;
+} sm_scan_table;
+
+/* A zeroed one is empty. */
+typedef struct sm_scan_tables {
+    /* As a rule the largest, which a scan tries first. Its cache is only for fetching early. */
+    _Atomic(sm_scan_table *) main;
+    _Atomic(const void *) main_cache;
+    sm_range_map loaded, windows;
+
+    /* The writer's. */
+    size_t count, bytes;
+    struct sm_window *to_trim;
+} sm_scan_tables;
+
+SM_INLINE _Atomic sm_entry *sm_cache_slot(const sm_scan_table *table, uint32_t key)
+{
+    return &table->cache[key * table->view.multiplier >> (32 - SM_CACHE_BITS)];
+}
+
+static inline sm_scan_table *sm_scan_table_at(sm_range_map *map, sm_return_address address)
+{
+    sm_range_node *node = sm_range_map_overlap(map, address.value, address.value + 1);
+    return node ? SM_CONTAINER(node, sm_scan_table, node) : NULL;
+}
+
+/* For the return addresses in [start, end). NULL when out of memory. */
+sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t start,
+                                    uint64_t end);
+void sm_scan_table_destroy(sm_retiree *table);
+
+/* With `old`, the new table takes its place. */
+void sm_scan_table_publish(sm_scan_tables *tables, sm_epoch *epoch, sm_scan_table *table,
+                           sm_scan_table *old);
+void sm_scan_table_retire(sm_scan_tables *tables, sm_epoch *epoch, sm_scan_table *table);
+
+/* Call it when a published table has grown. */
+void sm_scan_table_offer_as_main(sm_scan_tables *tables, sm_scan_table *table);
+
+void sm_scan_tables_retire_all(sm_scan_tables *tables, sm_epoch *epoch);
+
+#endif

@@ -1,0 +1,122 @@
+#include "os/image_file.h"
+
+#include "object/elf.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define UNCHECKED(err, cause)                                                                    \
+    SM_FAIL(err, SM_ERR_UNCHECKED, 0,                                                            \
+            "its file cannot be checked for a stack map (%s); sync while the file is in place, " \
+            "or set SM_INDEX_NO_FILES and add the maps yourself",                                \
+            cause)
+
+static bool read_at(uint64_t offset, void *out, size_t size, void *data)
+{
+    return TEMP_FAILURE_RETRY(pread(*(int *)data, out, size, (off_t)offset)) == (ssize_t)size;
+}
+
+static bool file_holds(const sm_elf *elf, uint64_t offset, const void *expected, size_t size)
+{
+    uint8_t chunk[512];
+    for (size_t done = 0; done < size; done += sizeof chunk) {
+        size_t length = sm_min(size - done, sizeof chunk);
+        if (!sm_memory_read(&elf->file, offset + done, chunk, length) ||
+            memcmp(chunk, (const uint8_t *)expected + done, length) != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool is_the_loaded_file(const sm_image *image, const sm_elf *elf)
+{
+    const struct dl_phdr_info *info = image->info;
+    if (elf->segment_count != info->dlpi_phnum ||
+        !file_holds(elf, elf->segments_offset, info->dlpi_phdr,
+                    info->dlpi_phnum * sizeof *info->dlpi_phdr))
+        return false;
+    if (!image->build_id.size)
+        return !image->header || file_holds(elf, 0, image->header, sizeof *image->header);
+    const Elf64_Phdr *notes = image->build_id_segment;
+    return file_holds(elf, notes->p_offset, sm_pointer(info->dlpi_addr + notes->p_vaddr),
+                      notes->p_filesz);
+}
+
+/* Finds the next section of this name in memory. `*index` is 0 when none is left. */
+static sm_status next_section(const sm_image *image, const sm_elf *elf, const char *name,
+                              uint32_t *index, sm_bytes *bytes, sm_error *err)
+{
+    sm_elf_section section;
+    if (sm_elf_next_named(elf, name, index, &section, NULL) != SM_OK)
+        return UNCHECKED(err, "its section headers are damaged");
+    if (*index == 0)
+        return SM_OK;
+    uint64_t address = image->info->dlpi_addr + section.address;
+    if (section.size &&
+        (!(section.flags & SHF_ALLOC) || sm_image_bytes_at(image, address) < section.size))
+        return SM_FAIL(err, SM_ERR_MALFORMED, 0,
+                       "the section %s is not loaded; link it as an allocated section", name);
+    *bytes = (sm_bytes){sm_pointer(address), section.size};
+    return SM_OK;
+}
+
+static sm_status read_open_file(const sm_image *image, int fd, sm_loaded_sections *sections,
+                                sm_error *err)
+{
+    struct stat facts;
+    sm_elf elf;
+    if (fstat(fd, &facts) != 0 || !S_ISREG(facts.st_mode) ||
+        sm_elf_open(&elf, (sm_memory){read_at, &fd}, (uint64_t)facts.st_size, NULL) != SM_OK ||
+        !is_the_loaded_file(image, &elf))
+        return UNCHECKED(err, "the file there is no longer the one that was loaded");
+    if (elf.section_count == 0)
+        return UNCHECKED(err, "its section headers were stripped");
+
+    uint32_t index = 0;
+    sm_bytes bytes = {0};
+    if (!sections->unwind_data.size) {
+        SM_TRY(next_section(image, &elf, ".eh_frame", &index, &bytes, err));
+        sections->unwind_data = (sm_unwind_bytes){bytes.data, bytes.size, (uintptr_t)bytes.data};
+    }
+    sections->maps.count = 0;
+    for (index = 0;;) {
+        SM_TRY(next_section(image, &elf, SM_ELF_MAP_SECTION, &index, &bytes, err));
+        if (index == 0)
+            return SM_OK;
+        if (!SM_APPEND(&sections->maps, bytes))
+            return SM_OUT_OF_MEMORY(err);
+    }
+}
+
+static sm_status read_path(const sm_image *image, const char *path, sm_loaded_sections *sections,
+                           sm_error *err)
+{
+    int fd = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (fd < 0) {
+        sections->is_worth_retrying |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        return UNCHECKED(err, strerrordesc_np(errno));
+    }
+    sm_status status = read_open_file(image, fd, sections, err);
+    close(fd);
+    return status;
+}
+
+sm_status sm_image_read_sections(const sm_image *image, const char *given_name,
+                                 sm_loaded_sections *sections, sm_error *err)
+{
+    const char *name = image->is_program ? "/proc/self/exe" : image->info->dlpi_name;
+    /* Without a build ID, equal headers are weak proof, and only the kernel's names are sure. */
+    bool name_will_do = image->build_id.size || strncmp(name, "/proc/", 6) == 0;
+    if (name_will_do) {
+        sm_status status = read_path(image, name, sections, err);
+        if (status != SM_ERR_UNCHECKED)
+            return status;
+    }
+
+    const char *path = sm_mapped_path(image->paths, image->code_start);
+    if (name_will_do && (!path || strstr(path, " (deleted)")))
+        path = given_name;
+    return read_path(image, path ? path : name, sections, err);
+}

@@ -1,0 +1,74 @@
+/* A layout in any of its three forms, read in one way. Only the kernel reads the forms itself. */
+#ifndef SM_TABLE_LAYOUT_H
+#define SM_TABLE_LAYOUT_H
+
+#include "table/table.h"
+
+/* It points into the table and never into itself, so it may be copied. */
+typedef struct sm_layout {
+    const sm_arch *arch;
+    const sm_call_rule *call;
+    uint32_t frame_size; /* In bytes, if the rule is based on sp or has `sp_from_cfa`. */
+    uint32_t base_count, derived_count, object_count;
+    uint32_t address_columns; /* Callee-saved registers that locations count from. */
+    uint32_t root_columns;    /* Those that hold roots. */
+
+    /* The form: one of the first two, or else a mask. */
+    const sm_general_layout *general;
+    const sm_packed_layout *packed;
+    uint32_t mask;
+    uint16_t slot_register; /* In the other two forms, the origin is this plus `slot_offset`. */
+    int32_t slot_offset;
+} sm_layout;
+
+void sm_layout_read(sm_layout *layout, const sm_arch *arch, const sm_table_view *view,
+                    sm_entry entry);
+
+static inline size_t sm_layout_location_count(const sm_layout *layout)
+{
+    return (size_t)layout->base_count + layout->derived_count + layout->object_count;
+}
+
+/* Locations are numbered: bases; derived pointers in the order of their bases; objects. */
+sm_location sm_layout_location(const sm_layout *layout, size_t number);
+
+/* The number of the base of the derived pointer that is location `base_count + derived`. */
+uint32_t sm_layout_base_of(const sm_layout *layout, size_t derived);
+
+/* The table's rules leave out the size of a frame that is found from sp. These put it back. */
+
+static inline int32_t sm_layout_cfa_offset(const sm_layout *layout)
+{
+    const sm_rule *rule = &layout->call->rule;
+    return rule->cfa_column == layout->arch->sp_column ? (int32_t)layout->frame_size
+                                                       : rule->cfa_offset;
+}
+
+static inline void sm_layout_rule(const sm_layout *layout, sm_rule *rule)
+{
+    *rule = layout->call->rule;
+    rule->cfa_offset = sm_layout_cfa_offset(layout);
+}
+
+bool sm_layouts_are_equal(const sm_layout *a, const sm_layout *b);
+
+/* The words that a lookup needs for an entry's arrays of locations and base numbers. */
+size_t sm_layout_array_words(const uint8_t *layouts, sm_entry entry);
+
+typedef enum sm_root_role {
+    SM_BASE,
+    SM_DERIVED,
+    SM_OBJECT,
+} sm_root_role;
+
+/* Goes through a layout's roots: each base and then its derived pointers; then the objects. */
+typedef struct sm_root_iterator {
+    const sm_layout *layout;
+    sm_root_role role;
+    sm_location location;
+    uint32_t bases, derived, objects; /* How many have been given. */
+} sm_root_iterator;
+
+bool sm_next_root(sm_root_iterator *roots);
+
+#endif

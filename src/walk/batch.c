@@ -1,0 +1,165 @@
+#include "walk/batch.h"
+
+#include "walk/places.h"
+
+static uint64_t load_slot(const void *slot, size_t width)
+{
+    return sm_load(slot, width == SM_WORD ? SM_WORD : 4, SM_HOST_BIG_ENDIAN);
+}
+
+/* A pointer whose base has not moved is not written, as its page may be shared or read-only. */
+static void update(const sm_derived *derived, size_t count)
+{
+    for (const sm_derived *end = derived + count; derived < end; derived++) {
+        uint64_t moved = load_slot(derived->base_slot, derived->width) - derived->old_base;
+        if (!moved)
+            continue;
+        uint64_t wide = load_slot(derived->slot, derived->width) + moved;
+        uint32_t narrow = (uint32_t)wide;
+        if (derived->width == SM_WORD)
+            memcpy(derived->slot, &wide, sizeof wide);
+        else
+            memcpy(derived->slot, &narrow, sizeof narrow);
+    }
+}
+
+void sm_derived_buffer_update(sm_derived_buffer *buffer)
+{
+    if (buffer->count)
+        update(buffer->items, buffer->count);
+    buffer->count = 0;
+}
+
+/* Must come before any visitor sees a claimed register. */
+SM_INLINE void remember_claimed(sm_scanner *scanner)
+{
+    const sm_registers *regs = &scanner->walker.regs;
+    for (uint64_t left = regs->claimed & ~scanner->remembered; left;) {
+        unsigned column = sm_pop_bit(&left);
+        scanner->first_value[column] = load_slot(sm_pointer(regs->at[column]), SM_WORD);
+    }
+    scanner->remembered = regs->claimed;
+}
+
+static void hand_over_derived(const sm_batch *batch)
+{
+    sm_derived_buffer *deferred = batch->scanner->deferred;
+    if (!batch->scanner->visit) {
+        if (deferred)
+            deferred->needed += batch->derived_count;
+    } else if (deferred) {
+        memcpy(deferred->items + deferred->count, batch->derived,
+               batch->derived_count * sizeof *batch->derived);
+        deferred->count += batch->derived_count;
+    } else {
+        update(batch->derived, batch->derived_count);
+    }
+}
+
+void sm_batch_flush(sm_batch *batch)
+{
+    sm_scanner *scanner = batch->scanner;
+    if (batch->slot_count && scanner->visit) {
+        remember_claimed(scanner);
+        scanner->visit(batch->slots, batch->slot_count, scanner->data);
+    }
+    if (batch->derived_count)
+        hand_over_derived(batch);
+    sm_batch_init(batch, scanner);
+}
+
+/* What a base held before any visitor saw it. Call it before claiming the base. */
+static uint64_t first_value_of(const sm_scanner *scanner, sm_location base, const void *slot)
+{
+    const sm_registers *regs = &scanner->walker.regs;
+    unsigned column = sm_arch_known_column(regs->arch, base.reg);
+    if (base.kind == SM_LOCATION_REGISTER && regs->claimed & scanner->remembered & SM_BIT(column))
+        slot = &scanner->first_value[column];
+    return load_slot(slot, base.size);
+}
+
+static bool claim(sm_scanner *scanner, sm_location root)
+{
+    /* A value that was remembered for an earlier claim is not this one's. */
+    scanner->remembered &= scanner->walker.regs.claimed;
+    return sm_claim_root(&scanner->walker.regs, root);
+}
+
+static void take_base(sm_batch *batch, void *slot, size_t width)
+{
+    sm_scanner *scanner = batch->scanner;
+    if (width == SM_WORD) {
+        batch->slots[batch->slot_count++] = slot;
+        if (batch->slot_count >= SM_BATCH_SLOTS)
+            sm_batch_flush(batch);
+    } else if (scanner->visit) {
+        remember_claimed(scanner);
+        scanner->walker.index->options.visit_narrow(slot, scanner->data);
+    }
+}
+
+/* Its base is taken already, so whichever flush comes next has visited that. */
+static void take_derived(sm_batch *batch, sm_derived derived)
+{
+    if (batch->derived_count == SM_BATCH_DERIVED)
+        sm_batch_flush(batch);
+    batch->derived[batch->derived_count++] = derived;
+}
+
+static void take_roots(sm_batch *batch, const sm_walk_frame *frame)
+{
+    sm_scanner *scanner = batch->scanner;
+    sm_derived of_base = {0};
+    for (sm_root_iterator roots = {.layout = &frame->layout}; sm_next_root(&roots);) {
+        sm_location root = roots.location;
+        void *place = sm_pointer(sm_place_of(&scanner->walker.regs, frame->sp, root));
+        if (roots.role == SM_BASE) {
+            /* A scan that only checks reads no root. */
+            uint64_t value = scanner->visit ? first_value_of(scanner, root, place) : 0;
+            of_base = (sm_derived){NULL, place, value, root.size};
+            if (claim(scanner, root))
+                take_base(batch, place, root.size);
+        } else if (roots.role == SM_DERIVED) {
+            of_base.slot = place;
+            if (claim(scanner, root))
+                take_derived(batch, of_base);
+        } else if (scanner->visit) {
+            scanner->walker.index->options.visit_object(place, scanner->data);
+        }
+    }
+}
+
+/* The frame itself is in bounds, but a register that its roots count from may be damaged. */
+static sm_status check_bounds(const sm_walker *walker, const sm_walk_frame *frame, sm_error *err)
+{
+    for (size_t i = 0; i < sm_layout_location_count(&frame->layout); i++) {
+        sm_location root = sm_layout_location(&frame->layout, i);
+        uint64_t address = sm_place_of(&walker->regs, frame->sp, root);
+        if (root.kind != SM_LOCATION_REGISTER &&
+            (address < walker->stack_low || !sm_fits(address, root.size, walker->stack_high)))
+            return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
+                           "a root is at 0x%" PRIx64 ", outside the bounds given for the stack",
+                           address);
+    }
+    return SM_OK;
+}
+
+sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_error *err)
+{
+    const sm_scanner *scanner = batch->scanner;
+    const sm_layout *layout = &frame->layout;
+    const sm_derived_buffer *deferred = scanner->visit ? scanner->deferred : NULL;
+    if (layout->address_columns | layout->root_columns)
+        SM_TRY(sm_require_registers(&scanner->walker.regs, layout->address_columns,
+                                    layout->root_columns, err));
+    if (layout->address_columns && scanner->has_bounds)
+        SM_TRY(check_bounds(&scanner->walker, frame, err));
+    if (deferred &&
+        !sm_fits(deferred->count + batch->derived_count, layout->derived_count, deferred->capacity))
+        return SM_FAIL(err, SM_ERR_LIMIT, 0,
+                       "the buffer of %zu derived pointers is full; a scan without a visitor "
+                       "counts how many it must hold",
+                       deferred->capacity);
+    take_roots(batch, frame);
+    return SM_OK;
+}

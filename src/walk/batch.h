@@ -1,0 +1,38 @@
+/* A *batch* is base slots that wait for the visitor, and derived pointers that must follow them. */
+#ifndef SM_WALK_BATCH_H
+#define SM_WALK_BATCH_H
+
+#include "walk/scanner.h"
+
+#define SM_BATCH_SLOTS 160
+#define SM_BATCH_DERIVED 16
+
+/* The kernel tests for a full batch once a frame, and writes addresses in groups of up to 8. */
+#define SM_BATCH_SLACK (SM_MOST_PACKED_SLOTS + 8)
+
+typedef struct sm_batch {
+    sm_scanner *scanner;
+    size_t slot_count, derived_count;
+    size_t derived_room; /* Less than the array's if the caller's buffer is nearly full. */
+    sm_derived derived[SM_BATCH_DERIVED];
+    void **slots[SM_BATCH_SLOTS + SM_BATCH_SLACK];
+} sm_batch;
+
+SM_INLINE void sm_batch_init(sm_batch *batch, sm_scanner *scanner)
+{
+    const sm_derived_buffer *deferred = scanner->visit ? scanner->deferred : NULL;
+    batch->scanner = scanner;
+    batch->slot_count = batch->derived_count = 0;
+    batch->derived_room = SM_BATCH_DERIVED;
+    if (deferred)
+        batch->derived_room = sm_min(
+            SM_BATCH_DERIVED, deferred->capacity - sm_min(deferred->count, deferred->capacity));
+}
+
+/* Visits the slots, and then updates or defers the derived pointers. */
+void sm_batch_flush(sm_batch *batch);
+
+/* Takes all of the walker's current frame's roots, or on failure none. */
+sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_error *err);
+
+#endif

@@ -11,6 +11,8 @@
 #define SM_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define SM_INLINE static inline __attribute__((always_inline))
+/* Keeps the functions of every scan together, so that a cold one waits for fewer pages. */
+#define SM_HOT __attribute__((hot))
 #define SM_CACHE_LINE 64
 #define SM_SMALLEST_PAGE 4096
 

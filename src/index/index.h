@@ -12,8 +12,9 @@ struct sm_index {
     uint64_t pc_mask;            /* The bits of a return address that are not its signature. */
     uint64_t stack_ends[2];      /* Where sm_enter's callee and makecontext's function return to. */
     _Atomic uint64_t generation; /* Of `foreign_rules`. */
-    sm_recorder *recorder;       /* If frames are counted. */
-    uint8_t kernel;              /* The one that runs: the stepper, portable or AVX2. */
+    _Atomic uint64_t newest_foreign_lines; /* Only for fetching early. */
+    sm_recorder *recorder;                 /* If frames are counted. */
+    uint8_t kernel;                        /* The one that runs: the stepper, portable or AVX2. */
     bool has_memory_tags;
     bool vets_foreign_frames;
     sm_scan_tables tables;

@@ -16,13 +16,14 @@ static sm_cached_rule *choose_victim(sm_cached_rule *set, uint64_t generation)
     return &set[writes % SM_RULE_CACHE_WAYS];
 }
 
-void sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_address address,
-                       const sm_rule *rule)
+uint8_t sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_address address,
+                          const sm_rule *rule)
 {
     sm_cached_rule *line = choose_victim(sm_rule_cache_set(cache, address), generation);
+    uint8_t number = (uint8_t)(((uintptr_t)line - (uintptr_t)cache) / sizeof *line);
     uint64_t stamp = LOAD(line->stamp);
     if (stamp % 2 || !atomic_compare_exchange_strong(&line->stamp, &stamp, stamp + 1))
-        return;
+        return number;
 
     uint64_t words[SM_RULE_WORDS];
     memcpy(words, rule, sizeof words);
@@ -31,4 +32,5 @@ void sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_addr
         STORE(line->words[i], words[i]);
     STORE(line->stamp,
           generation << SM_WRITE_COUNT_BITS | (stamp + 2) % SM_BIT(SM_WRITE_COUNT_BITS));
+    return number;
 }

@@ -27,6 +27,8 @@ typedef struct sm_cached_rule {
     _Atomic uint64_t words[SM_RULE_WORDS];
 } sm_cached_rule;
 
+_Static_assert(SM_RULE_CACHE_SETS *SM_RULE_CACHE_WAYS <= 256, "a line's number is one byte");
+
 /* A zeroed cache is empty, as generations start at 1. */
 typedef struct sm_rule_cache {
     sm_cached_rule sets[SM_RULE_CACHE_SETS][SM_RULE_CACHE_WAYS];
@@ -60,7 +62,17 @@ SM_INLINE bool sm_rule_cache_get(sm_rule_cache *cache, uint64_t generation,
     return false;
 }
 
-void sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_address address,
-                       const sm_rule *rule);
+/* A stack's foreign frames are few and nearly always the same. `lines` has a number in each byte.
+ */
+SM_INLINE void sm_rule_cache_prefetch(const sm_rule_cache *cache, uint64_t lines)
+{
+    for (; lines; lines >>= 8)
+        __builtin_prefetch(
+            &cache->sets[(lines & 0xff) / SM_RULE_CACHE_WAYS][lines % SM_RULE_CACHE_WAYS]);
+}
+
+/* Returns the number of the line that it chose. */
+uint8_t sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_address address,
+                          const sm_rule *rule);
 
 #endif

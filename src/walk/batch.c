@@ -56,7 +56,7 @@ static void hand_over_derived(const sm_batch *batch)
     }
 }
 
-void sm_batch_flush(sm_batch *batch)
+SM_HOT void sm_batch_flush(sm_batch *batch)
 {
     sm_scanner *scanner = batch->scanner;
     if (batch->slot_count && scanner->visit) {

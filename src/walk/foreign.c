@@ -94,8 +94,9 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
 
     if (!frame->interrupted && !regs->memory) {
         module->has_cached_frames = true;
-        sm_rule_cache_put(&index->foreign_rules, generation, (sm_return_address){regs->pc},
-                          &exit->rule);
+        uint8_t line = sm_rule_cache_put(&index->foreign_rules, generation,
+                                         (sm_return_address){regs->pc}, &exit->rule);
+        index->newest_foreign_lines = index->newest_foreign_lines << 8 | line;
     }
     frame->kind = exit->rule.ends_stack ? SM_FRAME_END : SM_FRAME_FOREIGN;
     return SM_OK;

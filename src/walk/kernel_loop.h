@@ -21,13 +21,12 @@
 #include "walk/kernel.h"
 #include "walk/kernel_state.h"
 
-/* The kernel's place in the stack, which it keeps in registers. */
-typedef struct position {
-    uint64_t sp, pc_at;
-    uint64_t fp_at;         /* Where the frame pointer is saved, if the last frame used it; or 0. */
-    uint64_t pending_rules; /* As in sm_kernel_state. */
-    void ***out;            /* The end of the batch's slots. */
-} position;
+/* The older part of a stack is as cold as the table. */
+#define STACK_BYTES_AHEAD 384
+
+/* No value of the loop's then lives across a call, so the compiler keeps them all in registers. */
+#define CALL_OUT(state, position, call) \
+    ((state)->at = *(position), (call), *(position) = (state)->at)
 
 typedef struct frame {
     uint64_t origin, cfa, pc_at, fp_at;
@@ -35,7 +34,7 @@ typedef struct frame {
 
 /* These two return false if the frame is not wholly between sp and the limit. */
 
-KERNEL_TARGET SM_INLINE bool measure_by_sp(const sm_kernel_state *state, const position *at,
+KERNEL_TARGET SM_INLINE bool measure_by_sp(const sm_kernel_state *state, const sm_position *at,
                                            const sm_rule *rule, uint64_t words, frame *found)
 {
     uint64_t cfa = at->sp + words * SM_WORD;
@@ -44,23 +43,21 @@ KERNEL_TARGET SM_INLINE bool measure_by_sp(const sm_kernel_state *state, const p
     return cfa < state->limit;
 }
 
-KERNEL_TARGET SM_INLINE void apply_pending_rules(sm_kernel_state *state, position *at)
+KERNEL_TARGET SM_INLINE void apply_pending_rules(sm_kernel_state *state, sm_position *at)
 {
-    if (!at->pending_rules)
-        return;
-    state->pending_rules = at->pending_rules;
-    sm_kernel_apply_pending_rules(state);
-    at->pending_rules = 0;
+    if (at->pending_rules)
+        CALL_OUT(state, at, sm_kernel_apply_pending_rules(state));
 }
 
-KERNEL_TARGET SM_INLINE bool measure_by_fp(sm_kernel_state *state, position *at,
+KERNEL_TARGET SM_INLINE bool measure_by_fp(sm_kernel_state *state, sm_position *at,
                                            const sm_rule *rule, uint64_t words, frame *found)
 {
     if (SM_UNLIKELY(!at->fp_at)) {
         apply_pending_rules(state, at);
-        if (!sm_kernel_can_read(state, SM_FP_COLUMN))
+        const sm_registers *regs = &state->scanner->walker.regs;
+        if (!sm_is_in_memory(regs, SM_FP_COLUMN))
             return false;
-        at->fp_at = state->scanner->walker.regs.at[SM_FP_COLUMN];
+        at->fp_at = regs->at[SM_FP_COLUMN];
     }
     uint64_t fp = sm_stack_word(at->fp_at);
     uint64_t cfa = fp + (uint64_t)(SM_NATIVE_RA_IS_PUSHED ? 2 * SM_WORD : rule->cfa_offset);
@@ -69,85 +66,77 @@ KERNEL_TARGET SM_INLINE bool measure_by_fp(sm_kernel_state *state, position *at,
            cfa - at->sp >= words * SM_WORD;
 }
 
-KERNEL_TARGET SM_INLINE void defer_rule(sm_kernel_state *state, position *at, unsigned number,
+KERNEL_TARGET SM_INLINE void defer_rule(sm_kernel_state *state, sm_position *at, unsigned number,
                                         uint64_t cfa)
 {
     state->cfa_by_rule[number] = cfa;
     at->pending_rules |= SM_BIT(number);
 }
 
-KERNEL_TARGET SM_INLINE void flush(sm_batch *batch, position *at)
-{
-    batch->slot_count = (size_t)(at->out - batch->slots);
-    sm_batch_flush(batch);
-    at->out = batch->slots;
-}
-
 #include "walk/kernel_packed.h"
 
 /* Takes frames while they are in the current table. `log` is NULL unless frames are counted. */
-KERNEL_TARGET SM_INLINE void take_managed_frames(sm_kernel_state *state, sm_batch *batch,
-                                                 position *at, sm_frame_log *log)
+KERNEL_TARGET SM_INLINE void take_managed_frames(sm_kernel_state *state, sm_position *at,
+                                                 sm_frame_log *log)
 {
-    sm_index *index = state->scanner->walker.index;
-    const sm_table_view view = state->table->view;
-    const _Atomic sm_entry *guesses = state->guesses;
-    unsigned guess_shift = state->guess_shift;
-
+    const sm_table_view *view = &state->view;
     for (sm_entry entry = 0;;) {
         /* Find the entry. In a recursion it is the last one, and otherwise nearly always cached. */
-        sm_return_address address = sm_return_address_at(index, at->pc_at);
-        uint64_t key = address.value - view.base;
+        sm_return_address address = sm_return_address_at(state->scanner->walker.index, at->pc_at);
+        uint64_t key = address.value - view->base;
         if (key != sm_entry_key(entry)) {
-            entry = sm_load_entry(&guesses[(uint32_t)key * view.multiplier >> guess_shift]);
+            uint32_t hash = (uint32_t)key * view->multiplier;
+            entry = sm_load_entry(&state->guesses[hash >> state->guess_shift]);
             if (SM_UNLIKELY(key != sm_entry_key(entry))) {
                 if (key - 1 >= SM_TABLE_SPAN)
                     return;
-                entry = sm_kernel_find_entry(state, (uint32_t)key, at->pc_at);
-                guesses = state->guesses;
-                guess_shift = state->guess_shift;
+                CALL_OUT(state, at, entry = sm_kernel_find_entry(state, (uint32_t)key));
             }
         }
 
         /* Find the frame's extent, and list its roots. */
         frame found;
         sm_entry_kind kind = sm_entry_kind_of(entry);
-        if (SM_UNLIKELY(kind == SM_PACKED)) {
-            if (!take_packed_frame(state, batch, at, &view, entry, &found))
-                return;
-        } else {
-            const sm_rule *rule = &view.rules[sm_entry_rule(entry)].rule;
+        if (SM_LIKELY(kind == SM_BY_SP) || kind == SM_BY_FP) {
+            const sm_rule *rule = &view->rules[sm_entry_rule(entry)].rule;
             uint64_t words = sm_entry_words(entry);
-            if (SM_LIKELY(kind == SM_BY_SP)
-                    ? !measure_by_sp(state, at, rule, words, &found)
-                    : kind == SM_GENERAL || !measure_by_fp(state, at, rule, words, &found))
+            if (SM_LIKELY(kind == SM_BY_SP) ? !measure_by_sp(state, at, rule, words, &found)
+                                            : !measure_by_fp(state, at, rule, words, &found))
                 return;
             at->out = list_mask(at->out, found.origin, sm_entry_mask(entry));
             defer_rule(state, at, sm_entry_rule(entry), found.cfa);
+        } else {
+            if (kind == SM_GENERAL || !take_packed_frame(state, at, entry, &found))
+                return;
+            entry = 0;
         }
 
         /* Move to the caller. */
         at->sp = found.cfa;
         at->pc_at = found.pc_at;
         at->fp_at = found.fp_at;
-        if (SM_UNLIKELY(at->out >= batch->slots + SM_BATCH_SLOTS))
-            flush(batch, at);
+        __builtin_prefetch(sm_pointer(at->sp + STACK_BYTES_AHEAD));
         if (log && (log->frames[log->count++] = address, log->count == SM_LOGGED_FRAMES))
-            sm_count_logged_frames(log, &index->registry);
+            CALL_OUT(state, at,
+                     sm_count_logged_frames(log, &state->scanner->walker.index->registry));
+        if (SM_UNLIKELY(at->out >= state->full)) {
+            CALL_OUT(state, at, sm_kernel_flush(state));
+            entry = 0;
+        }
     }
 }
 
 /* Runs take_managed_frames() from where the walker is, and leaves the walker where it stops. */
-KERNEL_TARGET SM_INLINE void take_from_table(sm_kernel_state *state, sm_batch *batch,
-                                             sm_frame_log *log)
+KERNEL_TARGET SM_INLINE void take_from_table(sm_kernel_state *state, sm_frame_log *log)
 {
+    const sm_registers *start = &state->scanner->walker.regs;
+    sm_position at = {start->sp, start->pc_at, 0, state->at.pending_rules,
+                      state->batch->slots + state->batch->slot_count};
+    take_managed_frames(state, &at, log);
+    state->at.pending_rules = at.pending_rules;
+    state->batch->slot_count = (size_t)(at.out - state->batch->slots);
     sm_walker *walker = &state->scanner->walker;
     sm_registers *regs = &walker->regs;
-    position at = {regs->sp, regs->pc_at, 0, state->pending_rules,
-                   batch->slots + batch->slot_count};
-    take_managed_frames(state, batch, &at, log);
-    state->pending_rules = at.pending_rules;
-    batch->slot_count = (size_t)(at.out - batch->slots);
     if (at.sp == regs->sp)
         return;
 
@@ -202,6 +191,8 @@ KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
     uint64_t generation = atomic_load(&index->generation);
     sm_kernel_state state;
     state.scanner = scanner;
+    state.batch = batch;
+    state.full = batch->slots + SM_BATCH_SLOTS;
     state.table = NULL;
     state.fetched_tables = 0;
     if (main)
@@ -210,7 +201,7 @@ KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
 
     for (;;) {
         if (state.table)
-            take_from_table(&state, batch, log);
+            take_from_table(&state, log);
         sm_return_address address = {scanner->walker.regs.pc};
         sm_rule rule;
         bool is_end = sm_ends_stack(index, address);
@@ -229,7 +220,7 @@ KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
     }
 }
 
-KERNEL_TARGET void KERNEL(sm_batch *batch)
+KERNEL_TARGET SM_HOT void KERNEL(sm_batch *batch)
 {
     run_kernel(batch, NULL);
 }

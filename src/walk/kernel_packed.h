@@ -19,18 +19,18 @@ KERNEL_TARGET SM_INLINE void *address_of(const sm_registers *regs, uint64_t orig
 }
 
 /* Takes all of the frame's roots and notes its rule, or does neither and returns false. */
-KERNEL_TARGET SM_INLINE bool take_packed_frame(sm_kernel_state *state, sm_batch *batch,
-                                               position *at, const sm_table_view *view,
+KERNEL_TARGET SM_INLINE bool take_packed_frame(sm_kernel_state *state, sm_position *at,
                                                sm_entry entry, frame *found)
 {
-    const sm_packed_layout *layout = (const void *)(view->layouts + sm_entry_offset(entry));
-    const sm_rule *rule = &view->rules[layout->rule].rule;
+    const sm_packed_layout *layout = (const void *)(state->view.layouts + sm_entry_offset(entry));
+    const sm_rule *rule = &state->view.rules[layout->rule].rule;
     sm_registers *regs = &state->scanner->walker.regs;
+    sm_batch *batch = state->batch;
     if (layout->kind == SM_BY_SP ? !measure_by_sp(state, at, rule, layout->words, found)
                                  : !measure_by_fp(state, at, rule, layout->words, found))
         return false;
     if (SM_UNLIKELY(batch->derived_count + layout->derived_count > batch->derived_room)) {
-        flush(batch, at);
+        CALL_OUT(state, at, sm_kernel_flush(state));
         if (layout->derived_count > batch->derived_room)
             return false;
     }
@@ -41,8 +41,7 @@ KERNEL_TARGET SM_INLINE bool take_packed_frame(sm_kernel_state *state, sm_batch 
         apply_pending_rules(state, at);
         if (!claim_registers(state->scanner, layout->root_columns))
             return false;
-            /* All are listed, and only those that count are kept, so there is no loop to
-             * mispredict. */
+            /* All are listed and only some kept, so that there is no loop to mispredict. */
 #pragma GCC unroll 11
         for (size_t i = 0; i < SM_NATIVE_ROOT_COLUMNS; i++)
             at->out[i] = sm_pointer(regs->at[layout->places[i] % 16]);

@@ -4,7 +4,7 @@
 #include "walk/kernel.h"
 
 /* A real stack has a few safepoints that the cache lacks. One with more is likely all new. */
-#define USUAL_MISSES 6
+#define USUAL_MISSES 12
 /* Beyond this a stack would only churn the cache, which other threads may be reading. */
 #define MOST_CACHED_MISSES 32
 
@@ -44,15 +44,15 @@ look_ahead(sm_kernel_state *state, uint64_t from)
     state->looked_until = end + (is_sparse ? BYTES_TO_SKIP : 0);
 }
 
-sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key, uint64_t pc_at)
+SM_HOT sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key)
 {
     const sm_scan_table *table = state->table;
     if (++state->misses > USUAL_MISSES) {
         if (table->sparse_shift) {
             state->guesses = table->view.slots;
             state->guess_shift = table->sparse_shift;
-        } else if (pc_at >= state->looked_until) {
-            look_ahead(state, pc_at);
+        } else if (state->at.pc_at >= state->looked_until) {
+            look_ahead(state, state->at.pc_at);
         }
     }
     sm_entry entry = sm_table_find_key(&table->view, key) | key;
@@ -61,11 +61,19 @@ sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key, uint64_t pc_
     return entry;
 }
 
+SM_HOT void sm_kernel_flush(sm_kernel_state *state)
+{
+    sm_batch *batch = state->batch;
+    batch->slot_count = (size_t)(state->at.out - batch->slots);
+    sm_batch_flush(batch);
+    state->at.out = batch->slots;
+}
+
 void sm_kernel_apply_pending_rules(sm_kernel_state *state)
 {
     sm_registers *regs = &state->scanner->walker.regs;
-    while (state->pending_rules) {
-        unsigned number = sm_pop_bit(&state->pending_rules);
+    while (state->at.pending_rules) {
+        unsigned number = sm_pop_bit(&state->at.pending_rules);
         const sm_rule *rule = &state->table->view.rules[number].rule;
         uint64_t cfa = state->cfa_by_rule[number], changed = rule->saved | rule->lost, columns = 0;
 #pragma GCC unroll 11
@@ -77,6 +85,24 @@ void sm_kernel_apply_pending_rules(sm_kernel_state *state)
         sm_kernel_apply_rule(regs, rule, cfa, columns);
     }
     state->stale_columns = 0;
+}
+
+SM_HOT void sm_kernel_update_column(sm_kernel_state *state, unsigned column)
+{
+    const sm_rule *oldest = NULL;
+    uint64_t oldest_cfa = state->saved_by[column];
+    for (uint64_t left = state->at.pending_rules; left;) {
+        unsigned number = sm_pop_bit(&left);
+        const sm_rule *rule = &state->view.rules[number].rule;
+        uint64_t cfa =
+            state->cfa_by_rule[number] & -(uint64_t)((rule->saved | rule->lost) >> column & 1);
+        oldest = cfa > oldest_cfa ? rule : oldest;
+        oldest_cfa = sm_max(cfa, oldest_cfa);
+    }
+    state->saved_by[column] = oldest_cfa;
+    state->stale_columns &= ~SM_BIT(column);
+    if (oldest)
+        sm_kernel_apply_rule(&state->scanner->walker.regs, oldest, oldest_cfa, SM_BIT(column));
 }
 
 static bool has_entry(const sm_scan_table *table, sm_return_address address)
@@ -101,7 +127,7 @@ bool sm_kernel_change_table(sm_kernel_state *state)
     }
 
     /* Each table numbers its own rules. */
-    if (state->pending_rules)
+    if (state->at.pending_rules)
         sm_kernel_apply_pending_rules(state);
     uint64_t bit = SM_BIT(sm_hash_word(0, (uintptr_t)table) >> 58);
     if (table->cache && !(state->fetched_tables & bit))

@@ -4,12 +4,24 @@
 
 #include "walk/batch.h"
 
+/* The kernel's place in the stack. */
+typedef struct sm_position {
+    uint64_t sp, pc_at;
+    uint64_t fp_at;         /* Where the frame pointer is saved, if the last frame used it; or 0. */
+    uint64_t pending_rules; /* A bit for each; see below. */
+    void ***out;            /* The end of the batch's slots. */
+} sm_position;
+
 typedef struct sm_kernel_state {
     sm_scanner *scanner;
+    sm_batch *batch;
+    sm_position at; /* The loop has it in registers, and leaves it here only during a call. */
     uint64_t limit; /* The walker takes the frame that reaches it. */
+    void ***full;   /* The batch is full once `out` reaches this. */
 
     /* The table in use, and where a key's entry most likely is: `guesses[hash >> guess_shift]`. */
     const sm_scan_table *table;
+    sm_table_view view; /* A copy, to save the loop a register. */
     const _Atomic sm_entry *guesses;
     unsigned guess_shift;
     unsigned misses;         /* Wrong guesses in this stack. */
@@ -22,7 +34,6 @@ typedef struct sm_kernel_state {
      * and applies those *pending* rules when a register is needed. A foreign frame's rule is
      * applied at once, and `saved_by` keeps a younger pending one from undoing it.
      */
-    uint64_t pending_rules;
     uint64_t stale_columns; /* Those that a pending rule may have moved. */
     uint64_t saved_by[SM_NATIVE_ROOT_COLUMNS];
     uint64_t cfa_by_rule[SM_ENTRY_RULES];
@@ -42,6 +53,7 @@ SM_INLINE sm_return_address sm_return_address_at(const sm_index *index, uint64_t
 SM_INLINE void sm_kernel_use_table(sm_kernel_state *state, const sm_scan_table *table)
 {
     state->table = table;
+    state->view = table->view;
     state->guesses = table->cache ? table->cache : table->view.slots;
     state->guess_shift = table->cache ? 32 - SM_CACHE_BITS : table->sparse_shift;
 }
@@ -53,7 +65,7 @@ SM_INLINE void sm_kernel_start_stack(sm_kernel_state *state)
         sm_min(scanner->walker.stack_high,
                scanner->walker.regs.sp < scanner->stop_at ? scanner->stop_at : UINT64_MAX);
     state->misses = 0;
-    state->looked_until = state->pending_rules = state->stale_columns = 0;
+    state->looked_until = state->at.pending_rules = state->stale_columns = 0;
     memset(state->saved_by, 0, sizeof state->saved_by);
 }
 
@@ -73,17 +85,26 @@ SM_INLINE void sm_kernel_apply_rule(sm_registers *regs, const sm_rule *rule, uin
 }
 
 /* The entry of a key that was not where it was guessed. One of kind SM_GENERAL if there is none. */
-sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key, uint64_t pc_at);
+sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key);
+
+void sm_kernel_flush(sm_kernel_state *state);
 
 void sm_kernel_apply_pending_rules(sm_kernel_state *state);
 
-/* Whether the register's value is in memory, at its `at`. */
+/* Applies them to one register alone, and leaves them pending. */
+void sm_kernel_update_column(sm_kernel_state *state, unsigned column);
+
+/* Whether the register's value is at its `at`. */
+SM_INLINE bool sm_is_in_memory(const sm_registers *regs, unsigned column)
+{
+    return regs->known & ~regs->by_value & SM_BIT(column);
+}
+
 SM_INLINE bool sm_kernel_can_read(sm_kernel_state *state, unsigned column)
 {
-    const sm_registers *regs = &state->scanner->walker.regs;
     if (state->stale_columns & SM_BIT(column))
-        sm_kernel_apply_pending_rules(state);
-    return regs->known & ~regs->by_value & SM_BIT(column);
+        sm_kernel_update_column(state, column);
+    return sm_is_in_memory(&state->scanner->walker.regs, column);
 }
 
 /* Returns whether another table has the walker's return address, and if so makes it the one. */

@@ -54,7 +54,7 @@ static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_ba
  * Goes on until the scan is done, or the walker must take a frame that is not at a safepoint.
  * Decoding that frame's unwind data needs as much stack as a batch, so the two never meet.
  */
-static __attribute__((noinline)) sm_status gather_roots(sm_scanner *scanner, sm_error *err)
+static SM_HOT __attribute__((noinline)) sm_status gather_roots(sm_scanner *scanner, sm_error *err)
 {
     sm_batch batch;
     sm_batch_init(&batch, scanner);
@@ -98,8 +98,8 @@ SM_INLINE sm_status scan(sm_scanner *scanner, sm_context *const *contexts, size_
     return SM_OK;
 }
 
-sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit, void *data,
-                           sm_error *err)
+SM_HOT sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit,
+                                  void *data, sm_error *err)
 {
     sm_scanner scanner;
     start(&scanner, index, visit, data);

@@ -144,7 +144,7 @@ static int by_role(const void *left, const void *right)
     return a->base != b->base ? SM_COMPARE(a->base, b->base) : SM_COMPARE(a->where, b->where);
 }
 
-/* Nearly every site has a handful of roots, for which qsort is most of the cost of registration. */
+/* qsort is slow for a handful. */
 SM_INLINE void sort_roles(sm_role *roles, size_t count, int (*compare)(const void *, const void *))
 {
     if (count > 16) {
@@ -215,6 +215,84 @@ static void fill_layout(const sm_root_sorter *sorter, sm_general_layout *layout)
     }
 }
 
+enum {
+    NEAR_WORDS = 64,
+    NEAR_BYTES = NEAR_WORDS * SM_WORD
+};
+
+/* A site's roots if all are whole words, counted from one register, in one run of NEAR_BYTES. */
+typedef struct near_slots {
+    uint16_t reg;
+    int32_t start;
+    uint64_t bases, derived; /* A bit for each word. */
+    uint8_t base_of[NEAR_WORDS];
+} near_slots;
+
+/* Nearly all sites are like this, and sets of bits put their roots in order with no sorting. */
+static bool collect_near_slots(const sm_arch *arch, const sm_call_site *site, near_slots *near)
+{
+    const sm_statepoint *parts = site->statepoint;
+    const sm_record *record = site->record;
+    near->bases = near->derived = near->reg = 0;
+    near->start = 0;
+    if (parts->object_count || record->version != 3 || record->big_endian)
+        return false;
+    if (!parts->pair_count)
+        return true;
+    const uint8_t *at =
+        record->data + SM_RECORD_HEAD_SIZE + parts->first_pair * sm_location_size(3);
+    sm_location first = sm_decode_location(at, 3, false);
+    near->reg = first.reg;
+    near->start = (int32_t)(first.value & -NEAR_BYTES);
+    if (first.kind != SM_LOCATION_INDIRECT || first.size != SM_WORD ||
+        near->start > INT32_MAX / 2 || check_register(arch, first, NULL) != SM_OK)
+        return false;
+
+    /* A location's first 8 bytes are its kind, size and register, and its offset follows. */
+    uint64_t head = sm_load(at, 8, false), misfits = 0;
+    for (size_t i = 0; i < parts->pair_count; i++, at += 2 * sm_location_size(3)) {
+        const uint8_t *second = at + sm_location_size(3);
+        uint32_t base = (uint32_t)sm_load(at + 8, 4, false) - (uint32_t)near->start;
+        uint32_t derived = (uint32_t)sm_load(second + 8, 4, false) - (uint32_t)near->start;
+        misfits |= (sm_load(at, 8, false) ^ head) | (sm_load(second, 8, false) ^ head) |
+                   ((base | derived) & ~(uint32_t)(NEAR_BYTES - SM_WORD));
+        base = base / SM_WORD % NEAR_WORDS;
+        derived = derived / SM_WORD % NEAR_WORDS;
+        near->bases |= SM_BIT(base);
+        if (derived == base)
+            continue;
+        if (!(near->derived & SM_BIT(derived)) || base < near->base_of[derived])
+            near->base_of[derived] = (uint8_t)base;
+        near->derived |= SM_BIT(derived);
+    }
+    near->derived &= ~near->bases;
+    return !misfits;
+}
+
+static sm_general_root near_root(const near_slots *near, unsigned word, uint32_t base)
+{
+    return (sm_general_root){near->start + (int32_t)word * SM_WORD, base, near->reg,
+                             SM_LOCATION_INDIRECT, SM_WORD};
+}
+
+static void fill_layout_from_near(const near_slots *near, sm_general_layout *layout)
+{
+    uint32_t count = 0;
+    for (uint64_t bases = near->bases; bases;)
+        layout->roots[count++] = near_root(near, sm_pop_bit(&bases), 0);
+    *layout = (sm_general_layout){.base_count = count};
+
+    uint64_t bases = near->derived ? near->bases : 0;
+    for (uint32_t number = 0; bases; number++) {
+        unsigned base = sm_pop_bit(&bases);
+        for (uint64_t derived = near->derived; derived;) {
+            unsigned word = sm_pop_bit(&derived);
+            if (near->base_of[word] == base)
+                layout->roots[count + layout->derived_count++] = near_root(near, word, number);
+        }
+    }
+}
+
 /* A root on top of the return address or of a saved register shows a map of some other code. */
 static sm_status check_against_rule(const sm_arch *arch, const sm_rule *rule,
                                     const sm_general_layout *layout, sm_error *err)
@@ -245,12 +323,19 @@ static sm_status check_against_rule(const sm_arch *arch, const sm_rule *rule,
 sm_status sm_sort_roots(sm_root_sorter *sorter, const sm_call_site *site,
                         sm_general_layout **layout, sm_error *err)
 {
-    SM_TRY(collect_roles(sorter, site, err));
-    size_t bytes = sizeof **layout + sorter->roles.count * sizeof(sm_general_root);
+    near_slots near;
+    bool is_near = collect_near_slots(sorter->arch, site, &near);
+    if (!is_near)
+        SM_TRY(collect_roles(sorter, site, err));
+    size_t most_roots = is_near ? NEAR_WORDS : sorter->roles.count;
+    size_t bytes = sizeof **layout + most_roots * sizeof(sm_general_root);
     if (!SM_RESERVE(&sorter->storage, bytes / sizeof *sorter->storage.items))
         return SM_OUT_OF_MEMORY(err);
     *layout = (sm_general_layout *)sorter->storage.items;
-    fill_layout(sorter, *layout);
+    if (is_near)
+        fill_layout_from_near(&near, *layout);
+    else
+        fill_layout(sorter, *layout);
     return check_against_rule(sorter->arch, site->rule, *layout, err);
 }
 

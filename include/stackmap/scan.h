@@ -2,7 +2,7 @@
  * Scanning a stack for its roots.
  *
  * A scan takes no lock, allocates nothing and makes no system call, unless it verifies or traces.
- * It needs up to 20 KB of stack, besides what the visitor needs. Any number of threads may scan
+ * It needs up to 6 KB of stack, besides what the visitor needs. Any number of threads may scan
  * different stacks with one index.
  */
 #ifndef STACKMAP_SCAN_H

@@ -1,5 +1,7 @@
 #include "inspect/elf_module.h"
 
+#include "format/layout.h"
+
 #define WORK_PER_BYTE 256
 
 const sm_arch *sm_object_arch(const sm_object *object)
@@ -34,12 +36,38 @@ static sm_status find_function(sm_source *source, sm_code_address start, sm_unwi
     return sm_unwind_find(&((sm_elf_module *)source)->unwind, start, entry, err);
 }
 
+/* Fields are asked for in order, so the search goes on from the last map. */
 static sm_status resolve(sm_source *source, const uint8_t *field, uint64_t *address, sm_error *err)
 {
-    (void)field, (void)err;
+    (void)err;
+    sm_elf_module *module = (sm_elf_module *)source;
+    const sm_bytes *maps = module->maps.items;
+    size_t at = module->last_map;
+    while (!sm_fits((uintptr_t)field - (uintptr_t)maps[at].data, SM_WORD, maps[at].size))
+        at = (at + 1) % module->maps.count;
+    module->last_map = at;
+    if (module->object->format)
+        *address = sm_load(module->relocated.items[at] + (field - maps[at].data), SM_WORD,
+                           module->object->big_endian);
     if (*address)
-        *address += ((sm_elf_module *)source)->bias;
+        *address += module->bias;
     return SM_OK;
+}
+
+/* Only function addresses need relocating, so the records' pages of `buffer` are never touched. */
+static sm_status relocate_functions(const sm_object *object, size_t map, uint8_t *buffer,
+                                    sm_error *err)
+{
+    if (!object->format)
+        return SM_OK;
+    const sm_map_section *stored = &object->maps.items[map];
+    sm_parser parser;
+    sm_parser_init(&parser, stored->data, stored->size, object->info.order);
+    /* Listing the functions will meet the same error, and report it. */
+    for (sm_blob blob; sm_parser_more(&parser) && sm_parser_next(&parser, &blob, NULL) == SM_OK;)
+        memcpy(buffer + blob.offset, blob.data, (size_t)sm_constants_offset(&blob));
+    const sm_section *section = &object->sections.items[object->map_sections.items[map]];
+    return object->format->relocate(object, section, buffer, stored->size, err);
 }
 
 static const uint8_t *find_code(sm_source *source, uint64_t address, uint64_t size)
@@ -65,12 +93,13 @@ sm_status sm_elf_module_init(sm_elf_module *module, const sm_object *object, uin
                               .bias = bias,
                               .work_left = WORK_PER_BYTE * object->file.size};
     for (size_t i = 0; i < object->maps.count; i++) {
-        size_t size = object->maps.items[i].size;
-        uint8_t *copy = SM_RESERVE(&module->maps, 1) ? malloc(size) : NULL;
-        if (!copy)
+        sm_bytes map = {object->maps.items[i].data, object->maps.items[i].size};
+        bool has_room = SM_APPEND(&module->maps, map) && SM_RESERVE(&module->relocated, 1);
+        uint8_t *buffer = has_room ? calloc(1, map.size) : NULL;
+        if (!buffer)
             return SM_OUT_OF_MEMORY(err);
-        module->maps.items[module->maps.count++] = (sm_bytes){copy, size};
-        SM_TRY(sm_object_relocate_map(object, i, copy, err));
+        module->relocated.items[module->relocated.count++] = buffer;
+        SM_TRY(relocate_functions(object, i, buffer, err));
     }
     module->source.sections = module->maps.items;
     module->source.section_count = module->maps.count;
@@ -79,8 +108,9 @@ sm_status sm_elf_module_init(sm_elf_module *module, const sm_object *object, uin
 
 void sm_elf_module_fini(sm_elf_module *module)
 {
-    for (size_t i = 0; i < module->maps.count; i++)
-        free((void *)module->maps.items[i].data);
+    for (size_t i = 0; i < module->relocated.count; i++)
+        free(module->relocated.items[i]);
+    free(module->relocated.items);
     free(module->maps.items);
     free(module->eh_frame.owned);
     sm_unwind_table_fini(&module->unwind);

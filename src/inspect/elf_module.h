@@ -10,7 +10,9 @@ typedef struct sm_elf_module {
     sm_index_options options;
     const sm_object *object;
     uint64_t bias;
-    SM_VECTOR(sm_bytes) maps; /* Relocated, for the linked address. */
+    SM_VECTOR(sm_bytes) maps;       /* As they are in the file. */
+    SM_VECTOR(uint8_t *) relocated; /* For each, its function tables with their true addresses. */
+    size_t last_map;
     sm_contents eh_frame;
     sm_unwind_table unwind;
     uint64_t work_left;

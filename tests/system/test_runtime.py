@@ -46,7 +46,7 @@ def test_a_scan_allocates_nothing_and_makes_no_system_call(shop, bridge):
         pytest.skip("seccomp's strict mode is not available here")
     status, calls, roots, stack_bytes = map(int, done.stdout.split())
     assert (status, calls) == (0, 0) and roots >= 3
-    assert 4096 < stack_bytes <= 20 * 1024
+    assert 2048 < stack_bytes <= 6 * 1024
 
 
 @pytest.mark.parametrize("debug", ["", "verify"])

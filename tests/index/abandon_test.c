@@ -8,6 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 #define CODE 0x7400000000
 
 static sm_index *the_index;
@@ -44,6 +48,10 @@ static bool can_be_changed_without_growing(void)
 
 static void linger(void)
 {
+#ifdef __SANITIZE_ADDRESS__
+    /* The sanitizer does not see a cancellation unwind, and would keep the frames' red zones. */
+    __asan_handle_no_return();
+#endif
     sem_post(&is_inside);
     for (;;)
         pause();

@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-#define CODE 0x7200000000
+#define CODE 0x200000000000 /* Unmapped, and clear of AddressSanitizer's shadow memory. */
 
 static sm_index *the_index;
 

@@ -123,7 +123,8 @@ def scan_goals(replays: dict[str, Row], by_size: dict[str, Row],
                by_kind: dict[str, Row]) -> list[list[str]]:
     small, large = size_case("1,000", 1000, "fresh").name, size_case("100,000", 1000, "cold").name
     return [
-        *(at_least(name, goal, speed(replays[name])) for name, goal in zip(REPLAYS, [2, 1.8, 1, 2])),
+        *(at_least(name, goal, speed(replays[name]))
+          for name, goal in zip(REPLAYS, [2, 1.8, 1, 2])),
         at_least(small, 1.5, speed(by_size[small])),
         at_least(large, 4, speed(by_size[large])),
         *(at_most(f"{kind}, time over a plain frame's", 2,

@@ -82,7 +82,10 @@ bool sm_find_mapping(uint64_t address, sm_mapping_extent *found)
     struct dl_find_object object;
     if (_dl_find_object(sm_pointer(address), &object) != 0)
         return false;
-    *found = (sm_mapping_extent){(uintptr_t)object.dlfo_map_start,
+    /* If the program's segments have gaps between them, glibc gives just the one. */
+    const struct link_map *map = object.dlfo_link_map;
+    uint64_t start = map->l_name[0] ? (uintptr_t)object.dlfo_map_start : map->l_addr;
+    *found = (sm_mapping_extent){start,
                                  {(uintptr_t)object.dlfo_map_end, (uintptr_t)object.dlfo_eh_frame}};
     return true;
 }

@@ -50,7 +50,9 @@ static sm_status copy_entry(sm_target *target, uint64_t *address, sm_error *err)
     if (!SM_RESERVE(&target->copied_entries, 1))
         return SM_OUT_OF_MEMORY(err);
     sm_unwind_entry **copy = &target->copied_entries.items[target->copied_entries.count++];
-    SM_TRY(sm_unwind_entry_copy(&target->memory, *address, copy, err));
+    sm_status status = sm_unwind_entry_copy(&target->memory, *address, copy, err);
+    if (status != SM_OK)
+        return status == SM_ERR_MEMORY ? status : DAMAGED(err, *address, "an FDE");
     *address = (uintptr_t)*copy;
     return SM_OK;
 }

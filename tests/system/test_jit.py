@@ -47,7 +47,8 @@ def test_a_host_with_llvms_libunwind(shop, flags):
     """Debian's LLVM registers sections in libgcc's way, so no unwinder knows the code."""
     if not LLVM_LIBUNWIND.exists():
         lacking(LLVM_LIBUNWIND)
-    program = host(shop, *flags, f"-Wl,--no-as-needed,-rpath,{LLVM_LIBUNWIND.parent}", LLVM_LIBUNWIND)
+    program = host(shop, *flags, f"-Wl,--no-as-needed,-rpath,{LLVM_LIBUNWIND.parent}",
+                   LLVM_LIBUNWIND)
     assert "libunwind.so.1" in run("readelf", "-d", program).stdout
     shop.assert_refused(program, "SM_ERR_NO_UNWIND", "LLVM's libunwind", "sm_index_add",
                         arguments=[inline_copy(shop, "one"), "--", "one"])

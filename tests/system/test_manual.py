@@ -20,7 +20,8 @@ void run_event_loop(void), handle_event(void *data);
 static void visit(void **const *slots, size_t count, void *heap), collect(void *heap);
 sm_index *index; sm_module *module; sm_world *world; sm_error err;
 void *heap, *my_thread, *map, *eh_frame, *section;
-size_t map_size, eh_frame_size, size;
+sm_context **parked;
+size_t map_size, eh_frame_size, size, count;
 int request;
 """
 FILE_SCOPE = re.compile(r"^#include.*?$|^static .*?^}", re.MULTILINE | re.DOTALL)

@@ -87,7 +87,8 @@ static void add_and_remove_a_module(void)
     uint64_t address = 0x7400000000 + modules % 64 * 64;
     uint32_t frame_size = 32 + (uint32_t)(modules % 100) * 16;
     test_record record = {SM_DEFAULT_STATEPOINT_ID, 4, LOCATIONS(NO_DEOPT), 0, NULL};
-    put_blob(&map, &(test_blob){3, LIST(test_function, {address, 8, 1, &record}), 0, NULL});
+    test_function function = {address, frame_size - SM_NATIVE_ARCH->call_pushes, 1, &record};
+    put_blob(&map, &(test_blob){3, 1, &function, 0, NULL});
     put_cie(&eh_frame);
     put_simple_fde(&eh_frame, address, 64, &(test_row){SM_NATIVE_ARCH->sp_column, frame_size, {0}});
     sm_code code = {sizeof code,          "churn",

@@ -21,7 +21,8 @@ static inline __attribute__((always_inline)) void time_stacks(measurement *m, co
 {
     if (m->rescan)
         time_walks(&m->by, set, WALKS_BEFORE_RESCAN, &m->roots);
-    size_t walks = m->rescan && m->depth < FRAMES_TO_TIME ? FRAMES_TO_TIME / m->depth : 1;
+    size_t walks =
+        m->rescan && m->depth < FRAMES_TO_TIME ? FRAMES_TO_TIME / (m->depth ? m->depth : 1) : 1;
     m->ns = time_walks(&m->by, set, walks, &m->roots);
 }
 

@@ -106,7 +106,7 @@ static void cover_key(sm_scan_table *table, uint32_t key)
 /* Lists the old window's entries, if there is one, in the terms of the new one. */
 static bool take_entries(sm_window *window, const sm_scan_table *old, sm_entry **entries)
 {
-    *entries = old && old->count ? malloc(old->count * sizeof **entries) : NULL;
+    *entries = old && old->count ? calloc(old->count, sizeof **entries) : NULL;
     if (!*entries)
         return !old || !old->count;
     translator moving = {.from = &old->view, .to = &window->encoder};

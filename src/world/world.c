@@ -107,7 +107,9 @@ static void forget_other_threads(void *data)
         each->next_of_thread = world->lost_in_fork;
         world->lost_in_fork = each;
     }
-    *world->flag = world->stopped = is_stopped_by_this_thread(world);
+    bool is_stopped = is_stopped_by_this_thread(world);
+    world->stopped = is_stopped;
+    *world->flag = is_stopped;
     world->turns_given = world->turns_over + world->stopped;
     world->held_up = 0;
     pthread_cond_init(&world->parking, NULL);

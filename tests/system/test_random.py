@@ -63,8 +63,13 @@ def explain(shop, program, linked, refusal):
 def test_random_program(shop, seed, record_property):
     program = Program(seed)
     shop = shop.for_config(program.config)
-    objects = [shop.compile(program.text, *program.flags),
-               shop.compile(program.library, *program.flags, optimise=False)]
+    try:
+        objects = [shop.compile(program.text, *program.flags),
+                   shop.compile(program.library, *program.flags, optimise=False)]
+    except AssertionError as failure:
+        if "Interference usage of base pointer/frame pointer" not in str(failure):
+            raise
+        pytest.skip("llc refuses it: a call destroys a base or frame pointer that it needs")
     linked = shop.link(*objects, cxx=True)
     done = shop.run(linked, check=False)
     if done.returncode == REFUSED:

@@ -102,7 +102,7 @@ sm_status sm_recorder_give_counters(sm_recorder *self, const sm_counted_file *fi
     SM_HOLD(&lock);
     sm_counters **found = tsearch(made, &self->counters_by_key, by_key);
     given->counters = found ? *found : NULL;
-    if (given->counters == made) {
+    if (found && *found == made) {
         made->next = self->counters;
         self->counters = made;
     } else {

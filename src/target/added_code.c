@@ -167,7 +167,8 @@ static sm_status install_list(sm_target *target, uint64_t next, sm_error *err)
             return DAMAGED(err, next, "a module");
         landmark = count & (count - 1) ? landmark : next;
 
-        added_module added = {.target = target};
+        added_module added = {0};
+        added.target = target;
         sm_status status = read_functions(&added, described.first_function, err);
         if (status == SM_OK)
             status = publish(&added, &described, err);

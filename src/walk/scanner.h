@@ -40,8 +40,10 @@ SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
                 __builtin_prefetch(sm_pointer(later + line * SM_CACHE_LINE));
         }
         sm_context *context = *scanner->contexts++;
-        sm_registers_from_context(&walker->regs, context ? context : scanner->own_context,
-                                  walker->index->pc_mask);
+        context = context ? context : scanner->own_context;
+        if (!context)
+            __builtin_unreachable(); /* A list with a null in it comes with `own_context`. */
+        sm_registers_from_context(&walker->regs, context, walker->index->pc_mask);
     } while (walker->regs.sp == scanner->stop_at);
     walker->interrupted = false;
     walker->descents = walker->landmark_sp = 0;

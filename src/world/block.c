@@ -165,6 +165,7 @@ void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data)
  * A fiber yields by sm_park(), and takes its block with it: the thread goes on to run other code.
  * On a thread's own stack sm_park() is no yield, and the thread stays parked.
  */
+/* NOLINTNEXTLINE(misc-no-recursion): once for each world that the thread is blocked in. */
 static void run_outside_blocks(sm_mutator *self, sm_context *context, sm_parked_fn *fn, void *data)
 {
     while (self && (!self->block || !self->parked || sm_is_stopper(self->world)))

@@ -40,8 +40,8 @@ look_ahead(sm_kernel_state *state, uint64_t from)
     }
     sm_resume_tag_checks(walker->index->has_memory_tags, tag_checks);
     /* With frames this large, looking costs more than it saves. */
-    bool is_sparse = count < FEWEST_WORTH_LOOKING && end - from == LOOK_AHEAD_BYTES;
-    state->looked_until = end + (is_sparse ? BYTES_TO_SKIP : 0);
+    bool has_few = count < FEWEST_WORTH_LOOKING && end - from == LOOK_AHEAD_BYTES;
+    state->looked_until = end + (has_few ? BYTES_TO_SKIP : 0);
 }
 
 SM_HOT sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key)

@@ -8,7 +8,7 @@
 typedef struct sm_position {
     uint64_t sp, pc_at;
     uint64_t fp_at;         /* Where the frame pointer is saved, if the last frame used it; or 0. */
-    uint64_t pending_rules; /* A bit for each; see below. */
+    uint64_t pending_rules; /* A bit for each rule that is not yet applied. */
     void ***out;            /* The end of the batch's slots. */
 } sm_position;
 
@@ -91,10 +91,10 @@ void sm_kernel_flush(sm_kernel_state *state);
 
 void sm_kernel_apply_pending_rules(sm_kernel_state *state);
 
-/* Applies them to one register alone, and leaves them pending. */
+/* Applies the pending rules to one register alone, and leaves them pending. */
 void sm_kernel_update_column(sm_kernel_state *state, unsigned column);
 
-/* Whether the register's value is at its `at`. */
+/* Whether the register's value can be read from the address `regs->at[column]`. */
 SM_INLINE bool sm_is_in_memory(const sm_registers *regs, unsigned column)
 {
     return regs->known & ~regs->by_value & SM_BIT(column);

@@ -1,5 +1,5 @@
 # The tests link these directly, to reach what the libraries hide.
-noinst_LTLIBRARIES = src/libcommon.la src/libcore.la
+noinst_LTLIBRARIES = src/libcommon.la src/libcore.la src/libfiles.la
 
 # What both libraries need inside them: reading a stack in this process, or in another.
 src_libcommon_la_SOURCES = \
@@ -19,6 +19,7 @@ src_libcommon_la_SOURCES = \
 	src/base/memory.h \
 	src/base/options.c \
 	src/base/options.h \
+	src/base/output.h \
 	src/base/reader.h \
 	src/base/replace_file.c \
 	src/base/replace_file.h \
@@ -54,10 +55,14 @@ src_libcommon_la_SOURCES = \
 	src/object/elf.h \
 	src/object/identify.c \
 	src/object/identify.h \
+	src/object/room.c \
+	src/object/room.h \
 	src/os/image.c \
 	src/os/image.h \
 	src/os/image_file.c \
 	src/os/image_file.h \
+	src/os/kept_bytes.c \
+	src/os/kept_bytes.h \
 	src/os/loader.c \
 	src/os/loader.h \
 	src/os/lock.c \
@@ -88,8 +93,14 @@ src_libcommon_la_SOURCES = \
 	src/table/layout.h \
 	src/table/pool.c \
 	src/table/pool.h \
+	src/table/prebuilt.c \
+	src/table/prebuilt.h \
+	src/table/rules.c \
+	src/table/rules.h \
 	src/table/safepoints.c \
 	src/table/safepoints.h \
+	src/table/site_draft.c \
+	src/table/site_draft.h \
 	src/table/sites.c \
 	src/table/sites.h \
 	src/table/table.c \
@@ -134,12 +145,15 @@ src_libcore_la_SOURCES = \
 	src/index/descriptor.h \
 	src/index/loaded_module.h \
 	src/index/lookup.c \
+	src/index/prebuilt_module.c \
+	src/index/prebuilt_module.h \
 	src/index/site_ids.c \
 	src/index/site_ids.h \
 	src/index/sync.c \
 	src/index/window.c \
 	src/index/window.h \
 	src/object/prepare.c \
+	src/object/prepare.h \
 	src/os/thread.c \
 	src/os/thread.h \
 	src/os/unwinders.c \
@@ -177,6 +191,21 @@ src_libcore_la_SOURCES += src/unwind/verify_absent.c
 endif
 src_libcore_la_LIBADD = src/libcommon.la
 
+# What smprep and libstackmap-inspect both need: ELF files, and the checks of them.
+src_libfiles_la_SOURCES = \
+	src/inspect/elf_module.c \
+	src/inspect/elf_module.h \
+	src/inspect/file.c \
+	src/inspect/findings.c \
+	src/inspect/findings.h \
+	src/object/elf_object.c \
+	src/object/elf_relocations.c \
+	src/object/elf_relocations.h \
+	src/object/elf_symbols.c \
+	src/object/maps.c \
+	src/object/object.h \
+	src/object/sections.c
+
 # With lazy binding, a first scan would run the dynamic linker.
 LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,now
 
@@ -189,10 +218,25 @@ EXTRA_libstackmap_la_DEPENDENCIES = src/stackmap.map
 bin_PROGRAMS = smprep
 man_MANS = docs/smprep.1
 TOOL_SOURCES = src/tools/cli.c src/tools/cli.h src/tools/terminal.c src/tools/terminal.h
-smprep_SOURCES = src/tools/smprep.c $(TOOL_SOURCES)
-smprep_LDADD = libstackmap.la
-# The build runs it, perhaps under an emulator, which a libtool wrapper script would defeat.
-smprep_LDFLAGS = -static
+smprep_SOURCES = $(TOOL_SOURCES) \
+	src/smprep/archive.c \
+	src/smprep/builder.c \
+	src/smprep/builder.h \
+	src/smprep/compact.c \
+	src/smprep/elf_editor.c \
+	src/smprep/elf_editor.h \
+	src/smprep/index.c \
+	src/smprep/job.h \
+	src/smprep/liveness.c \
+	src/smprep/liveness.h \
+	src/smprep/main.c \
+	src/smprep/reporter.c \
+	src/smprep/reporter.h \
+	src/smprep/share.c \
+	src/smprep/share.h \
+	src/tools/response_files.c \
+	src/tools/response_files.h
+smprep_LDADD = src/libfiles.la src/libcore.la
 
 if INSPECT
 lib_LTLIBRARIES += libstackmap-inspect.la
@@ -205,14 +249,13 @@ libstackmap_inspect_la_SOURCES = \
 	src/format/unpack.c \
 	src/inspect/check.c \
 	src/inspect/discarded.c \
-	src/inspect/elf_module.c \
-	src/inspect/elf_module.h \
-	src/inspect/file.c \
 	src/inspect/object.c \
 	src/inspect/profile.c \
 	src/inspect/profile_reader.c \
 	src/inspect/profile_reader.h \
 	src/inspect/register_names.c \
+	src/inspect/unpack_index.c \
+	src/inspect/unpack_index.h \
 	src/names/debug_file.c \
 	src/names/debug_file.h \
 	src/names/default_files.c \
@@ -225,20 +268,15 @@ libstackmap_inspect_la_SOURCES = \
 	src/names/units.c \
 	src/names/units.h \
 	src/names/variables.c \
+	src/object/any_format.c \
 	src/object/coff.c \
 	src/object/coff.h \
 	src/object/coff_symbols.c \
 	src/object/contents.c \
-	src/object/elf_object.c \
-	src/object/elf_relocations.c \
-	src/object/elf_relocations.h \
-	src/object/elf_symbols.c \
 	src/object/mach_o.c \
 	src/object/mach_o_symbols.c \
 	src/object/mapped_file.c \
 	src/object/mapped_file.h \
-	src/object/object.h \
-	src/object/sections.c \
 	src/target/added_code.c \
 	src/target/core.c \
 	src/target/files.c \
@@ -253,7 +291,7 @@ libstackmap_inspect_la_SOURCES = \
 	src/target/target.h \
 	src/target/values.c \
 	src/target/walk.c
-libstackmap_inspect_la_LIBADD = src/libcommon.la libstackmap.la $(INSPECT_LIBS)
+libstackmap_inspect_la_LIBADD = src/libfiles.la src/libcommon.la libstackmap.la $(INSPECT_LIBS)
 libstackmap_inspect_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
 	-Wl,--version-script=$(srcdir)/src/stackmap-inspect.map
 EXTRA_libstackmap_inspect_la_DEPENDENCIES = src/stackmap-inspect.map

@@ -79,9 +79,14 @@ typedef struct sm_object_info {
     const uint8_t *build_id;
     size_t build_id_size;
     bool is_relocatable; /**< Not yet linked. */
+    /**
+     * The room that a prebuilt index takes, or 0. With one, the only map is rebuilt from the index:
+     * it has each root once, and vectors as lanes. @since 0.2.0
+     */
+    uint64_t prebuilt_index_size;
 } sm_object_info;
 
-/** Read the headers of an ELF, Mach-O, COFF or PE file. */
+/** Read the headers of an ELF, Mach-O, COFF or PE file. A prebuilt index is read and checked. */
 SM_API sm_status sm_object_open(const void *bytes, size_t size, sm_object **out, sm_error *err);
 
 /** Take a bare stack map section, of either byte order, for an object. */

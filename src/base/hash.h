@@ -23,4 +23,14 @@ static inline uint64_t sm_hash_bytes(uint64_t hash, const void *data, size_t siz
     return sm_hash_word(hash, size);
 }
 
+#define SM_FNV_START UINT64_C(0xcbf29ce484222325)
+
+/* For stored formats. The hashes above may change. */
+static inline uint64_t sm_fnv_1a(uint64_t hash, const uint8_t *bytes, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
+    return hash;
+}
+
 #endif

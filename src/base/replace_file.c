@@ -39,7 +39,7 @@ sm_status sm_can_replace_file(const char *path, sm_error *err)
 }
 
 /* Returns 0 or an errno value. */
-static int write_and_close(int fd, sm_bytes content)
+static int write_and_close(int fd, sm_bytes content, const mode_t *built_mode)
 {
     int cause = 0;
     for (size_t done = 0; !cause && done < content.size;) {
@@ -47,11 +47,13 @@ static int write_and_close(int fd, sm_bytes content)
         cause = wrote < 0 ? errno : 0;
         done += (size_t)wrote;
     }
-    cause = cause || fsync(fd) == 0 ? cause : errno;
+    if (!cause && (built_mode ? fchmod(fd, *built_mode) : fsync(fd)) != 0)
+        cause = errno;
     return close(fd) == 0 || cause ? cause : errno;
 }
 
-sm_status sm_replace_file(const char *path, sm_bytes content, sm_error *err)
+static sm_status replace(const char *path, sm_bytes content, const mode_t *built_mode,
+                         sm_error *err)
 {
     char target[PATH_MAX], folder[PATH_MAX], temporary[PATH_MAX + 64];
     SM_TRY(resolve(path, target, folder, err));
@@ -59,12 +61,22 @@ sm_status sm_replace_file(const char *path, sm_bytes content, sm_error *err)
     int fd = -1;
     for (int attempt = 0; fd < 0 && (!attempt || errno == EEXIST); attempt++) {
         sprintf(temporary, "%s/.stackmap-%d-%d", folder, getpid(), attempt);
-        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, built_mode ? 0600 : 0666);
     }
-    int cause = fd < 0 ? errno : write_and_close(fd, content);
+    int cause = fd < 0 ? errno : write_and_close(fd, content, built_mode);
     if (!cause && rename(temporary, target) != 0)
         cause = errno;
     if (cause && fd >= 0)
         unlink(temporary);
     return cause ? cannot_write(path, strerrordesc_np(cause), err) : SM_OK;
+}
+
+sm_status sm_replace_file(const char *path, sm_bytes content, sm_error *err)
+{
+    return replace(path, content, NULL, err);
+}
+
+sm_status sm_replace_built_file(const char *path, sm_bytes content, mode_t mode, sm_error *err)
+{
+    return replace(path, content, &mode, err);
 }

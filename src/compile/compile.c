@@ -15,7 +15,6 @@ typedef struct compiler {
     sm_source *source;
     sm_root_sorter sorter;
     sm_drafts drafts;
-    SM_VECTOR(uint32_t) first_functions; /* By blob, as sites number functions. */
 
     /* The last statepoint's, which the next one nearly always shares. */
     sm_draft *draft;
@@ -41,30 +40,30 @@ SM_INLINE sm_status choose_draft(compiler *self, sm_return_address address, sm_e
     return self->draft ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
-static sm_status note_site(compiler *self, const sm_record *record, bool is_statepoint,
+static sm_status note_site(compiler *self, const sm_record *record, const sm_statepoint *statepoint,
                            sm_error *err)
 {
     const sm_map_function *function = self->function;
-    const sm_blob *blob = sm_blob_of(&self->job->listed, function);
-    if (blob->size > SM_LARGEST_BLOB)
-        return SM_FAIL(err, SM_ERR_LIMIT, 0,
-                       "a blob with IDs, deopt values or patchpoints must be smaller than 16 GB");
-    sm_site_note note = {
+    sm_new_site site = {
         .key = (uint32_t)(function->address + record->instruction_offset - self->draft->base),
-        .function = self->first_functions.items[function->blob] + function->number_in_blob,
-        .record = (uint32_t)((record->data - blob->data) / SM_WORD),
-        .is_statepoint = is_statepoint,
+        .stack_size = function->stack_size,
+        .record = record,
+        .statepoint = statepoint,
+        .blob = sm_blob_of(&self->job->listed, function),
+        .is_lent = self->source->lends_sections,
+        .blob_number = function->blob,
     };
-    return SM_APPEND(&self->draft->sites, note) ? SM_OK : SM_OUT_OF_MEMORY(err);
+    return self->job->makes_no_tables ? SM_OK
+                                      : sm_site_draft_add(&self->draft->table.sites, &site, err);
 }
 
-static sm_status check_handlers(const sm_index_options *options, const sm_general_layout *layout,
-                                sm_error *err)
+sm_status sm_check_handlers(const sm_index_options *options, bool has_narrow_root, bool has_object,
+                            sm_error *err)
 {
-    if (!options->visit_narrow && sm_has_narrow_root(layout))
+    if (has_narrow_root && !options->visit_narrow)
         return SM_FAIL(err, SM_ERR_NO_HANDLER, 0,
                        "a root is 32 bits wide; set visit_narrow in sm_index_options");
-    if (layout->object_count && !options->visit_object)
+    if (has_object && !options->visit_object)
         return SM_FAIL(err, SM_ERR_NO_HANDLER, 0,
                        "an object on the stack is live; set visit_object in sm_index_options");
     return SM_OK;
@@ -129,8 +128,11 @@ static sm_status add_entry(compiler *self, sm_return_address address, uint32_t l
     uint32_t key = (uint32_t)(address.value - self->draft->base);
     size_t count = table->entries.count;
     self->draft->is_out_of_order |= count && key <= sm_entry_key(table->entries.items[count - 1]);
+    /* The function may start in the table before. */
+    uint32_t offset = (uint32_t)(address.value - self->function->address);
+    uint32_t function = key - (uint32_t)sm_min(sm_max(offset, 1), key) + 1;
     if (!SM_APPEND(&table->entries, (sm_entry)layout << 32 | key) ||
-        (!self->is_noted && !SM_APPEND(&table->functions, key)))
+        (!self->is_noted && !SM_APPEND(&table->functions, function)))
         return SM_OUT_OF_MEMORY(err);
     self->is_noted = true;
     return SM_OK;
@@ -150,7 +152,7 @@ static sm_status compile_record(compiler *self, const sm_record *record, sm_erro
     SM_TRY(choose_draft(self, site.address, err));
     SM_TRY(sm_classify(source->options, record, &is_statepoint, &parts, err));
     if (!is_statepoint)
-        return note_site(self, record, false, err);
+        return note_site(self, record, NULL, err);
 
     bool has_default_id = record->id == SM_DEFAULT_STATEPOINT_ID;
     sm_status status = sm_find_rule(&self->rules, site.address, &is_new_rule, err);
@@ -163,11 +165,12 @@ static sm_status compile_record(compiler *self, const sm_record *record, sm_erro
     uint32_t encoded;
     SM_TRY(sm_check_locations(source->arch, site.rule, site.stack_size, record, &parts, err));
     SM_TRY(sm_sort_roots(&self->sorter, &site, &layout, err));
-    SM_TRY(check_handlers(source->options, layout, err));
+    SM_TRY(
+        sm_check_handlers(source->options, sm_has_narrow_root(layout), layout->object_count, err));
     SM_TRY(give_rule(self, &site, is_new_rule, layout, err));
     SM_TRY(sm_encode_general(&self->draft->table.encoder, source->arch, layout, &encoded, err));
     if (!has_default_id || parts.deopt_count)
-        SM_TRY(note_site(self, record, true, err));
+        SM_TRY(note_site(self, record, &parts, err));
     if (self->job->observer)
         self->job->observer->accepted(self->job->observer, &site, layout);
     return add_entry(self, site.address, encoded, err);
@@ -220,12 +223,6 @@ static sm_status compile_all(compiler *self, sm_error *err)
 {
     sm_compilation *job = self->job;
     const sm_function_list *listed = &job->listed;
-    for (uint32_t i = 0, functions = 0; i < listed->blobs.count; i++) {
-        if (!SM_APPEND(&self->first_functions, functions))
-            return SM_OUT_OF_MEMORY(err);
-        functions += listed->blobs.items[i].function_count;
-    }
-
     sm_error refusal;
     for (size_t first = 0, count; first < listed->functions.count; first += count) {
         const sm_map_function *copies = &listed->functions.items[first];
@@ -243,9 +240,7 @@ static sm_status compile_all(compiler *self, sm_error *err)
         sm_error_set(&refusal, SM_ERR_CONFLICT, 0, "two statepoints have this return address");
         SM_TRY(refuse(job, job->failed_at - 1, &refusal, err));
     }
-    return job->observer
-               ? SM_OK
-               : sm_drafts_finish(&self->drafts, self->source, listed, &job->safepoints, err);
+    return job->makes_no_tables ? SM_OK : sm_drafts_finish(&self->drafts, job, err);
 }
 
 sm_status sm_compile(sm_compilation *compilation, sm_error *err)
@@ -257,7 +252,6 @@ sm_status sm_compile(sm_compilation *compilation, sm_error *err)
     sm_status status = compile_all(&self, err);
     sm_root_sorter_fini(&self.sorter);
     sm_drafts_fini(&self.drafts);
-    free(self.first_functions.items);
     return status;
 }
 

@@ -13,19 +13,25 @@ typedef struct sm_code_extent {
 
 typedef SM_VECTOR(sm_code_extent) sm_code_extents;
 
-/* Zero it and set `source`. The other two that the caller sets are optional. */
+/* Zero it and set `source`. The others that the caller sets are optional. */
 typedef struct sm_compilation {
     sm_source *source;
     sm_observer *observer;
     sm_code_extents *extents; /* Appended to. */
+    bool makes_no_tables;
+    size_t wanted_size; /* See sm_table_build(). 0 for any. */
 
-    /* Results. The sites point into the source's sections. */
+    /* Results. */
     sm_function_list listed;
     sm_safepoints safepoints;
     uint64_t failed_at; /* The code that a failure is about; 0 if it is about the map's bytes. */
 } sm_compilation;
 
 sm_status sm_compile(sm_compilation *compilation, sm_error *err);
+
+/* Refuses roots for which the options have no handler. */
+sm_status sm_check_handlers(const sm_index_options *options, bool has_narrow_root, bool has_object,
+                            sm_error *err);
 
 /* It also frees `safepoints`, so zero those if they were taken. */
 void sm_compilation_fini(sm_compilation *compilation);

@@ -11,6 +11,23 @@
 #include "compile/classify.h"
 #include "table/sites.h"
 
+static bool same_record(const sm_blob *blob_a, const sm_record *a, const sm_blob *blob_b,
+                        const sm_record *b)
+{
+    bool same = a->instruction_offset == b->instruction_offset && a->id == b->id &&
+                a->location_count == b->location_count && a->live_out_count == b->live_out_count;
+    for (uint32_t i = 0; same && i < a->location_count; i++) {
+        sm_location in_a = sm_resolved_location(blob_a, a, i);
+        sm_location in_b = sm_resolved_location(blob_b, b, i);
+        same = memcmp(&in_a, &in_b, sizeof in_a) == 0;
+    }
+    for (uint32_t i = 0; same && i < a->live_out_count; i++) {
+        sm_live_out in_a = sm_record_live_out(a, i), in_b = sm_record_live_out(b, i);
+        same = in_a.reg == in_b.reg && in_a.size == in_b.size;
+    }
+    return same;
+}
+
 static bool same_description(const sm_function_list *list, const sm_map_function *a,
                              const sm_map_function *b)
 {
@@ -18,8 +35,7 @@ static bool same_description(const sm_function_list *list, const sm_map_function
         return false;
     sm_record_iterator in_a = sm_records_of(list, a), in_b = sm_records_of(list, b);
     do {
-        if (in_a.record.instruction_offset != in_b.record.instruction_offset ||
-            !sm_records_agree(sm_blob_of(list, a), &in_a.record, sm_blob_of(list, b), &in_b.record))
+        if (!same_record(sm_blob_of(list, a), &in_a.record, sm_blob_of(list, b), &in_b.record))
             return false;
     } while (sm_next_record(&in_a) && sm_next_record(&in_b));
     return true;

@@ -26,18 +26,8 @@ static int by_key(const void *a, const void *b)
     return SM_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
-static int by_site(const void *left, const void *right)
-{
-    const sm_site_note *a = left, *b = right;
-    if (a->key != b->key)
-        return SM_COMPARE(a->key, b->key);
-    return a->function != b->function ? SM_COMPARE(a->function, b->function)
-                                      : SM_COMPARE(a->record, b->record);
-}
-
 uint32_t sm_draft_sort(sm_draft *draft)
 {
-    SM_SORT(&draft->sites, by_site);
     if (!draft->is_out_of_order)
         return 0;
     SM_SORT(&draft->table.functions, by_key);
@@ -55,53 +45,39 @@ uint32_t sm_draft_sort(sm_draft *draft)
     return repeated;
 }
 
-static sm_status keep_blobs(const sm_function_list *listed, sm_site_blobs *blobs, sm_error *err)
+static sm_status borrow_blobs(const sm_function_list *listed, sm_lent_blobs *lent, sm_error *err)
 {
-    if (!(blobs->items = malloc(listed->blobs.count * sizeof *blobs->items)))
+    size_t size = listed->blobs.count * sizeof *lent->items;
+    if (!(lent->items = malloc(size)))
         return SM_OUT_OF_MEMORY(err);
-    for (uint32_t functions = 0; blobs->count < listed->blobs.count; blobs->count++) {
-        const sm_blob *blob = &listed->blobs.items[blobs->count];
-        blobs->items[blobs->count] = (sm_site_blob){*blob, functions, blobs->words};
-        functions += blob->function_count;
-        blobs->words += blob->size / SM_WORD;
-    }
+    memcpy(lent->items, listed->blobs.items, size);
+    lent->count = listed->blobs.count;
     return SM_OK;
 }
 
-static sm_status finish(sm_draft *draft, const sm_source *source, sm_part *part, sm_error *err)
+sm_status sm_drafts_finish(sm_drafts *drafts, sm_compilation *job, sm_error *err)
 {
-    SM_TRY(sm_table_build(&draft->table, source->is_linked, &part->table, err));
-    part->view = sm_table_view_at(part->table, draft->base);
-    if (!draft->sites.count)
-        return SM_OK;
-    sm_site_note *exact = realloc(draft->sites.items, draft->sites.count * sizeof *exact);
-    if (!exact)
-        return SM_OUT_OF_MEMORY(err);
-    part->sites = (sm_site_list){exact, draft->sites.count};
-    draft->sites.items = NULL;
-    return SM_OK;
-}
-
-sm_status sm_drafts_finish(sm_drafts *drafts, const sm_source *source,
-                           const sm_function_list *listed, sm_safepoints *made, sm_error *err)
-{
+    sm_safepoints *made = &job->safepoints;
     if (drafts->count && !(made->parts = calloc(drafts->count, sizeof *made->parts)))
         return SM_OUT_OF_MEMORY(err);
     for (size_t i = 0; i < drafts->count; i++) {
-        sm_part *part = &made->parts[made->part_count++];
-        SM_TRY(finish(&drafts->items[i], source, part, err));
-        made->count += part->table->safepoint_count;
-        made->layout_count += part->table->layout_count;
-        made->site_count += part->sites.count;
+        sm_table *table;
+        sm_status status = sm_table_build(
+            &drafts->items[i].table, job->wanted_size ? job->wanted_size : SIZE_MAX, &table, err);
+        if (status != SM_OK) {
+            free(table);
+            return status;
+        }
+        SM_TRY(sm_safepoints_add_part(made, table, drafts->items[i].base, err));
     }
-    return made->site_count ? keep_blobs(listed, &made->blobs, err) : SM_OK;
+    return made->site_count && job->source->lends_sections
+               ? borrow_blobs(&job->listed, &made->lent, err)
+               : SM_OK;
 }
 
 void sm_drafts_fini(sm_drafts *drafts)
 {
-    for (size_t i = 0; i < drafts->count; i++) {
+    for (size_t i = 0; i < drafts->count; i++)
         sm_table_draft_fini(&drafts->items[i].table);
-        free(drafts->items[i].sites.items);
-    }
     free(drafts->items);
 }

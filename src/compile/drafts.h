@@ -1,16 +1,14 @@
-/* A module's tables and sites while they are being gathered. */
+/* A module's tables while they are being gathered. */
 #ifndef SM_COMPILE_DRAFTS_H
 #define SM_COMPILE_DRAFTS_H
 
-#include "compile/functions.h"
+#include "compile/compile.h"
 #include "table/build.h"
-#include "table/safepoints.h"
 
 /* What becomes one part. */
 typedef struct sm_draft {
     uint64_t base;
     sm_table_draft table;
-    SM_VECTOR(sm_site_note) sites;
     bool is_out_of_order;
 } sm_draft;
 
@@ -22,9 +20,8 @@ sm_draft *sm_draft_for(sm_drafts *drafts, const sm_source *source, sm_return_add
 /* Sorts the draft, and keeps each key once. Returns a key that it had twice, or 0. */
 uint32_t sm_draft_sort(sm_draft *draft);
 
-/* Takes the sorted drafts' sites. */
-sm_status sm_drafts_finish(sm_drafts *drafts, const sm_source *source,
-                           const sm_function_list *listed, sm_safepoints *made, sm_error *err);
+/* Makes the compilation's `safepoints` from the sorted drafts. */
+sm_status sm_drafts_finish(sm_drafts *drafts, sm_compilation *job, sm_error *err);
 
 void sm_drafts_fini(sm_drafts *drafts);
 

@@ -39,7 +39,8 @@ typedef struct sm_source {
     size_t section_count;
     sm_byte_order order;
     uint64_t origin;     /* Tables count their keys from here: a loaded object's bias, or else 0. */
-    bool is_linked;      /* It is a whole linked object, whose tables scans will use as they are. */
+    bool is_linked;      /* It is a whole linked object. */
+    bool lends_sections; /* They stay in memory as long as the tables do. */
     bool check_calls;    /* Each return address must follow a call. */
     bool may_lack_code;  /* Where the code cannot be read, the checks of it are left out. */
     uint64_t *work_left; /* May be NULL. See sm_rule_reader. */
@@ -64,7 +65,7 @@ typedef struct sm_call_site {
     const sm_rule *rule;
 } sm_call_site;
 
-/* For `smdump --check`, which wants every fault and not a table. */
+/* For `smdump --check`, which wants every fault. */
 typedef struct sm_observer {
     void (*accepted)(struct sm_observer *self, const sm_call_site *site,
                      const sm_general_layout *layout);

@@ -13,6 +13,7 @@ enum {
     SM_LIVE_OUT_HEAD_SIZE = 4,
     SM_LIVE_OUT_SIZE = 4,
     SM_SMALLEST_RECORD = 24,
+    SM_LEADING_CONSTANTS = 3, /* A statepoint's, before its deopt values. */
 };
 
 static inline size_t sm_function_entry_size(unsigned version)

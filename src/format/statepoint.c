@@ -5,7 +5,6 @@
 #include "format/layout.h"
 
 enum {
-    LEADING_CONSTANTS = 3,
     LARGEST_CONVENTION = 1023,
     KNOWN_FLAGS = 3,
 };
@@ -13,12 +12,12 @@ enum {
 bool sm_record_as_statepoint(const sm_record *record, sm_statepoint *statepoint)
 {
     uint32_t count = record->location_count;
-    if (count < LEADING_CONSTANTS || record->live_out_count)
+    if (count < SM_LEADING_CONSTANTS || record->live_out_count)
         return false;
 
-    const int64_t largest[] = {LARGEST_CONVENTION, KNOWN_FLAGS, count - LEADING_CONSTANTS};
-    uint32_t leading[LEADING_CONSTANTS];
-    for (size_t i = 0; i < LEADING_CONSTANTS; i++) {
+    const int64_t largest[] = {LARGEST_CONVENTION, KNOWN_FLAGS, count - SM_LEADING_CONSTANTS};
+    uint32_t leading[SM_LEADING_CONSTANTS];
+    for (size_t i = 0; i < SM_LEADING_CONSTANTS; i++) {
         sm_location location = sm_location_at(record, i);
         if (location.kind != SM_LOCATION_CONSTANT || location.value < 0 ||
             location.value > largest[i])
@@ -27,7 +26,7 @@ bool sm_record_as_statepoint(const sm_record *record, sm_statepoint *statepoint)
     }
 
     /* Neither pairs nor objects are counted, and two objects look like a pair. */
-    uint32_t first_pair = LEADING_CONSTANTS + leading[2];
+    uint32_t first_pair = SM_LEADING_CONSTANTS + leading[2];
     uint32_t first_object = count;
     while (first_object > first_pair &&
            sm_location_at(record, first_object - 1).kind == SM_LOCATION_DIRECT)
@@ -40,7 +39,7 @@ bool sm_record_as_statepoint(const sm_record *record, sm_statepoint *statepoint)
     *statepoint = (sm_statepoint){
         .calling_convention = leading[0],
         .flags = leading[1],
-        .first_deopt = LEADING_CONSTANTS,
+        .first_deopt = SM_LEADING_CONSTANTS,
         .deopt_count = leading[2],
         .first_pair = first_pair,
         .pair_count = (first_object - first_pair) / 2,

@@ -74,14 +74,13 @@ static sm_status make_ranges(addition *add, sm_error *err)
     return SM_OK;
 }
 
-/* The caller may free its map, so whatever is needed of it is copied. */
+/* The caller may free its map, and a debugger will want it. */
 static sm_status copy_map(addition *add, sm_error *err)
 {
-    sm_safepoints *safepoints = &add->added->module.safepoints;
     const sm_function_list *listed = &add->compilation.listed;
     SM_TRY(sm_pack_map(listed->blobs.items, listed->blobs.count, &add->added->packed_map, err));
     add->added->module.retiree.bytes += add->added->packed_map.size;
-    return sm_safepoints_copy_sites(safepoints, err);
+    return SM_OK;
 }
 
 /* The loaded object that holds any of the module's code, or NULL. */
@@ -102,7 +101,7 @@ static sm_status give_counters(addition *add, const sm_module *around, sm_error 
     sm_counted_file file = {.name = module->name};
     sm_bytes id = around ? ((const sm_loaded_module *)around)->build_id : (sm_bytes){0};
     if (id.size)
-        file = (sm_counted_file){around->name, around->bias, id, true};
+        file = (sm_counted_file){around->name, around->bias, id, true, NULL};
     return sm_recorder_give_counters(add->index->recorder, &file, &add->compilation.listed,
                                      &module->safepoints, &module->counted, err);
 }

@@ -2,7 +2,6 @@
 #include "index/index.h"
 
 #include "base/options.h"
-#include "table/build.h"
 
 sm_index *sm_index_allocate(const sm_arch *arch, const sm_index_options *options)
 {
@@ -24,20 +23,6 @@ void sm_index_free(sm_index *index)
     free(index);
 }
 
-static sm_scan_table *scan_table_for(const sm_part *part)
-{
-    const sm_table *own = part->table;
-    sm_scan_table *table =
-        sm_scan_table_create(part->view, own->safepoint_count <= SM_MOST_SPARSE_ENTRIES,
-                             part->view.base + own->first_key, part->view.base + own->last_key + 1);
-    if (table) {
-        table->first_key = own->first_key;
-        table->last_key = own->last_key;
-        table->count = own->safepoint_count;
-    }
-    return table;
-}
-
 sm_status sm_index_publish_loaded(sm_index *index, sm_module *module, sm_error *err)
 {
     /* They are all made first, as no scan may see one whose module is then given up. */
@@ -47,7 +32,7 @@ sm_status sm_index_publish_loaded(sm_index *index, sm_module *module, sm_error *
     for (size_t i = 0; is_whole && i < safepoints->part_count; i++) {
         if (!safepoints->parts[i].table->safepoint_count)
             continue;
-        sm_scan_table *table = scan_table_for(&safepoints->parts[i]);
+        sm_scan_table *table = sm_scan_table_for(&safepoints->parts[i]);
         is_whole = table;
         if (table) {
             table->retiree.next = made;
@@ -62,7 +47,7 @@ sm_status sm_index_publish_loaded(sm_index *index, sm_module *module, sm_error *
             sm_scan_table_publish(&index->tables, &index->registry.epoch,
                                   SM_CONTAINER(made, sm_scan_table, retiree), NULL);
         else
-            sm_scan_table_destroy(made);
+            made->destroy(made);
     }
     return is_whole ? SM_OK : SM_OUT_OF_MEMORY(err);
 }

@@ -33,8 +33,8 @@ static uint64_t *place_of_roots(const sm_found_safepoint *found)
 {
     const sm_part *part = found->part;
     size_t slot = sm_table_slot_of(&part->view, sm_entry_key(found->entry));
-    size_t word = sm_table_array_starts(part->table)[slot / SM_BUCKET_SLOTS];
-    for (size_t earlier = slot - slot % SM_BUCKET_SLOTS; earlier < slot; earlier++)
+    size_t word = sm_table_array_starts(part->table)[slot / SM_SLOTS_AN_ARRAY_START];
+    for (size_t earlier = slot - slot % SM_SLOTS_AN_ARRAY_START; earlier < slot; earlier++)
         word +=
             sm_layout_array_words(part->view.layouts, sm_load_entry(&part->view.slots[earlier]));
     return found->module->safepoints.arrays.words + part->first_array_word + word;
@@ -57,49 +57,55 @@ static void describe_roots(const sm_found_safepoint *found, const sm_layout *lay
                          i + 1 < layout->derived_count ? sm_layout_base_of(layout, i + 1) : 0);
 }
 
-static uint32_t live_out_bits(const sm_record *record, uint32_t index)
+static uint32_t next_live_out_bits(sm_site_values *values)
 {
-    sm_live_out live =
-        index < record->live_out_count ? sm_record_live_out(record, index) : (sm_live_out){0};
+    sm_live_out live = sm_next_site_live_out(values);
     return (uint32_t)live.size << 16 | live.reg;
 }
 
-/* A loaded object's records are read from its map, which goes when the object is closed. */
-static bool read_site(const sm_module *module, const sm_part *part, sm_site_note note,
+/* False if its values are in a lent map, and that has gone with its library. */
+static bool read_site(const sm_module *module, const sm_part *part, const sm_site_record *from,
                       sm_site *site)
 {
     const sm_safepoints *all = &module->safepoints;
-    uint64_t address = part->view.base + note.key;
-    sm_site_record from;
-    if (!sm_is_still_loaded(module->mark, module->ranges->start) ||
-        !sm_site_read(&all->blobs, note, &from))
+    uint64_t address = part->view.base + from->key;
+    sm_site_values values;
+    if ((all->lent.count && from->values.size &&
+         !sm_is_still_loaded(module->mark, module->ranges->start)) ||
+        !sm_open_site_values(&values, all->lent, from))
         return false;
 
-    uint64_t *place = all->arrays.words + 2 * from.word;
     *site = (sm_site){
-        .id = from.record.id,
+        .id = from->id,
         .address = (uintptr_t)address,
-        .function = (uintptr_t)(address - from.record.instruction_offset),
-        .stack_size = from.stack_size,
-        .locations = from.location_count ? (const sm_location *)place : NULL,
-        .location_count = (uint16_t)from.location_count,
-        .live_out_count = from.record.live_out_count,
-        .is_statepoint = note.is_statepoint,
+        .function = (uintptr_t)(address - from->instruction_offset),
+        .stack_size = from->stack_size,
+        .location_count = (uint16_t)from->location_count,
+        .live_out_count = (uint16_t)from->live_out_count,
+        .is_statepoint = from->is_statepoint,
     };
-    for (uint32_t i = 0; i < from.location_count; i++)
-        place = put_location(
-            place, sm_resolved_location(from.blob, &from.record, from.first_location + i));
+    if (!from->values.size)
+        return true;
+    uint64_t *place = all->arrays.words + part->first_array_word + part->table->root_array_words +
+                      from->array_word;
+    site->locations = site->location_count ? (const sm_location *)place : NULL;
+    for (uint32_t i = 0; i < site->location_count; i++)
+        place = put_location(place, sm_next_site_location(&values));
     site->live_outs = site->live_out_count ? (const sm_live_out *)place : NULL;
-    for (uint32_t i = 0; i < site->live_out_count; i += 2)
-        place = put_pair(place, live_out_bits(&from.record, i), live_out_bits(&from.record, i + 1));
+    for (uint32_t i = 0; i < site->live_out_count; i += 2) {
+        uint32_t first = next_live_out_bits(&values);
+        place =
+            put_pair(place, first, i + 1 < site->live_out_count ? next_live_out_bits(&values) : 0);
+    }
     return true;
 }
 
 bool sm_describe_safepoint(const sm_found_safepoint *found, sm_safepoint *safepoint)
 {
     sm_site site = {.id = SM_DEFAULT_STATEPOINT_ID};
-    const sm_site_note *note = sm_sites_statepoint(found->part->sites, sm_entry_key(found->entry));
-    if (note && !read_site(found->module, found->part, *note, &site))
+    sm_site_record record;
+    if (sm_sites_statepoint(found->part->sites, sm_entry_key(found->entry), &record) &&
+        !read_site(found->module, found->part, &record, &site))
         return false;
 
     const sm_arch *arch = SM_NATIVE_ARCH;
@@ -156,11 +162,11 @@ typedef struct site_results {
 } site_results;
 
 static void report(site_results *results, const sm_module *module, const sm_part *part,
-                   sm_site_note note)
+                   const sm_site_record *record)
 {
     sm_site site;
-    if (!read_site(module, part, note, &site) ||
-        (site.is_statepoint && site.id == SM_DEFAULT_STATEPOINT_ID))
+    if ((record->is_statepoint && record->id == SM_DEFAULT_STATEPOINT_ID) ||
+        !read_site(module, part, record, &site))
         return;
     /* A module's records at one address are given in order of ID. */
     size_t at = results->count++;
@@ -181,10 +187,8 @@ static void find_at(const sm_module *module, uint64_t address, site_results *res
         return;
     results->module_start = results->count;
     uint64_t key = address - part->view.base;
-    const sm_site_note *end = part->sites.items + part->sites.count;
-    for (const sm_site_note *note = sm_sites_from(part->sites, key); note < end && note->key == key;
-         note++)
-        report(results, module, part, *note);
+    for (sm_site_iterator near = sm_sites_near(part->sites, key); sm_next_site_at(&near, key);)
+        report(results, module, part, &near.site);
 }
 
 size_t sm_index_sites_at(sm_index *index, uintptr_t address, sm_site *sites, size_t capacity)
@@ -211,13 +215,13 @@ typedef struct id_search {
 static void find_id(id_search *search, sm_module *module)
 {
     sm_safepoints *all = &module->safepoints;
-    if (!all->site_count || !sm_is_still_loaded(module->mark, module->ranges->start))
+    if (!all->site_count)
         return;
     search->results.module_start = search->results.count;
     for (sm_part *part = all->parts; part < all->parts + all->part_count; part++) {
-        sm_id_search sites = sm_search_ids(&all->blobs, part, search->id);
-        for (sm_site_note note; sm_next_with_id(&sites, &note);)
-            report(&search->results, module, part, note);
+        sm_id_search sites = sm_search_ids(part, search->id);
+        for (sm_site_record site; sm_next_with_id(&sites, &site);)
+            report(&search->results, module, part, &site);
     }
 }
 

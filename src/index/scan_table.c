@@ -1,6 +1,7 @@
 #include "index/scan_table.h"
 
 #include "os/memory.h"
+#include "table/build.h"
 
 #include <stdlib.h>
 
@@ -21,6 +22,54 @@ sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t
     table->sparse_shift = is_sparse ? 32 - (uint32_t)__builtin_ctzll(slots) : 0;
     table->retiree = (sm_retiree){.destroy = sm_scan_table_destroy, .bytes = cache_at + cache_size};
     table->node = (sm_range_node){start, end, NULL};
+    return table;
+}
+
+static void destroy_with_buckets(sm_retiree *table)
+{
+    free(SM_CONTAINER(table, sm_scan_table, retiree)->view.slots);
+    sm_scan_table_destroy(table);
+}
+
+/* Gives the view sparse buckets with the same entries. False when out of memory. */
+static bool spread(sm_table_view *view, size_t count)
+{
+    sm_table_view dense = *view;
+    view->bucket_count = sm_buckets_for_scans(count);
+    size_t size = sm_table_slot_count(view) * sizeof(sm_entry);
+    if (!(view->slots = sm_allocate_for_scans(size)))
+        return false;
+    memset(view->slots, 0, size);
+    for (size_t slot = 0; count && slot < sm_table_slot_count(&dense); slot++) {
+        sm_entry entry = sm_load_entry(&dense.slots[slot]);
+        count -= entry != 0;
+        if (entry)
+            sm_table_insert(view, entry);
+    }
+    return true;
+}
+
+sm_scan_table *sm_scan_table_for(const sm_part *part)
+{
+    const sm_table *own = part->table;
+    sm_table_view view = part->view;
+    bool is_sparse = own->safepoint_count <= SM_MOST_SPARSE_ENTRIES;
+    if (is_sparse && !spread(&view, own->safepoint_count))
+        return NULL;
+    sm_scan_table *table = sm_scan_table_create(view, is_sparse, view.base + own->first_key,
+                                                view.base + own->last_key + 1);
+    if (!table) {
+        if (is_sparse)
+            free(view.slots);
+        return NULL;
+    }
+    table->first_key = own->first_key;
+    table->last_key = own->last_key;
+    table->count = own->safepoint_count;
+    if (is_sparse) {
+        table->retiree.destroy = destroy_with_buckets;
+        table->retiree.bytes += sm_table_slot_count(&view) * sizeof(sm_entry);
+    }
     return table;
 }
 

@@ -12,7 +12,7 @@
 
 #include "registry/epoch.h"
 #include "registry/range_map.h"
-#include "table/table.h"
+#include "table/safepoints.h"
 
 #define SM_CACHE_BITS 9
 #define SM_CACHE_ENTRIES (1U << SM_CACHE_BITS)
@@ -58,6 +58,11 @@ static inline sm_scan_table *sm_scan_table_at(sm_range_map *map, sm_return_addre
 /* For the return addresses in [start, end). NULL when out of memory. */
 sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t start,
                                     uint64_t end);
+
+/* For a loaded object's table, which has a safepoint. A small one gets sparse buckets of its own.
+ */
+sm_scan_table *sm_scan_table_for(const sm_part *part);
+
 void sm_scan_table_destroy(sm_retiree *table);
 
 /* With `old`, the new table takes its place. */

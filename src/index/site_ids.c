@@ -1,56 +1,54 @@
 #include "index/site_ids.h"
 
-static uint64_t id_of(const sm_id_search *search, size_t number)
+typedef struct sm_site_id {
+    uint64_t id;
+    size_t number;
+} sm_site_id;
+
+static int by_id(const void *left, const void *right)
 {
-    return sm_site_id(search->blobs, search->sites.items[number]);
+    const sm_site_id *a = left, *b = right;
+    return a->id != b->id ? SM_COMPARE(a->id, b->id) : SM_COMPARE(a->number, b->number);
 }
 
-static int by_id(const void *left, const void *right, void *search)
+static const sm_site_id *order_by_id(sm_part *part)
 {
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    uint64_t id_a = id_of(search, a), id_b = id_of(search, b);
-    return id_a != id_b ? SM_COMPARE(id_a, id_b) : SM_COMPARE(a, b);
-}
-
-static const uint32_t *order_by_id(sm_id_search *search, sm_part *part)
-{
-    uint32_t *known = atomic_load(&part->sites_by_id);
-    uint32_t *made = known || !part->sites.count ? NULL : malloc(part->sites.count * sizeof *made);
+    size_t count = part->sites.count;
+    sm_site_id *known = atomic_load(&part->sites_by_id);
+    sm_site_id *made = known || !count ? NULL : malloc(count * sizeof *made);
     if (!made)
         return known;
-    for (uint32_t i = 0; i < part->sites.count; i++)
-        made[i] = i;
-    qsort_r(made, part->sites.count, sizeof *made, by_id, search);
+    sm_site_iterator sites = sm_sites_from_number(part->sites, 0);
+    for (size_t i = 0; i < count; i++) {
+        sm_next_site(&sites);
+        made[i] = (sm_site_id){sites.site.id, i};
+    }
+    sm_sort(made, count, sizeof *made, by_id);
     if (atomic_compare_exchange_strong(&part->sites_by_id, &known, made))
         return made;
     free(made);
     return known;
 }
 
-static int after_id(const void *key, const void *number)
+sm_id_search sm_search_ids(sm_part *part, uint64_t id)
 {
-    const sm_id_search *search = key;
-    return SM_COMPARE(search->id, id_of(search, *(const uint32_t *)number));
-}
-
-sm_id_search sm_search_ids(const sm_site_blobs *blobs, sm_part *part, uint64_t id)
-{
-    sm_id_search search = {blobs, part->sites, NULL, id, 0};
-    search.order = order_by_id(&search, part);
+    sm_id_search search = {part->sites, order_by_id(part), id, 0};
     if (search.order)
-        search.next = sm_lower_bound(&search, search.order, part->sites.count, sizeof *search.order,
-                                     after_id);
+        search.next = sm_lower_bound(&(sm_site_id){id, 0}, search.order, part->sites.count,
+                                     sizeof *search.order, by_id);
     return search;
 }
 
-bool sm_next_with_id(sm_id_search *search, sm_site_note *note)
+bool sm_next_with_id(sm_id_search *search, sm_site_record *site)
 {
     while (search->next < search->sites.count) {
-        size_t number = search->order ? search->order[search->next] : search->next;
+        size_t number = search->order ? search->order[search->next].number : search->next;
         search->next++;
-        *note = search->sites.items[number];
-        if (id_of(search, number) == search->id)
+        sm_site_iterator sites = sm_sites_from_number(search->sites, number);
+        if (sm_next_site(&sites) && sites.site.id == search->id) {
+            *site = sites.site;
             return true;
+        }
         if (search->order)
             break;
     }

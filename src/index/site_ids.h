@@ -5,17 +5,17 @@
 #include "table/safepoints.h"
 
 typedef struct sm_id_search {
-    const sm_site_blobs *blobs;
     sm_site_list sites;
-    const uint32_t *order; /* NULL if there was no memory for it; then every site is tried. */
+    /* NULL if there was no memory for it; then every site is tried. */
+    const struct sm_site_id *order;
     uint64_t id;
     size_t next;
 } sm_id_search;
 
 /* Any number of threads may search at once. */
-sm_id_search sm_search_ids(const sm_site_blobs *blobs, sm_part *part, uint64_t id);
+sm_id_search sm_search_ids(sm_part *part, uint64_t id);
 
 /* Gives the sites in order of address. */
-bool sm_next_with_id(sm_id_search *search, sm_site_note *note);
+bool sm_next_with_id(sm_id_search *search, sm_site_record *site);
 
 #endif

@@ -1,6 +1,7 @@
 /* Makes an index agree with the objects that are loaded. */
 #include "index/index.h"
 #include "index/loaded_module.h"
+#include "index/prebuilt_module.h"
 #include "index/window.h"
 
 typedef struct sync_pass {
@@ -67,6 +68,23 @@ static sm_status read_sections(const sm_index *index, const sm_loaded_object *ob
     return status;
 }
 
+/* The module's safepoints came from one of `listed` and `prebuilt`. */
+static sm_status make_ready(sm_index *index, const sm_loaded_object *object,
+                            sm_loaded_module *loaded, const sm_function_list *listed,
+                            const sm_prebuilt *prebuilt, sm_error *err)
+{
+    sm_module *module = &loaded->module;
+    sm_status status = sm_registry_check(&index->registry, module, err);
+    loaded->is_worth_retrying = status != SM_OK;
+    SM_TRY(status);
+    SM_TRY(sm_safepoints_reserve_arrays(&module->safepoints, err));
+    if (!index->recorder || !module->safepoints.count)
+        return SM_OK;
+    sm_counted_file file = {object->name, object->bias, object->build_id, true, prebuilt};
+    return sm_recorder_give_counters(index->recorder, &file, listed, &module->safepoints,
+                                     &module->counted, err);
+}
+
 static sm_status compile_maps(sm_index *index, const sm_loaded_object *object,
                               sm_loaded_module *loaded, sm_error *err)
 {
@@ -77,6 +95,7 @@ static sm_status compile_maps(sm_index *index, const sm_loaded_object *object,
                            .section_count = loaded->map_count,
                            .origin = object->bias,
                            .is_linked = true,
+                           .lends_sections = true,
                            .check_calls = object->is_code_readable,
                            .resolve = resolve,
                            .find_function = find_function},
@@ -84,17 +103,25 @@ static sm_status compile_maps(sm_index *index, const sm_loaded_object *object,
                           module};
     sm_compilation compilation = {.source = &from.source};
     sm_status status = sm_module_compile(module, &compilation, err);
-    if (status == SM_OK) {
-        status = sm_registry_check(&index->registry, module, err);
-        loaded->is_worth_retrying = status != SM_OK;
-    }
     if (status == SM_OK)
-        status = sm_safepoints_reserve_arrays(&module->safepoints, err);
-    sm_counted_file file = {object->name, object->bias, object->build_id, true};
-    if (status == SM_OK && index->recorder && module->safepoints.count)
-        status = sm_recorder_give_counters(index->recorder, &file, &compilation.listed,
-                                           &module->safepoints, &module->counted, err);
+        status = make_ready(index, object, loaded, &compilation.listed, NULL, err);
     sm_compilation_fini(&compilation);
+    return status;
+}
+
+static sm_status find_safepoints(sm_index *index, const sm_loaded_object *object,
+                                 sm_loaded_module *loaded, sm_error *err)
+{
+    if (!object->has_room) {
+        SM_TRY(read_sections(index, object, loaded, err));
+        return compile_maps(index, object, loaded, err);
+    }
+    const sm_prebuilt *prebuilt;
+    loaded->identity = sm_loaded_identity(object, NULL, 0);
+    sm_status status = sm_use_prebuilt_index(index, object, &loaded->module, &prebuilt, err);
+    if (status == SM_OK)
+        return make_ready(index, object, loaded, NULL, prebuilt, err);
+    sm_error_prefix(err, "%s: ", object->name);
     return status;
 }
 
@@ -114,8 +141,7 @@ static sm_status install(sm_index *index, const sm_loaded_object *object, sm_loa
     }
 
     sm_error problem;
-    if (read_sections(index, object, loaded, &problem) != SM_OK ||
-        compile_maps(index, object, loaded, &problem) != SM_OK)
+    if (find_safepoints(index, object, loaded, &problem) != SM_OK)
         SM_TRY(sm_module_refuse(module, &problem, err));
     return sm_index_publish_loaded(index, module, err);
 }
@@ -217,7 +243,7 @@ static sm_status explain_empty_index(const sm_index *index, sm_error *err)
     if (index->options.flags & SM_INDEX_NO_FILES)
         return SM_FAIL(err, SM_ERR_NO_MAP, 0,
                        "no statepoint has been added, and with SM_INDEX_NO_FILES a sync finds "
-                       "none; add the maps first");
+                       "only a prebuilt index; add the maps first");
     const sm_module *module;
     TAILQ_FOREACH (module, &index->registry.loaded_modules, link) {
         if (module->problem)

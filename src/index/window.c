@@ -134,7 +134,7 @@ static sm_scan_table *lay_out(sm_window *window, uint64_t base, const sm_entry *
     bool is_sparse = window->planned <= SM_MOST_SPARSE_ENTRIES;
     sm_table_view view = {base,
                           NULL,
-                          sm_buckets_for(window->planned, true),
+                          sm_buckets_for_scans(window->planned),
                           SM_FIRST_MULTIPLIER,
                           (const sm_call_rule *)window->encoder.rules.bytes.items,
                           window->encoder.layouts.bytes.items};

@@ -1,135 +1,63 @@
 /* Runs registration's own checks over a file, and adds those that it cannot make. */
 #include "base/options.h"
 #include "compile/copies.h"
-#include "compile/frame_checks.h"
 #include "compile/roots.h"
+#include "index/index.h"
 #include "inspect/elf_module.h"
+#include "inspect/findings.h"
 
-enum {
-    TAIL_CONVENTION = 18,
-    SWIFT_TAIL_CONVENTION = 20
-};
-
-typedef struct checker {
+typedef struct file_check {
     sm_observer observer;
+    sm_checker checker;
     sm_elf_module file;
-    sm_finding_fn *report;
-    void *data;
-    uint64_t last_tail_caller;
-    bool has_unrewritten, has_custom_id, has_narrow, has_object;
-} checker;
+    sm_safepoints stored; /* Of a prebuilt index. */
+} file_check;
 
-static void report_object(const checker *check, const char *code, bool is_error,
-                          const char *message)
-{
-    check->report(&(sm_finding){.code = code, .message = message, .is_error = is_error},
-                  check->data);
-}
-
-static void report_function(const checker *check, const char *code, bool is_error,
-                            uint64_t function, uint64_t address, const char *message)
-{
-    check->report(&(sm_finding){code, message, function, address, true, is_error}, check->data);
-}
-
-/* An option of the whole index settles these, so one function stands for all. */
-static void warn_once(const checker *check, bool *has_warned, const char *code, uint64_t function,
-                      uint64_t address, const char *message)
-{
-    if (!*has_warned)
-        report_function(check, code, false, function, address, message);
-    *has_warned = true;
-}
-
-static void check_linking(const checker *check)
-{
-    const sm_object *object = check->file.object;
-    if (!object->maps.count && !object->info.is_relocatable)
-        report_object(
-            check, "no-map", true,
-            object->info.kind == SM_OBJECT_MACH_O
-                ? "there is no stack map; if the code has statepoints, -dead_strip drops it "
-                  "unless each module has the assembly `.no_dead_strip __LLVM_StackMaps`"
-                : "there is no stack map; " SM_NO_MAP_CAUSES
-                  ", and stripping the section headers hides it");
-    if (object->info.kind != SM_OBJECT_ELF || !object->maps.count)
-        return;
-
-    const sm_elf *elf = &object->elf.header;
-    uint64_t flags = UINT64_MAX;
-    for (size_t i = 0; i < object->maps.count; i++)
-        flags &= object->sections.items[object->map_sections.items[i]].flags;
-    if (elf->type == ET_REL && (~flags & (SHF_WRITE | SHF_GNU_RETAIN) || !elf->os_abi))
-        report_object(check, "needs-smprep", true,
-                      "--gc-sections would drop this object's map, and a PIE would need text "
-                      "relocations for it; run smprep on the object");
-    else if (!(flags & SHF_ALLOC))
-        report_object(check, "no-map", true,
-                      "the map is not loaded; link it as an allocated section");
-    else if (!(flags & SHF_WRITE) && object->elf.has_text_relocations)
-        report_object(check, "text-relocations", true,
-                      "the map is read-only and needs text relocations, which hardened systems "
-                      "refuse; run smprep on the objects before linking");
-    else if (!(flags & SHF_WRITE) && elf->type == ET_DYN)
-        report_object(check, "text-relocations", true,
-                      "the map is read-only in a position-independent file, so its addresses are "
-                      "never relocated; run smprep on the objects before linking");
-}
-
-static void note_refusal(sm_observer *observer, uint64_t function, uint64_t address,
+static void pass_refusal(sm_observer *observer, uint64_t function, uint64_t address,
                          const sm_error *refusal)
 {
-    static const char *const codes[] = {
-        [SM_ERR_MALFORMED] = "malformed",         [SM_ERR_AMBIGUOUS] = "ambiguous",
-        [SM_ERR_CONFLICT] = "conflict",           [SM_ERR_NO_UNWIND] = "no-unwind",
-        [SM_ERR_LOST_REGISTER] = "lost-register",
-    };
-    const char *code = refusal->status < SM_COUNT(codes) ? codes[refusal->status] : NULL;
-    report_function((checker *)observer, code ? code : "unsupported", true, function, address,
-                    refusal->message);
+    sm_observer *checker = &((file_check *)observer)->checker.observer;
+    checker->refused(checker, function, address, refusal);
 }
 
-static void note_statepoint(sm_observer *observer, const sm_call_site *site,
+/* The map was rebuilt from the index, so only the rule and the frame's size are new. */
+static bool matches_stored(const file_check *check, const sm_call_site *site,
+                           const sm_general_layout *layout)
+{
+    const sm_table_view *view = &check->stored.parts->view;
+    sm_entry entry = sm_table_find(view, site->address);
+    if (!entry)
+        return false;
+    sm_layout stored;
+    sm_rule rule;
+    sm_layout_read(&stored, check->file.source.arch, view, entry);
+    sm_layout_rule(&stored, &rule);
+    /* A location that gave no root may be why the stack pointer is found from the CFA. */
+    uint64_t size = stored.call->sp_from_cfa
+                        ? site->stack_size + check->file.source.arch->call_pushes
+                        : layout->frame_size;
+    unsigned flags = sm_object_prebuilt(check->file.object)->flags;
+    return memcmp(&rule, site->rule, sizeof rule) == 0 && stored.frame_size == size &&
+           (!sm_has_narrow_root(layout) || flags & SM_PREBUILT_HAS_NARROW_ROOTS) &&
+           (!layout->object_count || flags & SM_PREBUILT_HAS_OBJECTS);
+}
+
+static void pass_statepoint(sm_observer *observer, const sm_call_site *site,
                             const sm_general_layout *layout)
 {
-    checker *check = (checker *)observer;
-    uint64_t function = site->function;
-    const sm_arch *arch = sm_object_arch(check->file.object);
-    uint64_t id = site->record->id;
-    if (id == SM_UNREWRITTEN_ID)
-        warn_once(check, &check->has_unrewritten, "not-rewritten", function, site->address.value,
-                  SM_UNREWRITTEN ", unless this function has no GC pointers");
-    else if (id != SM_DEFAULT_STATEPOINT_ID && id != SM_UNPROFILED_STATEPOINT_ID)
-        warn_once(check, &check->has_custom_id, "custom-id", function, site->address.value,
-                  "a record has the shape of a statepoint but not the default ID; registration "
-                  "needs SM_INDEX_STATEPOINTS_BY_SHAPE or a classify callback");
-    if (sm_has_narrow_root(layout))
-        warn_once(check, &check->has_narrow, "narrow-root", function, site->address.value,
-                  "a root is 32 bits wide; registration needs visit_narrow");
-    if (layout->object_count)
-        warn_once(check, &check->has_object, "stack-object", function, site->address.value,
-                  "an object on the stack is live; registration needs visit_object");
-
-    if ((site->statepoint->calling_convention != TAIL_CONVENTION &&
-         site->statepoint->calling_convention != SWIFT_TAIL_CONVENTION) ||
-        check->last_tail_caller == function)
+    file_check *check = (file_check *)observer;
+    check->checker.observer.accepted(&check->checker.observer, site, layout);
+    if (!check->stored.is_prebuilt || matches_stored(check, site, layout))
         return;
-    bool is_realigned = site->stack_size == SM_DYNAMIC_STACK_SIZE;
-    if (site->rule->cfa_column == arch->sp_column ||
-        (is_realigned && sm_record_counts_from_sp(arch, site->record))) {
-        check->last_tail_caller = function;
-        report_function(check, "tail-call", true, function, site->address.value,
-                        is_realigned
-                            ? "a callee's tail call can move the stack pointer that this "
-                              "over-aligned frame's roots count from; make the call from a "
-                              "function without over-aligned locals"
-                            : "a callee's tail call can move the stack pointer, and this function "
-                              "has no frame pointer; give it \"frame-pointer\"=\"all\"");
-    }
+    sm_error refusal;
+    sm_error_set(&refusal, SM_ERR_CONFLICT, 0,
+                 "the prebuilt index and the unwind data disagree about this frame; change no code "
+                 "after smprep --index");
+    pass_refusal(observer, site->function, site->address.value, &refusal);
 }
 
 /* Without a table for the CPU, the records can only be held against each other. */
-static sm_status check_records_alone(checker *check, sm_error *err)
+static sm_status check_records_alone(file_check *check, sm_error *err)
 {
     sm_source *source = &check->file.source;
     sm_function_list listed = {0};
@@ -141,22 +69,28 @@ static sm_status check_records_alone(checker *check, sm_error *err)
         sm_error refusal;
         if (copies->address && sm_choose_copy(&listed, source, copies, count, &(sm_unwind_entry){0},
                                               &chosen, &refusal) != SM_OK)
-            note_refusal(&check->observer, copies->address, copies->address, &refusal);
+            pass_refusal(&check->observer, copies->address, copies->address, &refusal);
     }
     sm_function_list_fini(&listed);
     if (status == SM_OK)
-        report_object(check, "unchecked", false,
-                      "only the map itself was checked, not its code or unwind data; that needs "
-                      "ELF for x86-64 or AArch64");
+        sm_report_object(&check->checker, "unchecked", false,
+                         "only the map itself was checked, not its code or unwind data; that needs "
+                         "ELF for x86-64 or AArch64");
     return status;
 }
 
-static sm_status check_maps(checker *check, sm_error *err)
+static sm_status check_maps(file_check *check, sm_error *err)
 {
     if (!sm_object_arch(check->file.object))
         return check_records_alone(check, err);
+    const sm_prebuilt *prebuilt = sm_object_prebuilt(check->file.object);
+    if (prebuilt)
+        SM_TRY(sm_prebuilt_place(prebuilt, 0, &check->stored, err));
+    /* The options of smprep --index have settled what each record is. */
+    check->checker.has_custom_id = prebuilt;
     check->file.source.check_calls = true;
-    sm_compilation compilation = {.source = &check->file.source, .observer = &check->observer};
+    sm_compilation compilation = {
+        .source = &check->file.source, .observer = &check->observer, .makes_no_tables = true};
     sm_status status = sm_compile(&compilation, err);
     sm_compilation_fini(&compilation);
     return status;
@@ -164,9 +98,9 @@ static sm_status check_maps(checker *check, sm_error *err)
 
 sm_status sm_object_check(const sm_object *object, sm_finding_fn *report, void *data, sm_error *err)
 {
-    checker check = {
-        {note_statepoint, note_refusal}, .file.object = object, .report = report, .data = data};
-    check_linking(&check);
+    file_check check = {{pass_statepoint, pass_refusal},
+                        .checker = sm_checker_for(object, report, data)};
+    sm_check_linking(&check.checker);
     if (!object->maps.count)
         return SM_OK;
 
@@ -175,9 +109,10 @@ sm_status sm_object_check(const sm_object *object, sm_finding_fn *report, void *
     if (status == SM_OK)
         status = check_maps(&check, &failure);
     sm_elf_module_fini(&check.file);
+    sm_safepoints_fini(&check.stored);
     if (status != SM_ERR_AMBIGUOUS)
         return status == SM_OK ? SM_OK : sm_error_copy(err, &failure);
-    report_object(&check, "ambiguous", true, failure.message);
+    sm_report_object(&check.checker, "ambiguous", true, failure.message);
     return SM_OK;
 }
 

@@ -1,7 +1,5 @@
 #include "inspect/elf_module.h"
 
-#include "format/layout.h"
-
 #define WORK_PER_BYTE 256
 
 const sm_arch *sm_object_arch(const sm_object *object)
@@ -11,13 +9,34 @@ const sm_arch *sm_object_arch(const sm_object *object)
     return sm_arch_for_machine(object->machine);
 }
 
+sm_status sm_object_read_index(sm_object *object, sm_error *err)
+{
+    const sm_arch *arch = sm_object_arch(object);
+    sm_bytes room = sm_object_room(object);
+    if (!arch || !room.data || sm_room_is_empty(room))
+        return SM_OK;
+    /* The caller's bytes need not be aligned. */
+    void *copy = sm_allocate_for_scans(room.size + 1);
+    if (!copy)
+        return SM_OUT_OF_MEMORY(err);
+    object->prebuilt = (sm_bytes){memcpy(copy, room.data, room.size), room.size};
+    const sm_prebuilt *index;
+    SM_TRY(sm_prebuilt_open(object->prebuilt, object->room.address, arch, &index, err));
+    return sm_prebuilt_check(index, arch, err);
+}
+
+static sm_record_class class_in_index(const sm_record *record, void *object)
+{
+    return (sm_record_class)((const sm_object *)object)->record_classes[record->index];
+}
+
 static sm_status read_unwind_data(sm_elf_module *module, sm_error *err)
 {
     const sm_object *object = module->object;
     const sm_section *section = sm_object_find_section(object, ".eh_frame");
     if (!section)
         return SM_OK;
-    SM_TRY(sm_section_contents(object, section, &module->eh_frame, err));
+    SM_TRY(sm_section_relocated(object, section, &module->eh_frame, err));
     sm_unwind_bytes eh_frame = {module->eh_frame.bytes.data, module->eh_frame.bytes.size,
                                 module->bias + section->address};
 
@@ -54,22 +73,6 @@ static sm_status resolve(sm_source *source, const uint8_t *field, uint64_t *addr
     return SM_OK;
 }
 
-/* Only function addresses need relocating, so the records' pages of `buffer` are never touched. */
-static sm_status relocate_functions(const sm_object *object, size_t map, uint8_t *buffer,
-                                    sm_error *err)
-{
-    if (!object->format)
-        return SM_OK;
-    const sm_map_section *stored = &object->maps.items[map];
-    sm_parser parser;
-    sm_parser_init(&parser, stored->data, stored->size, object->info.order);
-    /* Listing the functions will meet the same error, and report it. */
-    for (sm_blob blob; sm_parser_more(&parser) && sm_parser_next(&parser, &blob, NULL) == SM_OK;)
-        memcpy(buffer + blob.offset, blob.data, (size_t)sm_constants_offset(&blob));
-    const sm_section *section = &object->sections.items[object->map_sections.items[map]];
-    return object->format->relocate(object, section, buffer, stored->size, err);
-}
-
 static const uint8_t *find_code(sm_source *source, uint64_t address, uint64_t size)
 {
     const sm_elf_module *module = (sm_elf_module *)source;
@@ -84,6 +87,7 @@ sm_status sm_elf_module_init(sm_elf_module *module, const sm_object *object, uin
                                          .order = object->info.order,
                                          .origin = bias,
                                          .is_linked = true,
+                                         .lends_sections = true,
                                          .work_left = &module->work_left,
                                          .resolve = resolve,
                                          .find_function = find_function,
@@ -92,14 +96,22 @@ sm_status sm_elf_module_init(sm_elf_module *module, const sm_object *object, uin
                               .object = object,
                               .bias = bias,
                               .work_left = WORK_PER_BYTE * object->file.size};
+    if (object->record_classes) {
+        module->options.classify = class_in_index;
+        module->options.data = (void *)object;
+        if (sm_object_prebuilt(object)->flags & SM_PREBUILT_TRUSTS_STACK_SIZES)
+            module->options.flags |= SM_INDEX_TRUST_STACK_SIZES;
+    }
     for (size_t i = 0; i < object->maps.count; i++) {
         sm_bytes map = {object->maps.items[i].data, object->maps.items[i].size};
         bool has_room = SM_APPEND(&module->maps, map) && SM_RESERVE(&module->relocated, 1);
+        /* Only function addresses need relocating, so the records' pages are never touched. */
         uint8_t *buffer = has_room ? calloc(1, map.size) : NULL;
         if (!buffer)
             return SM_OUT_OF_MEMORY(err);
         module->relocated.items[module->relocated.count++] = buffer;
-        SM_TRY(relocate_functions(object, i, buffer, err));
+        if (object->format)
+            SM_TRY(sm_object_relocate_functions(object, i, buffer, err));
     }
     module->source.sections = module->maps.items;
     module->source.section_count = module->maps.count;

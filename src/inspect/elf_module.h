@@ -2,8 +2,9 @@
 #ifndef SM_INSPECT_ELF_MODULE_H
 #define SM_INSPECT_ELF_MODULE_H
 
-#include "index/index.h"
+#include "compile/source.h"
 #include "object/object.h"
+#include "table/prebuilt.h"
 
 typedef struct sm_elf_module {
     sm_source source;
@@ -20,6 +21,15 @@ typedef struct sm_elf_module {
 
 /* NULL unless the library can walk the object's code. */
 const sm_arch *sm_object_arch(const sm_object *object);
+
+/* If smprep --index has filled the object's room, checks all of that index, and keeps it. */
+sm_status sm_object_read_index(sm_object *object, sm_error *err);
+
+/* NULL unless one was read. */
+static inline const sm_prebuilt *sm_object_prebuilt(const sm_object *object)
+{
+    return (const sm_prebuilt *)object->prebuilt.data;
+}
 
 /* The unwind data is read only if there is an arch. It must not move, and needs a fini even
  * after a failure. */

@@ -128,6 +128,10 @@ const sm_profile_module *sm_profile_get_module(const sm_profile *profile, size_t
 
 static sm_status hash_object(const sm_object *object, uint8_t hash[SM_MAP_HASH_SIZE], sm_error *err)
 {
+    if (sm_object_prebuilt(object)) {
+        sm_store(hash, SM_MAP_HASH_SIZE, false, sm_object_prebuilt(object)->body_checksum);
+        return SM_OK;
+    }
     sm_elf_module file;
     sm_status status = sm_elf_module_init(&file, object, 0, err);
     sm_function_list listed = {0};

@@ -36,7 +36,8 @@ static sm_object *open_same_build(const search *wanted, sm_bytes bytes)
     const sm_member *members = sm_file_get_members(file, &count);
     sm_object *candidate = NULL;
     for (size_t i = 0; i < count && !candidate; i++) {
-        if (sm_object_open(members[i].data, members[i].size, &candidate, NULL) == SM_OK &&
+        if (sm_object_create(sm_read_object, (sm_bytes){members[i].data, members[i].size},
+                             &candidate, NULL) == SM_OK &&
             !is_same_build(wanted, candidate)) {
             sm_object_close(candidate);
             candidate = NULL;

@@ -48,26 +48,20 @@ static bool inflate_exactly(compression how, sm_reader in, uint8_t *out)
            size == how.size;
 }
 
-static sm_status copy_out(const sm_object *object, const sm_section *section, sm_contents *contents,
-                          sm_error *err)
+static sm_status decompress(const sm_object *object, const sm_section *section, compression how,
+                            sm_reader in, sm_contents *contents, sm_error *err)
 {
-    sm_reader in = sm_reader_at(contents->bytes.data, contents->bytes.size, 0, object->big_endian);
-    compression how = read_compression(object, section, &in);
-    if (!how.method && !section->relocations_size)
-        return SM_OK;
     if (how.size > sm_min(in.size * LARGEST_RATIO, LARGEST_DECOMPRESSED))
         return SM_FAIL(err, SM_ERR_LIMIT, section->offset,
                        "file offset 0x%" PRIx64 ": %.64s claims %" PRIu64 " bytes decompressed; "
                        "the limit is 4 GiB, and %d times its own size",
                        section->offset, sm_section_name(section), how.size, LARGEST_RATIO);
 
-    size_t size = how.method ? (size_t)how.size : in.size;
+    size_t size = (size_t)how.size;
     if (!(contents->owned = malloc(size + 1)))
         return SM_OUT_OF_MEMORY(err);
     contents->bytes = (sm_bytes){contents->owned, size};
-    if (!how.method)
-        memcpy(contents->owned, in.data, size);
-    else if (in.overrun || !inflate_exactly(how, in, contents->owned))
+    if (in.overrun || !inflate_exactly(how, in, contents->owned))
         return SM_BAD_FILE(err, section->offset, "%.64s is not valid zlib or zstd data of its size",
                            sm_section_name(section));
     if (!section->relocations_size)
@@ -80,7 +74,11 @@ sm_status sm_section_contents(const sm_object *object, const sm_section *section
 {
     *contents = (sm_contents){0};
     SM_TRY(sm_section_bytes(object, section, &contents->bytes, err));
-    sm_status status = copy_out(object, section, contents, err);
+    sm_reader in = sm_reader_at(contents->bytes.data, contents->bytes.size, 0, object->big_endian);
+    compression how = read_compression(object, section, &in);
+    if (!how.method)
+        return sm_section_relocated(object, section, contents, err);
+    sm_status status = decompress(object, section, how, in, contents, err);
     if (status != SM_OK) {
         free(contents->owned);
         *contents = (sm_contents){0};

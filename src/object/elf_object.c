@@ -1,6 +1,8 @@
 /* ELF: the sections, and what the notes and the dynamic section say. */
 #include "object/elf_relocations.h"
 
+#define MOST_SEGMENTS 256
+
 static const sm_target_name targets[] = {
     {EM_X86_64, 64, false, SM_CPU_X86_64, "elf64-x86-64", "x86_64"},
     {EM_X86_64, 32, false, SM_CPU_X86_64, "elf32-x86-64", "x86_64"},
@@ -16,6 +18,20 @@ static const sm_target_name targets[] = {
     {0, 64, false, SM_CPU_UNKNOWN, "elf64-unknown", "unknown"},
     {0, 32, false, SM_CPU_UNKNOWN, "elf32-unknown", "unknown"},
 };
+
+/* The section's name if it is a map, or NULL. */
+static const char *note_map(sm_object *object, const sm_section *section)
+{
+    if (strcmp(section->long_name, SM_COMPACT_MAP_SECTION) == 0) {
+        object->is_compacted = true;
+        return SM_COMPACT_MAP_SECTION;
+    }
+    if (strcmp(section->long_name, SM_ELF_MAP_SECTION) != 0 ||
+        sm_is_map_stand_in(&object->elf.header, section->offset, section->stored_size))
+        return NULL;
+    object->has_plain_map |= section->stored_size != 0;
+    return SM_ELF_MAP_SECTION;
+}
 
 static sm_status read_sections(sm_object *object, sm_error *err)
 {
@@ -41,8 +57,7 @@ static sm_status read_sections(sm_object *object, sm_error *err)
         };
         if (object->info.is_relocatable && header.flags & SHF_ALLOC)
             sm_object_lay_out(object, &section, &next_address);
-        bool is_map = strcmp(section.long_name, SM_ELF_MAP_SECTION) == 0;
-        SM_TRY(sm_object_add_section(object, &section, is_map ? SM_ELF_MAP_SECTION : NULL, err));
+        SM_TRY(sm_object_add_section(object, &section, note_map(object, &section), err));
     }
     return SM_OK;
 }
@@ -91,6 +106,38 @@ static void read_build_id(sm_object *object, const sm_section *section)
     sm_object_set_build_id(object, sm_elf_build_id(notes, 4, object->big_endian));
 }
 
+static bool next_segment(const sm_object *object, uint32_t type, uint32_t *index,
+                         sm_elf_segment *segment)
+{
+    const sm_elf *elf = &object->elf.header;
+    while (*index < sm_min(elf->segment_count, MOST_SEGMENTS) &&
+           sm_elf_segment_at(elf, (*index)++, segment, NULL) == SM_OK) {
+        if (segment->type == type && sm_fits(segment->offset, segment->stored_size, elf->file_size))
+            return true;
+    }
+    return false;
+}
+
+/* Through the segments, as a sync does. */
+static void find_room(sm_object *object)
+{
+    sm_elf_segment notes;
+    for (uint32_t i = 0; !object->room.is_present && next_segment(object, PT_NOTE, &i, &notes);)
+        object->room = sm_find_room((sm_bytes){object->file.data + notes.offset, notes.stored_size},
+                                    notes.address);
+}
+
+sm_bytes sm_object_room(const sm_object *object)
+{
+    sm_elf_segment load;
+    for (uint32_t i = 0; object->room.is_present && next_segment(object, PT_LOAD, &i, &load);) {
+        uint64_t within = object->room.address - load.address;
+        if (sm_fits(within, object->room.size, load.stored_size))
+            return (sm_bytes){object->file.data + load.offset + within, object->room.size};
+    }
+    return (sm_bytes){0};
+}
+
 sm_status sm_read_elf(sm_object *object, sm_error *err)
 {
     sm_elf *elf = &object->elf.header;
@@ -100,6 +147,8 @@ sm_status sm_read_elf(sm_object *object, sm_error *err)
     object->info.is_relocatable = elf->type == ET_REL;
     sm_object_set_target(object, targets, elf->machine, (unsigned)elf->word * 8, elf->big_endian);
     SM_TRY(read_sections(object, err));
+    if (elf->word == 8 && !elf->big_endian)
+        find_room(object);
 
     for (uint32_t i = 0; i < elf->section_count; i++) {
         const sm_section *section = &object->sections.items[i];
@@ -117,7 +166,7 @@ sm_status sm_read_elf(sm_object *object, sm_error *err)
     const sm_section *descriptors = sm_object_find_section(object, ".opd");
     if (elf->machine != EM_PPC64 || !descriptors)
         return SM_OK;
-    SM_TRY(sm_section_contents(object, descriptors, &object->descriptors, err));
+    SM_TRY(sm_section_relocated(object, descriptors, &object->descriptors, err));
     object->elf.descriptors_address = descriptors->address;
     return SM_OK;
 }

@@ -100,7 +100,8 @@ static sm_status apply_table(const sm_object *object, const sm_section *table,
                              const sm_section *section, uint8_t *copy, size_t size, sm_error *err)
 {
     size_t word = object->elf.header.word;
-    bool is_map = strcmp(sm_section_name(section), SM_ELF_MAP_SECTION) == 0;
+    bool is_map = strcmp(sm_section_name(section), SM_ELF_MAP_SECTION) == 0 ||
+                  strcmp(sm_section_name(section), SM_COMPACT_MAP_SECTION) == 0;
     uint64_t origin = object->info.is_relocatable ? 0 : section->address;
     sm_reader in = sm_object_reader(object, table->offset, table->stored_size);
     while (sm_reader_left(&in)) {

@@ -6,6 +6,7 @@
 #include "base/vector.h"
 #include "object/elf.h"
 #include "object/identify.h"
+#include "object/room.h"
 
 #include <stackmap/inspect.h>
 
@@ -62,6 +63,13 @@ struct sm_object {
     SM_VECTOR(sm_map_section) maps;
     SM_VECTOR(size_t) map_sections; /* For each map, its index in `sections`. */
     uint64_t map_bytes, relocation_bytes;
+
+    /* ELF, after `smprep --compact`. The maps are then the compacted ones, or else the index's. */
+    bool is_compacted, has_plain_map;
+    sm_room room;
+    sm_bytes prebuilt;       /* A copy of the index, once it has been read and checked. */
+    uint8_t *unpacked_map;   /* The map that was rebuilt from it. */
+    uint8_t *record_classes; /* An sm_record_class for each record of that. */
 
     /* PPC64 ELFv1: a function's symbol is its descriptor, whose first word is its code. */
     sm_contents descriptors;
@@ -135,10 +143,13 @@ static inline const char *sm_string_at(sm_bytes strings, uint64_t offset)
     return offset < strings.size ? (const char *)strings.data + offset : "";
 }
 
-/* Call it once all sections are added. */
-sm_status sm_object_finish(sm_object *object, sm_error *err);
-
 /* sections.c, for everyone. */
+
+typedef sm_status sm_object_reader_fn(sm_object *object, sm_error *err);
+
+sm_status sm_object_create(sm_object_reader_fn *read, sm_bytes file, sm_object **out,
+                           sm_error *err);
+void sm_object_destroy(sm_object *object);
 
 /* Offsets in the reader are the file's. It starts overrun if the extent is outside the file. */
 sm_reader sm_object_reader(const sm_object *object, uint64_t offset, uint64_t size);
@@ -153,11 +164,29 @@ sm_status sm_section_bytes(const sm_object *object, const sm_section *section, s
 /* The stored bytes of [address, address + size) if all lie in one code section, or NULL. */
 const uint8_t *sm_object_code(const sm_object *object, uint64_t address, uint64_t size);
 
+/* A section that is not compressed; in an unlinked object, relocated. */
+sm_status sm_section_relocated(const sm_object *object, const sm_section *section,
+                               sm_contents *contents, sm_error *err);
+
+/* maps.c */
+
+/* Writes each blob's header and function entries, relocated, at its place in `buffer`. */
+sm_status sm_object_relocate_functions(const sm_object *object, size_t map, uint8_t *buffer,
+                                       sm_error *err);
+
+/* elf_object.c */
+
+/* The room's bytes in the file. Its `data` is NULL if there is none, or no segment holds it. */
+sm_bytes sm_object_room(const sm_object *object);
+
 /* contents.c */
 
 /* A section decompressed and, in an unlinked object, relocated. */
 sm_status sm_section_contents(const sm_object *object, const sm_section *section,
                               sm_contents *contents, sm_error *err);
+
+/* any_format.c chooses among the readers below. None reads a prebuilt index. */
+sm_status sm_read_object(sm_object *object, sm_error *err);
 
 /* A file or two for each format. */
 sm_status sm_read_elf(sm_object *object, sm_error *err);

@@ -1,19 +1,21 @@
-#include "base/reader.h"
-#include "object/elf.h"
+#include "object/prepare.h"
+
 #include "object/identify.h"
+#include "object/room.h"
 
 #include <stackmap/prepare.h>
 
 #define WANTED_FLAGS (SHF_WRITE | SHF_GNU_RETAIN)
 #define FLAGS_IN_HEADER 8
 
-static sm_status open_object(sm_bytes *bytes, sm_elf *elf, sm_error *err)
+sm_status sm_open_relocatable(sm_bytes *bytes, sm_elf *elf, sm_error *err)
 {
     sm_file_type type = sm_identify(*bytes);
     if (type == SM_FILE_BITCODE)
-        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "this is LLVM bitcode, which has no stack map yet; with LTO, keep the map "
-                       "by module-level assembly");
+        return SM_FAIL(
+            err, SM_ERR_UNSUPPORTED, 0,
+            "this is LLVM bitcode, which has no stack map yet; with LTO, make an object of it "
+            "with ld.lld -r, or keep the map by module-level assembly");
     if (type == SM_FILE_ARCHIVE || type == SM_FILE_THIN_ARCHIVE)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this is an archive; prepare the objects before they are archived");
@@ -34,6 +36,8 @@ static sm_status flag_sections(const sm_elf *elf, uint8_t *out, size_t *maps, si
         SM_TRY(sm_elf_next_named(elf, SM_ELF_MAP_SECTION, &index, &section, err));
         if (index == 0)
             return SM_OK;
+        if (sm_is_map_stand_in(elf, section.offset, section.size))
+            continue;
         ++*maps;
         *unflagged += (section.flags & WANTED_FLAGS) != WANTED_FLAGS;
         if (out)
@@ -49,13 +53,12 @@ sm_status sm_prepare_object(void *object, size_t size, bool *changed, sm_error *
     sm_bytes bytes = {object, size};
     sm_elf elf;
     size_t maps, unflagged;
-    SM_TRY(open_object(&bytes, &elf, err));
+    SM_TRY(sm_open_relocatable(&bytes, &elf, err));
     SM_TRY(flag_sections(&elf, NULL, &maps, &unflagged, err));
 
-    /* GNU ld and gold honour the retain flag only in an object that claims the GNU ABI. */
-    bool needs_abi = maps && elf.os_abi == ELFOSABI_NONE;
+    bool needs_abi = maps && elf.os_abi != sm_abi_that_retains(elf.os_abi);
     if (needs_abi)
-        ((uint8_t *)object)[EI_OSABI] = ELFOSABI_GNU;
+        ((uint8_t *)object)[EI_OSABI] = sm_abi_that_retains(elf.os_abi);
     if (changed)
         *changed = needs_abi || unflagged;
     return unflagged ? flag_sections(&elf, object, &maps, &unflagged, err) : SM_OK;

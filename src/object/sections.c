@@ -82,7 +82,7 @@ static int by_address(const void *a, const void *b)
                       (*(const sm_section *const *)b)->address);
 }
 
-sm_status sm_object_finish(sm_object *object, sm_error *err)
+static sm_status finish(sm_object *object, sm_error *err)
 {
     for (size_t i = 0; i < object->sections.count; i++) {
         const sm_section *section = &object->sections.items[i];
@@ -93,6 +93,38 @@ sm_status sm_object_finish(sm_object *object, sm_error *err)
     object->info.maps = object->maps.items;
     object->info.map_count = object->maps.count;
     return SM_OK;
+}
+
+sm_status sm_object_create(sm_object_reader_fn *read, sm_bytes file, sm_object **out, sm_error *err)
+{
+    *out = NULL;
+    sm_object *object = calloc(1, sizeof *object);
+    if (!object)
+        return SM_OUT_OF_MEMORY(err);
+    object->file = file;
+    sm_status status = read(object, err);
+    if (status == SM_OK)
+        status = finish(object, err);
+    if (status == SM_OK)
+        *out = object;
+    else
+        sm_object_destroy(object);
+    return status;
+}
+
+void sm_object_destroy(sm_object *object)
+{
+    if (!object)
+        return;
+    free(object->sections.items);
+    free(object->code.items);
+    free(object->maps.items);
+    free(object->map_sections.items);
+    free(object->descriptors.owned);
+    free((void *)object->prebuilt.data);
+    free(object->unpacked_map);
+    free(object->record_classes);
+    free(object);
 }
 
 sm_reader sm_object_reader(const sm_object *object, uint64_t offset, uint64_t size)
@@ -156,6 +188,25 @@ sm_status sm_section_bytes(const sm_object *object, const sm_section *section, s
                            sm_section_name(section), section->stored_size);
     *bytes = (sm_bytes){object->file.data + offset, (size_t)section->stored_size};
     return SM_OK;
+}
+
+sm_status sm_section_relocated(const sm_object *object, const sm_section *section,
+                               sm_contents *contents, sm_error *err)
+{
+    *contents = (sm_contents){0};
+    SM_TRY(sm_section_bytes(object, section, &contents->bytes, err));
+    size_t size = contents->bytes.size;
+    if (!section->relocations_size)
+        return SM_OK;
+    uint8_t *copy = malloc(size + 1);
+    if (!copy)
+        return SM_OUT_OF_MEMORY(err);
+    memcpy(copy, contents->bytes.data, size);
+    sm_status status = object->format->relocate(object, section, copy, size, err);
+    *contents = status == SM_OK ? (sm_contents){{copy, size}, copy} : (sm_contents){0};
+    if (status != SM_OK)
+        free(copy);
+    return status;
 }
 
 const uint8_t *sm_object_code(const sm_object *object, uint64_t address, uint64_t size)

@@ -1,6 +1,14 @@
 #include "os/image.h"
 
-#include "object/elf.h"
+static void read_notes(sm_image *image, const Elf64_Phdr *segment, sm_bytes notes)
+{
+    if (!image->build_id.size) {
+        image->build_id = sm_elf_build_id(notes, segment->p_align, SM_HOST_BIG_ENDIAN);
+        image->build_id_segment = segment;
+    }
+    if (!image->room.is_present)
+        image->room = sm_find_room(notes, (uintptr_t)notes.data);
+}
 
 static void note_segment(sm_image *image, const Elf64_Phdr *segment)
 {
@@ -23,9 +31,8 @@ static void note_segment(sm_image *image, const Elf64_Phdr *segment)
         image->eh_frame_hdr = (sm_unwind_bytes){bytes.data, bytes.size, address};
     } else if (segment->p_type == PT_DYNAMIC) {
         image->dynamic = sm_pointer(address);
-    } else if (segment->p_type == PT_NOTE && !image->build_id.size) {
-        image->build_id = sm_elf_build_id(bytes, segment->p_align, SM_HOST_BIG_ENDIAN);
-        image->build_id_segment = segment;
+    } else if (segment->p_type == PT_NOTE) {
+        read_notes(image, segment, bytes);
     }
 }
 

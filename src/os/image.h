@@ -2,6 +2,7 @@
 #ifndef SM_OS_IMAGE_H
 #define SM_OS_IMAGE_H
 
+#include "object/room.h"
 #include "os/mapped_paths.h"
 #include "unwind/unwind.h"
 
@@ -14,6 +15,7 @@ typedef struct sm_image {
     const Elf64_Ehdr *header;      /* NULL if no segment maps it. */
     sm_bytes build_id;
     const Elf64_Phdr *build_id_segment;
+    sm_room room;
     sm_unwind_bytes eh_frame_hdr;
     const Elf64_Dyn *dynamic;
     size_t last_relocation;

@@ -119,8 +119,11 @@ static void describe(sm_image *image, uint64_t loader_bias, sm_loaded_object *ob
         .code_end = image->code_end,
         .is_code_readable = sm_image_bytes_at(image, image->code_start) != 0,
         .build_id = image->build_id,
+        .has_room = image->room.is_present,
         .image = image,
     };
+    if (object->has_room && image->room.size <= sm_image_bytes_at(image, image->room.address))
+        object->room = (sm_bytes){sm_pointer(image->room.address), image->room.size};
     /* dl_iterate_phdr shows an object before it is relocated, and _dl_find_object only after. */
     sm_mapping_extent found = {0};
     object->is_ready =
@@ -178,6 +181,8 @@ uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps
         return 0;
     const struct dl_phdr_info *info = image->info;
     uint64_t hash = sm_hash_bytes(0, info->dlpi_phdr, info->dlpi_phnum * sizeof *info->dlpi_phdr);
+    /* An index is written after the build ID, and its checksums are in its first line. */
+    hash = sm_hash_bytes(hash, object->room.data, sm_min(object->room.size, SM_CACHE_LINE));
     if (image->build_id.size)
         return sm_hash_bytes(hash, image->build_id.data, image->build_id.size);
 

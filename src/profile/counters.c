@@ -9,8 +9,8 @@ static void add_places(sm_counters *counters, const sm_safepoints *safepoints, c
         uint32_t key = sm_entry_key(sm_load_entry(&part->view.slots[slot]));
         sm_return_address at = {part->view.base + key};
         sm_site_record site;
-        if (!key || (sm_safepoints_site(safepoints, at, &site) &&
-                     site.record.id == SM_UNPROFILED_STATEPOINT_ID))
+        if (!key ||
+            (sm_safepoints_site(safepoints, at, &site) && site.id == SM_UNPROFILED_STATEPOINT_ID))
             continue;
         uint64_t address = at.value - origin;
         sm_counter_for(counters, address)->address_plus_one = address + 1;
@@ -27,7 +27,9 @@ sm_status sm_counters_create(const sm_counted_file *file, const sm_function_list
     uint8_t hash[SM_MAP_HASH_SIZE];
     bool has_id = file->build_id.size;
     sm_bytes key = has_id ? file->build_id : (sm_bytes){hash, sizeof hash};
-    if (!has_id)
+    if (file->prebuilt)
+        sm_store(hash, sizeof hash, false, file->prebuilt->body_checksum);
+    else if (!has_id)
         sm_hash_map(listed, origin, hash);
     const char *name = file->name;
     /* Sparse, so that a search seldom goes past its first place. */

@@ -7,6 +7,7 @@
 
 #include "compile/compile.h"
 #include "profile/profile_file.h"
+#include "table/prebuilt.h"
 
 typedef struct sm_counter {
     uint64_t address_plus_one; /* From the module's origin. 0 if the place is empty. */
@@ -47,7 +48,8 @@ typedef struct sm_counted_file {
     const char *name;
     uint64_t bias;
     sm_bytes build_id;
-    bool is_file; /* False for code in no file, which has only a name. */
+    bool is_file;                /* False for code in no file, which has only a name. */
+    const sm_prebuilt *prebuilt; /* If the file has one. Then there is no list of functions. */
 } sm_counted_file;
 
 /* `safepoints` has at least one. free() releases the counters. */

@@ -1,26 +1,18 @@
 #include "profile/profile_file.h"
 
+#include "base/hash.h"
 #include "base/replace_file.h"
 #include "format/layout.h"
 
-#define FNV_START UINT64_C(0xcbf29ce484222325)
-
-static uint64_t fnv_1a(uint64_t hash, const uint8_t *bytes, size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ bytes[i]) * UINT64_C(0x100000001b3);
-    return hash;
-}
-
 uint64_t sm_profile_checksum(sm_bytes file)
 {
-    return fnv_1a(fnv_1a(FNV_START, file.data, SM_PROFILE_CHECKSUM_AT),
-                  file.data + SM_PROFILE_HEADER_SIZE, file.size - SM_PROFILE_HEADER_SIZE);
+    return sm_fnv_1a(sm_fnv_1a(SM_FNV_START, file.data, SM_PROFILE_CHECKSUM_AT),
+                     file.data + SM_PROFILE_HEADER_SIZE, file.size - SM_PROFILE_HEADER_SIZE);
 }
 
 void sm_hash_map(const sm_function_list *list, uint64_t origin, uint8_t hash[SM_MAP_HASH_SIZE])
 {
-    uint64_t state = FNV_START;
+    uint64_t state = SM_FNV_START;
     for (size_t i = 0; i < list->functions.count; i++) {
         const sm_map_function *listed = &list->functions.items[i];
         if (!listed->address)
@@ -28,11 +20,11 @@ void sm_hash_map(const sm_function_list *list, uint64_t origin, uint8_t hash[SM_
         uint8_t head[16];
         sm_store(head, 8, false, listed->address - origin);
         sm_store(head + 8, 8, false, listed->stack_size);
-        state = fnv_1a(state, head, sizeof head);
+        state = sm_fnv_1a(state, head, sizeof head);
         sm_record_iterator records = sm_records_of(list, listed);
         const sm_record *record = &records.record;
         do {
-            state = fnv_1a(
+            state = sm_fnv_1a(
                 state, record->data,
                 sm_record_size(record->version, record->location_count, record->live_out_count));
         } while (sm_next_record(&records));

@@ -1,5 +1,5 @@
 /* A table's invariants, made runnable. Nothing here trusts the block. */
-#include "table/encoder.h"
+#include "table/build.h"
 #include "table/layout.h"
 
 #define REQUIRE(condition, what)                                                   \
@@ -7,6 +7,9 @@
         if (!(condition))                                                          \
             return SM_FAIL(err, SM_ERR_MALFORMED, 0, "a table is damaged: " what); \
     } while (0)
+
+/* How many times worse than "heaped" a table may be. A builder tries other multipliers first. */
+#define MOST_HEAPING 16
 
 typedef struct checker {
     const sm_table *table;
@@ -21,7 +24,18 @@ static sm_status check_rule(const checker *check, const sm_rule *rule, sm_error 
             "a rule counts from a register that no call keeps");
     REQUIRE(!((rule->saved | rule->lost) & ~sm_arch_preserved(arch)),
             "a rule saves a register that no call keeps");
+    REQUIRE(rule->cfa_offset > INT32_MIN / 2 && rule->cfa_offset < INT32_MAX / 2,
+            "a rule's offset is out of range");
     return SM_OK;
+}
+
+static bool is_sound_root(const sm_general_root *root, bool is_object)
+{
+    if (is_object)
+        return root->kind == SM_LOCATION_DIRECT && root->size == SM_WORD;
+    return (root->size == SM_WORD || root->size == sizeof(uint32_t)) &&
+           (root->kind == SM_LOCATION_INDIRECT ||
+            (root->kind == SM_LOCATION_REGISTER && !root->offset));
 }
 
 static sm_status check_general(const checker *check, size_t offset, sm_error *err)
@@ -40,7 +54,10 @@ static sm_status check_general(const checker *check, size_t offset, sm_error *er
                     (column < check->arch->root_count ||
                      (column == check->arch->sp_column && root->kind != SM_LOCATION_REGISTER)),
                 "a root needs a register that no call keeps");
-        REQUIRE(i < general->base_count || i >= pointers || root->base < general->base_count,
+        REQUIRE(is_sound_root(root, i >= pointers), "a root is of no known kind");
+        REQUIRE(i < general->base_count || i >= pointers ||
+                    (root->base < general->base_count &&
+                     (i == general->base_count || root->base >= root[-1].base)),
                 "a derived pointer has no base");
     }
     return SM_OK;
@@ -50,14 +67,18 @@ static sm_status check_places(const checker *check, const sm_packed_layout *pack
 {
     size_t bases = (size_t)packed->register_count + packed->slot_count;
     uint32_t columns = 0;
+    const uint8_t *last_base = packed->places;
     for (size_t i = 0; i < bases + 2 * (size_t)packed->derived_count; i++) {
         unsigned place = packed->places[i];
         bool in_register = place >= SM_FIRST_REGISTER_PLACE;
         columns |= in_register ? 1U << (place - SM_FIRST_REGISTER_PLACE) : 0;
         REQUIRE(i >= bases || in_register == (i < packed->register_count),
                 "a layout's registers and slots are mixed");
-        REQUIRE(i < bases || (i - bases) % 2 == 0 || memchr(packed->places, (int)place, bases),
-                "a derived pointer has no base");
+        if (i < bases || (i - bases) % 2 == 0)
+            continue;
+        const uint8_t *base = memchr(packed->places, (int)place, bases);
+        REQUIRE(base && base >= last_base, "a derived pointer has no base");
+        last_base = base;
     }
     REQUIRE(columns == packed->root_columns && columns >> check->arch->root_count == 0 &&
                 packed->register_count <= check->arch->root_count,
@@ -65,11 +86,12 @@ static sm_status check_places(const checker *check, const sm_packed_layout *pack
     return SM_OK;
 }
 
-static sm_status check_entry(const checker *check, sm_entry entry, sm_error *err)
+static sm_status check_entry(const checker *check, sm_entry entry, size_t slot, sm_error *err)
 {
     const sm_table *table = check->table;
     REQUIRE(sm_entry_key(entry) >= table->first_key && sm_entry_key(entry) <= table->last_key &&
-                sm_table_find_key(&check->view, sm_entry_key(entry)) == entry,
+                sm_table_find_key(&check->view, sm_entry_key(entry)) == entry &&
+                sm_table_slot_of(&check->view, sm_entry_key(entry)) == slot,
             "a search does not find an entry");
     size_t offset = sm_entry_offset(entry);
     if (sm_entry_kind_of(entry) == SM_GENERAL)
@@ -94,28 +116,107 @@ static sm_status check_entry(const checker *check, sm_entry entry, sm_error *err
     return check_places(check, packed, err);
 }
 
+/* Searches must end, and soon, or checking that each entry is found would be quadratic. */
+static sm_status check_buckets(const checker *check, sm_error *err)
+{
+    const sm_table_view *view = &check->view;
+    size_t slot_count = sm_table_slot_count(view), entries = 0, passed = 0;
+    for (size_t slot = 0; slot < slot_count; slot++) {
+        sm_entry entry = sm_load_entry(&view->slots[slot]);
+        size_t own = sm_table_slot_for(view, sm_entry_key(entry)) / SM_BUCKET_SLOTS;
+        entries += entry != 0;
+        if (entry)
+            passed += (slot / SM_BUCKET_SLOTS + view->bucket_count - own) % view->bucket_count;
+    }
+    REQUIRE(entries == check->table->safepoint_count && entries < slot_count,
+            "its entries are not as many as it says, or leave no slot empty");
+    REQUIRE(!sm_is_heaped(passed / MOST_HEAPING, entries), "its entries are heaped together");
+    return SM_OK;
+}
+
+static sm_status check_entries(const checker *check, sm_error *err)
+{
+    const uint32_t *starts = sm_table_array_starts(check->table);
+    size_t words = 0;
+    for (size_t slot = 0; slot < sm_table_slot_count(&check->view); slot++) {
+        REQUIRE(
+            words <= check->table->root_array_words &&
+                (slot % SM_SLOTS_AN_ARRAY_START || starts[slot / SM_SLOTS_AN_ARRAY_START] == words),
+            "its arrays are misplaced");
+        sm_entry entry = sm_load_entry(&check->view.slots[slot]);
+        if (entry)
+            SM_TRY(check_entry(check, entry, slot, err));
+        words += sm_layout_array_words(check->view.layouts, entry);
+    }
+    REQUIRE(words == check->table->root_array_words, "its arrays are misplaced");
+    return SM_OK;
+}
+
+static sm_status check_site(const checker *check, const sm_site_record *site, sm_error *err)
+{
+    REQUIRE(site->key - 1 < SM_TABLE_SPAN && site->instruction_offset < site->key &&
+                (!site->is_statepoint ||
+                 (!site->live_out_count && sm_table_find_key(&check->view, site->key))),
+            "a site is at no safepoint, or outside the code");
+    sm_site_values values;
+    sm_open_site_values(&values, (sm_lent_blobs){0}, site);
+    for (uint32_t i = 0; i < site->location_count && !values.in.overrun; i++) {
+        sm_location location = sm_next_site_location(&values);
+        REQUIRE(location.kind == SM_LOCATION_CONSTANT ||
+                    (location.kind >= SM_LOCATION_REGISTER &&
+                     location.kind < SM_LOCATION_CONSTANT &&
+                     location.value == (int32_t)location.value),
+                "a site's value is of no known kind");
+    }
+    for (uint32_t i = 0; i < site->live_out_count && !values.in.overrun; i++)
+        sm_next_site_live_out(&values);
+    REQUIRE(!values.in.overrun && !sm_reader_left(&values.in), "a site's values are cut short");
+    return SM_OK;
+}
+
+static sm_status check_sites(const checker *check, sm_error *err)
+{
+    sm_site_list list = sm_table_sites(check->table);
+    size_t first = sm_site_checkpoints_for(list.count) * sizeof(sm_site_checkpoint);
+    sm_site_iterator sites = {.in = sm_reader_at(list.bytes, list.size, first, false)};
+    for (size_t i = 0; i < list.count; i++) {
+        sm_site_iterator before = sites;
+        REQUIRE(sm_next_site(&sites) && sites.site.key >= before.site.key,
+                "its sites are cut short, or out of order");
+        const sm_site_checkpoint *point =
+            (const sm_site_checkpoint *)list.bytes + i / SM_SITES_A_CHECKPOINT;
+        REQUIRE(i % SM_SITES_A_CHECKPOINT ||
+                    (point->previous_key == before.site.key && point->offset == before.in.offset &&
+                     point->array_word == sites.site.array_word),
+                "a search does not find a site");
+        SM_TRY(check_site(check, &sites.site, err));
+    }
+    REQUIRE(!sm_reader_left(&sites.in) &&
+                sites.site.array_word + sm_site_array_words(&sites.site) ==
+                    check->table->site_array_words,
+            "its sites are not as many as it says");
+    return SM_OK;
+}
+
+static sm_status check_all(const checker *check, sm_error *err)
+{
+    for (size_t i = 0; i < check->table->rule_count; i++)
+        SM_TRY(check_rule(check, &check->view.rules[i].rule, err));
+    SM_TRY(check_buckets(check, err));
+    return check_entries(check, err);
+}
+
 sm_status sm_table_check(const sm_table *table, size_t size, const sm_arch *arch, sm_error *err)
 {
     REQUIRE(size >= sizeof *table && sm_table_sections_of(table).end == size,
             "its header does not match its size");
     REQUIRE(sm_key_set_is_whole(sm_table_functions(table)), "its list of functions is cut short");
     checker check = {table, arch, sm_table_view_at(table, 0)};
-    size_t slot_count = sm_table_slot_count(&check.view), entries = 0, words = 0;
-    for (size_t slot = 0; slot < slot_count; slot++)
-        entries += sm_load_entry(&check.view.slots[slot]) != 0;
-    REQUIRE(entries == table->safepoint_count && entries < slot_count,
-            "its entries are not as many as it says, or leave no slot empty");
-    for (size_t i = 0; i < table->rule_count; i++)
-        SM_TRY(check_rule(&check, &check.view.rules[i].rule, err));
-
-    const uint32_t *starts = sm_table_array_starts(table);
-    for (size_t slot = 0; slot <= slot_count; slot++) {
-        REQUIRE(slot % SM_BUCKET_SLOTS || starts[slot / SM_BUCKET_SLOTS] == words,
-                "its arrays are misplaced");
-        sm_entry entry = slot < slot_count ? sm_load_entry(&check.view.slots[slot]) : 0;
-        if (entry)
-            SM_TRY(check_entry(&check, entry, err));
-        words += sm_layout_array_words(check.view.layouts, entry);
-    }
-    return SM_OK;
+    sm_call_rule *rules;
+    sm_status status = sm_table_unpack_rules(table, &rules, err);
+    check.view.rules = rules;
+    if (status == SM_OK)
+        status = check_all(&check, err);
+    free(rules);
+    return status == SM_OK ? check_sites(&check, err) : status;
 }

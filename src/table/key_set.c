@@ -1,6 +1,5 @@
 #include "table/key_set.h"
 
-#include "base/reader.h"
 #include "base/vector.h"
 
 #define CHECKPOINT_EVERY 128
@@ -40,17 +39,38 @@ bool sm_key_set_meets(sm_key_set set, uint64_t low, uint64_t high)
     if (passed == 0)
         return false;
 
-    uint64_t key = points[passed - 1].previous;
-    sm_reader in = sm_reader_at(set.bytes, set.size, points[passed - 1].offset, false);
-    while (sm_reader_left(&in)) {
-        key += sm_read_uleb(&in);
-        if (key > low)
-            return key <= high;
+    sm_key_iterator keys = {sm_reader_at(set.bytes, set.size, points[passed - 1].offset, false),
+                            points[passed - 1].previous};
+    while (sm_next_key(&keys)) {
+        if (keys.key > low)
+            return keys.key <= high;
     }
     return false;
 }
 
+sm_key_iterator sm_keys_of(sm_key_set set)
+{
+    size_t first = checkpoints_for(set.count) * sizeof(checkpoint);
+    return (sm_key_iterator){sm_reader_at(set.bytes, set.size, first, false), 0};
+}
+
+bool sm_next_key(sm_key_iterator *keys)
+{
+    keys->key += sm_read_uleb(&keys->in);
+    return !keys->in.overrun;
+}
+
 bool sm_key_set_is_whole(sm_key_set set)
 {
-    return checkpoints_for(set.count) * sizeof(checkpoint) + set.count <= set.size;
+    sm_key_iterator keys = sm_keys_of(set);
+    for (size_t i = 0; i < set.count; i++) {
+        sm_key_iterator before = keys;
+        if (!sm_next_key(&keys) || keys.key < before.key || keys.key > UINT32_MAX)
+            return false;
+        const checkpoint *point = (const checkpoint *)set.bytes + i / CHECKPOINT_EVERY;
+        if (i % CHECKPOINT_EVERY == 0 &&
+            (point->previous != before.key || point->offset != before.in.offset))
+            return false;
+    }
+    return !sm_reader_left(&keys.in);
 }

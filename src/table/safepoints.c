@@ -1,5 +1,19 @@
 #include "table/safepoints.h"
 
+sm_status sm_safepoints_add_part(sm_safepoints *all, const sm_table *table, uint64_t base,
+                                 sm_error *err)
+{
+    sm_part *part = &all->parts[all->part_count++];
+    *part = (sm_part){sm_table_view_at(table, base), table, .sites = sm_table_sites(table)};
+    all->count += table->safepoint_count;
+    all->layout_count += table->layout_count;
+    all->site_count += table->site_count;
+    sm_call_rule *rules;
+    sm_status status = sm_table_unpack_rules(table, &rules, err);
+    part->view.rules = rules;
+    return status;
+}
+
 static int after_part(const void *address, const void *part)
 {
     uint64_t last = ((const sm_part *)part)->view.base + SM_TABLE_SPAN;
@@ -36,9 +50,7 @@ bool sm_safepoints_in_function(const sm_safepoints *all, uint64_t start, uint64_
 bool sm_safepoints_site(const sm_safepoints *all, sm_return_address address, sm_site_record *site)
 {
     const sm_part *part = all->site_count ? sm_safepoints_part(all, address) : NULL;
-    const sm_site_note *note =
-        part ? sm_sites_statepoint(part->sites, address.value - part->view.base) : NULL;
-    return note && sm_site_read(&all->blobs, *note, site);
+    return part && sm_sites_statepoint(part->sites, address.value - part->view.base, site);
 }
 
 static bool read_layout(const sm_safepoints *all, const sm_arch *arch, sm_return_address address,
@@ -62,8 +74,7 @@ static bool agree_at(const sm_safepoints *a, const sm_safepoints *b, const sm_ar
         return found == 0;
     found = sm_safepoints_site(a, address, &sites[0]) + sm_safepoints_site(b, address, &sites[1]);
     return sm_layouts_are_equal(&layouts[0], &layouts[1]) &&
-           (found == 0 || (found == 2 && sm_records_agree(sites[0].blob, &sites[0].record,
-                                                          sites[1].blob, &sites[1].record)));
+           (found == 0 || (found == 2 && sm_sites_agree(a->lent, &sites[0], b->lent, &sites[1])));
 }
 
 /* Goes by the addresses of the function, or by the entries of `a` if those are fewer. */
@@ -94,51 +105,40 @@ bool sm_safepoints_agree(const sm_safepoints *a, const sm_safepoints *b, const s
            (!b->count || is_within(b, a, arch, start, end));
 }
 
-sm_status sm_safepoints_copy_sites(sm_safepoints *all, sm_error *err)
-{
-    if (!all->site_count)
-        return SM_OK;
-    sm_site_list *lists = malloc(all->part_count * sizeof *lists);
-    if (!lists)
-        return SM_OUT_OF_MEMORY(err);
-    for (size_t i = 0; i < all->part_count; i++)
-        lists[i] = all->parts[i].sites;
-    sm_status status = sm_site_blobs_copy(&all->blobs, lists, all->part_count, err);
-    free(lists);
-    return status;
-}
-
 sm_status sm_safepoints_reserve_arrays(sm_safepoints *all, sm_error *err)
 {
-    /* A site's arrays are never more than twice the size of its record. */
-    size_t words = 2 * all->blobs.words;
+    size_t words = 0;
     for (size_t i = 0; i < all->part_count; i++) {
         const sm_table *table = all->parts[i].table;
         all->parts[i].first_array_word = words;
-        words += sm_table_array_starts(table)[table->bucket_count];
+        words += (size_t)table->root_array_words + table->site_array_words;
     }
     return sm_reserve(&all->arrays, words) ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
 size_t sm_safepoints_bytes(const sm_safepoints *all)
 {
-    size_t bytes = all->part_count * sizeof(sm_part) + all->site_count * sizeof(sm_site_note) +
-                   all->blobs.count * sizeof(sm_site_blob) + all->blobs.copy_size;
-    for (size_t i = 0; i < all->part_count; i++)
-        bytes += sm_table_sections_of(all->parts[i].table).end;
+    size_t bytes =
+        all->part_count * sizeof(sm_part) + all->lent.count * sizeof(sm_blob) + all->kept.copied;
+    for (size_t i = 0; i < all->part_count; i++) {
+        const sm_table *table = all->parts[i].table;
+        bytes += table->rule_count * sizeof(sm_call_rule) +
+                 (all->is_prebuilt ? 0 : sm_table_sections_of(table).end);
+    }
     return bytes;
 }
 
 void sm_safepoints_fini(sm_safepoints *all)
 {
     for (size_t i = 0; i < all->part_count; i++) {
-        free(all->parts[i].table);
-        free(all->parts[i].sites.items);
+        if (!all->is_prebuilt)
+            free((void *)all->parts[i].table);
+        free((void *)all->parts[i].view.rules);
         free(all->parts[i].sites_by_id);
     }
     free(all->parts);
-    free(all->blobs.items);
-    free(all->blobs.copy);
+    free(all->lent.items);
     sm_release(&all->arrays);
+    sm_release_kept(&all->kept);
     *all = (sm_safepoints){0};
 }

@@ -4,76 +4,129 @@
 
 #define WORD 8
 
-static int after_blob(const void *function, const void *blob)
+static sm_site_iterator from_checkpoint(sm_site_list sites, size_t number)
 {
-    return *(const uint32_t *)function >= ((const sm_site_blob *)blob)->first_function ? 1 : -1;
+    if (number >= sm_site_checkpoints_for(sites.count))
+        return (sm_site_iterator){0};
+    sm_site_checkpoint point = ((const sm_site_checkpoint *)sites.bytes)[number];
+    return (sm_site_iterator){sm_reader_at(sites.bytes, sites.size, point.offset, false),
+                              {.key = point.previous_key, .array_word = point.array_word}};
 }
 
-static sm_site_blob *blob_of(const sm_site_blobs *blobs, uint32_t function)
+sm_site_iterator sm_sites_from_number(sm_site_list sites, size_t number)
 {
-    size_t passed =
-        sm_lower_bound(&function, blobs->items, blobs->count, sizeof *blobs->items, after_blob);
-    return &blobs->items[passed - 1];
+    sm_site_iterator iterator = from_checkpoint(sites, number / SM_SITES_A_CHECKPOINT);
+    for (size_t i = 0; i < number % SM_SITES_A_CHECKPOINT; i++)
+        sm_next_site(&iterator);
+    return iterator;
 }
 
-bool sm_site_read(const sm_site_blobs *blobs, sm_site_note note, sm_site_record *site)
+static int after_checkpoint(const void *key, const void *point)
 {
-    const sm_site_blob *holder = blob_of(blobs, note.function);
-    const sm_blob *blob = &holder->blob;
-    size_t offset = (size_t)note.record * WORD;
-    bool big = blob->order == SM_ORDER_BIG;
-    size_t locations = (size_t)sm_load(blob->data + offset + 14, 2, big);
-    if (!sm_fits(offset, sm_record_size(blob->version, locations, 0), blob->size))
+    return SM_COMPARE(*(const uint64_t *)key, ((const sm_site_checkpoint *)point)->previous_key);
+}
+
+sm_site_iterator sm_sites_near(sm_site_list sites, uint64_t key)
+{
+    size_t passed = sm_lower_bound(&key, sites.bytes, sm_site_checkpoints_for(sites.count),
+                                   sizeof(sm_site_checkpoint), after_checkpoint);
+    return from_checkpoint(sites, passed - 1);
+}
+
+bool sm_next_site(sm_site_iterator *sites)
+{
+    sm_reader *in = &sites->in;
+    sm_site_record *site = &sites->site;
+    if (!sm_reader_left(in))
         return false;
-
-    *site = (sm_site_record){
-        .blob = blob,
-        .record = {.version = (uint8_t)blob->version, .big_endian = big},
-        .stack_size = sm_blob_function(blob, note.function - holder->first_function).stack_size,
-        .location_count = (uint32_t)locations,
-        .word = holder->first_word + note.record,
-    };
-    sm_decode_record(&site->record, blob->data + offset);
-    if (!note.is_statepoint)
-        return sm_fits(offset,
-                       sm_record_size(blob->version, locations, site->record.live_out_count),
-                       blob->size);
-    sm_statepoint parts;
-    if (!sm_record_as_statepoint(&site->record, &parts))
-        return false;
-    site->first_location = parts.first_deopt;
-    site->location_count = parts.deopt_count;
-    return true;
+    site->array_word += sm_site_array_words(site);
+    site->key += sm_read_uleb(in);
+    uint64_t head = sm_read_uleb(in);
+    site->location_count = (uint16_t)(head >> SM_SITE_COUNT_SHIFT);
+    site->is_statepoint = head & SM_SITE_IS_STATEPOINT;
+    site->id = head & SM_SITE_HAS_ID ? sm_read_uleb(in) : SM_DEFAULT_STATEPOINT_ID;
+    site->live_out_count = head & SM_SITE_HAS_LIVE_OUTS ? (uint16_t)sm_read_uleb(in) : 0;
+    site->instruction_offset = (uint32_t)sm_read_uleb(in);
+    site->stack_size = sm_read_uleb(in) - 1;
+    site->values.size = sm_site_array_words(site) ? (size_t)sm_read_uleb(in) : 0;
+    site->values.data = sm_read_bytes(in, site->values.size);
+    return !in->overrun;
 }
 
-uint64_t sm_site_id(const sm_site_blobs *blobs, sm_site_note note)
+bool sm_next_site_at(sm_site_iterator *sites, uint64_t key)
 {
-    const sm_blob *blob = &blob_of(blobs, note.function)->blob;
-    return sm_load(blob->data + (size_t)note.record * WORD, 8, blob->order == SM_ORDER_BIG);
+    while (sm_next_site(sites)) {
+        if (sites->site.key >= key)
+            return sites->site.key == key;
+    }
+    return false;
 }
 
-static int after_site(const void *key, const void *note)
-{
-    return SM_COMPARE(*(const uint64_t *)key, ((const sm_site_note *)note)->key);
-}
-
-const sm_site_note *sm_sites_from(sm_site_list sites, uint64_t key)
-{
-    return sites.items +
-           sm_lower_bound(&key, sites.items, sites.count, sizeof *sites.items, after_site);
-}
-
-const sm_site_note *sm_sites_statepoint(sm_site_list sites, uint64_t key)
+bool sm_sites_statepoint(sm_site_list sites, uint64_t key, sm_site_record *site)
 {
     if (!sites.count)
-        return NULL;
-    const sm_site_note *end = sites.items + sites.count;
-    for (const sm_site_note *note = sm_sites_from(sites, key); note < end && note->key == key;
-         note++) {
-        if (note->is_statepoint)
-            return note;
+        return false;
+    for (sm_site_iterator near = sm_sites_near(sites, key); sm_next_site_at(&near, key);) {
+        *site = near.site;
+        if (site->is_statepoint)
+            return true;
     }
-    return NULL;
+    return false;
+}
+
+bool sm_open_site_values(sm_site_values *values, sm_lent_blobs lent, const sm_site_record *site)
+{
+    *values = (sm_site_values){.in = sm_reader_at(site->values.data, site->values.size, 0, false)};
+    if (!lent.count || !site->values.size)
+        return true;
+    const sm_blob *blob = values->blob = &lent.items[sm_read_uleb(&values->in)];
+    size_t offset = (size_t)sm_read_uleb(&values->in) * WORD;
+    sm_record *record = &values->record;
+    record->version = (uint8_t)blob->version;
+    record->big_endian = blob->order == SM_ORDER_BIG;
+    size_t locations = (size_t)sm_load(blob->data + offset + 14, 2, record->big_endian);
+    if (!sm_fits(offset, sm_record_size(blob->version, locations, site->live_out_count),
+                 blob->size))
+        return false;
+    sm_decode_record(record, blob->data + offset);
+    values->next_location = site->is_statepoint ? SM_LEADING_CONSTANTS : 0;
+    return record->id == site->id && values->next_location + site->location_count <= locations;
+}
+
+sm_location sm_next_site_location(sm_site_values *values)
+{
+    if (values->blob)
+        return sm_resolved_location(values->blob, &values->record, values->next_location++);
+    uint64_t head = sm_read_uleb(&values->in);
+    uint16_t size = head & SM_VALUE_HAS_SIZE ? (uint16_t)sm_read_uleb(&values->in) : WORD;
+    return (sm_location){(sm_location_kind)(head & SM_VALUE_KIND_MASK), size,
+                         (uint16_t)(head >> SM_VALUE_REGISTER_SHIFT), sm_read_sleb(&values->in)};
+}
+
+sm_live_out sm_next_site_live_out(sm_site_values *values)
+{
+    if (values->blob)
+        return sm_record_live_out(&values->record, values->next_live_out++);
+    uint16_t reg = (uint16_t)sm_read_uleb(&values->in);
+    return (sm_live_out){reg, (uint16_t)sm_read_uleb(&values->in)};
+}
+
+bool sm_sites_agree(sm_lent_blobs lent_a, const sm_site_record *a, sm_lent_blobs lent_b,
+                    const sm_site_record *b)
+{
+    sm_site_values of_a, of_b;
+    bool agree = a->id == b->id && a->location_count == b->location_count &&
+                 a->live_out_count == b->live_out_count && sm_open_site_values(&of_a, lent_a, a) &&
+                 sm_open_site_values(&of_b, lent_b, b);
+    for (uint32_t i = 0; agree && i < a->location_count; i++) {
+        sm_location in_a = sm_next_site_location(&of_a), in_b = sm_next_site_location(&of_b);
+        agree = memcmp(&in_a, &in_b, sizeof in_a) == 0;
+    }
+    for (uint32_t i = 0; agree && i < a->live_out_count; i++) {
+        sm_live_out in_a = sm_next_site_live_out(&of_a), in_b = sm_next_site_live_out(&of_b);
+        agree = in_a.reg == in_b.reg && in_a.size == in_b.size;
+    }
+    return agree;
 }
 
 sm_location sm_resolved_location(const sm_blob *blob, const sm_record *record, uint32_t index)
@@ -84,84 +137,4 @@ sm_location sm_resolved_location(const sm_blob *blob, const sm_record *record, u
         location.value = (int64_t)sm_blob_constant(blob, (uint32_t)location.value);
     }
     return location;
-}
-
-bool sm_records_agree(const sm_blob *blob_a, const sm_record *a, const sm_blob *blob_b,
-                      const sm_record *b)
-{
-    if (a->id != b->id || a->location_count != b->location_count ||
-        a->live_out_count != b->live_out_count)
-        return false;
-    for (uint32_t i = 0; i < a->location_count; i++) {
-        sm_location in_a = sm_resolved_location(blob_a, a, i);
-        sm_location in_b = sm_resolved_location(blob_b, b, i);
-        if (memcmp(&in_a, &in_b, sizeof in_a) != 0)
-            return false;
-    }
-    for (uint32_t i = 0; i < a->live_out_count; i++) {
-        sm_live_out in_a = sm_record_live_out(a, i);
-        sm_live_out in_b = sm_record_live_out(b, i);
-        if (in_a.reg != in_b.reg || in_a.size != in_b.size)
-            return false;
-    }
-    return true;
-}
-
-/*
- * Adds each site's record to the size of its blob among `copies`. If `copies` has its place, the
- * record is put there too, and the note is changed to match.
- */
-static void append_records(const sm_site_blobs *blobs, sm_site_blob *copies, sm_site_list sites)
-{
-    for (size_t i = 0; i < sites.count; i++) {
-        sm_site_note *note = &sites.items[i];
-        sm_blob *copy = &copies[blob_of(blobs, note->function) - blobs->items].blob;
-        sm_site_record site;
-        if (!sm_site_read(blobs, *note, &site))
-            continue;
-        const sm_record *record = &site.record;
-        size_t size =
-            sm_record_size(record->version, record->location_count, record->live_out_count);
-        if (copy->data) {
-            memcpy((uint8_t *)copy->data + copy->size, record->data, size);
-            note->record = (uint32_t)(copy->size / WORD);
-        }
-        copy->size += size;
-    }
-}
-
-sm_status sm_site_blobs_copy(sm_site_blobs *blobs, const sm_site_list *lists, size_t list_count,
-                             sm_error *err)
-{
-    sm_site_blobs made = {malloc(blobs->count * sizeof *blobs->items), .count = blobs->count};
-    if (!made.items)
-        return SM_OUT_OF_MEMORY(err);
-    for (size_t i = 0; i < made.count; i++) {
-        made.items[i] = blobs->items[i];
-        made.items[i].blob.data = NULL;
-        made.items[i].blob.size = (size_t)sm_records_offset(&blobs->items[i].blob);
-    }
-    for (size_t i = 0; i < list_count; i++)
-        append_records(blobs, made.items, lists[i]);
-    for (size_t i = 0; i < made.count; i++) {
-        made.items[i].first_word = made.words;
-        made.words += made.items[i].blob.size / WORD;
-    }
-
-    made.copy_size = made.words * WORD;
-    if (!(made.copy = malloc(made.copy_size))) {
-        free(made.items);
-        return SM_OUT_OF_MEMORY(err);
-    }
-    for (size_t i = 0; i < made.count; i++) {
-        sm_blob *copy = &made.items[i].blob;
-        copy->size = (size_t)sm_records_offset(copy);
-        copy->data = memcpy(made.copy + made.items[i].first_word * WORD, blobs->items[i].blob.data,
-                            copy->size);
-    }
-    for (size_t i = 0; i < list_count; i++)
-        append_records(blobs, made.items, lists[i]);
-    free(blobs->items);
-    *blobs = made;
-    return SM_OK;
 }

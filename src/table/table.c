@@ -1,13 +1,18 @@
 #include "table/table.h"
 
+#include "table/rules.h"
+
 sm_table_sections sm_table_sections_of(const sm_table *table)
 {
-    sm_table_sections at = {.buckets = sizeof *table};
-    at.array_starts = at.buckets + (size_t)table->bucket_count * SM_CACHE_LINE;
-    at.rules = at.array_starts + ((size_t)table->bucket_count + 1) * sizeof(uint32_t);
-    at.layouts = at.rules + (size_t)table->rule_count * sizeof(sm_call_rule);
+    size_t slots = (size_t)table->bucket_count * SM_BUCKET_SLOTS;
+    size_t starts = (slots + SM_SLOTS_AN_ARRAY_START - 1) / SM_SLOTS_AN_ARRAY_START;
+    sm_table_sections at = {.rules = sizeof *table};
+    at.buckets = sm_align_up(at.rules + table->rules_size, SM_CACHE_LINE);
+    at.array_starts = at.buckets + slots * sizeof(sm_entry);
+    at.layouts = at.array_starts + starts * sizeof(uint32_t);
     at.functions = sm_align_up(at.layouts + table->layouts_size + SM_LAYOUTS_SLACK, 4);
-    at.end = at.functions + table->functions_size;
+    at.sites = sm_align_up(at.functions + table->functions_size, 4);
+    at.end = at.sites + table->sites_size;
     return at;
 }
 
@@ -19,8 +24,20 @@ sm_table_view sm_table_view_at(const sm_table *table, uint64_t base)
                            (_Atomic sm_entry *)(block + at.buckets),
                            table->bucket_count,
                            table->multiplier,
-                           (const sm_call_rule *)(block + at.rules),
+                           NULL,
                            block + at.layouts};
+}
+
+sm_status sm_table_unpack_rules(const sm_table *table, sm_call_rule **rules, sm_error *err)
+{
+    sm_bytes packed = {(const uint8_t *)(table + 1), table->rules_size};
+    return sm_unpack_rules(packed, table->rule_count, rules, err);
+}
+
+sm_site_list sm_table_sites(const sm_table *table)
+{
+    const uint8_t *bytes = (const uint8_t *)table + sm_table_sections_of(table).sites;
+    return (sm_site_list){bytes, table->sites_size, table->site_count};
 }
 
 sm_key_set sm_table_functions(const sm_table *table)

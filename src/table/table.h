@@ -2,10 +2,12 @@
  * A *table* maps the return addresses of up to 2 GB of code to their entries. It is one block with
  * no pointer in it, so it means the same at any address:
  *
- *     header | buckets | array starts | rules | stored layouts | managed functions
+ *     header | rules | buckets | array starts | stored layouts | managed functions | sites
  *
  * A bucket is a cache line of entries. An entry goes in the slot that its key hashes to, or else
  * anywhere in that bucket, or else in the next. So a search ends at a bucket with an empty slot.
+ *
+ * A prebuilt index holds this block as it is, so all of it, and entry.h, is a stored format.
  */
 #ifndef SM_TABLE_TABLE_H
 #define SM_TABLE_TABLE_H
@@ -13,10 +15,12 @@
 #include "base/address.h"
 #include "table/entry.h"
 #include "table/key_set.h"
+#include "table/sites.h"
 
 #include <stdatomic.h>
 
 #define SM_BUCKET_SLOTS 8
+#define SM_SLOTS_AN_ARRAY_START 32
 #define SM_TABLE_SPAN SM_BIT(31)
 #define SM_ADDRESS_LIMIT SM_BIT(48)
 
@@ -28,10 +32,15 @@ typedef struct sm_table {
     uint32_t layout_count; /* Distinct ones, in entries or stored. */
     uint32_t first_key, last_key;
     uint32_t bucket_count, multiplier;
-    uint32_t rule_count;
+    uint32_t rule_count, rules_size;
     uint32_t layouts_size;
     uint32_t function_count, functions_size;
+    uint32_t site_count, sites_size;
+    uint32_t root_array_words, site_array_words; /* For the arrays that lookups hand out. */
+    uint32_t unused;
 } sm_table;
+
+_Static_assert(sizeof(sm_table) == SM_CACHE_LINE, "a table's header is part of a stored format");
 
 /* A table placed at an address. Only the table that added code shares is ever changed. */
 typedef struct sm_table_view {
@@ -50,18 +59,25 @@ static inline uint64_t sm_table_base_for(sm_return_address address, uint64_t ori
 
 /* Offsets from the start of the block. */
 typedef struct sm_table_sections {
-    size_t buckets, array_starts, rules, layouts, functions, end;
+    size_t rules, buckets, array_starts, layouts, functions, sites, end;
 } sm_table_sections;
 
 sm_table_sections sm_table_sections_of(const sm_table *table);
+
+/* The view has no rules, as those in the block are packed. */
 sm_table_view sm_table_view_at(const sm_table *table, uint64_t base);
 
-/* A key of each function that has a safepoint here. */
+/* free() releases `*rules`, even after a failure. */
+sm_status sm_table_unpack_rules(const sm_table *table, sm_call_rule **rules, sm_error *err);
+
+/* For each function that has a safepoint here, the key of the address one past its start. */
 sm_key_set sm_table_functions(const sm_table *table);
 
+sm_site_list sm_table_sites(const sm_table *table);
+
 /*
- * For each bucket, and then for the end: the sum of sm_layout_array_words() over earlier buckets.
- * It places the arrays that a lookup hands out.
+ * For each run of SM_SLOTS_AN_ARRAY_START slots: the sum of sm_layout_array_words() over all
+ * earlier slots. It places the arrays that a lookup hands out.
  */
 const uint32_t *sm_table_array_starts(const sm_table *table);
 
@@ -124,7 +140,10 @@ sm_insertion sm_table_insert(const sm_table_view *view, sm_entry entry);
 /* Returns whether it left a tombstone. */
 bool sm_table_erase(const sm_table_view *view, uint32_t key);
 
-/* Checks all that the rest of the library assumes of a table whose block has `size` bytes. */
+/*
+ * Checks all that the rest of the library assumes of a table whose block has `size` bytes, in time
+ * linear in those and in `root_array_words`. The values of its sites must not be lent.
+ */
 sm_status sm_table_check(const sm_table *table, size_t size, const sm_arch *arch, sm_error *err);
 
 #endif

@@ -114,7 +114,7 @@ static sm_status open_object(const sm_target *target, loaded_header *header, sm_
         SM_TRY(copy_vdso(header, file, err));
     else
         SM_TRY(sm_map_file(file->opened, &file->bytes, err));
-    SM_TRY(sm_object_open(file->bytes.data, file->bytes.size, &file->object, err));
+    SM_TRY(sm_object_create(sm_read_object, file->bytes, &file->object, err));
     if (sm_object_arch(file->object) != target->arch)
         return SM_FAIL(err, header->elf.word ? SM_ERR_CONFLICT : SM_ERR_UNSUPPORTED, 0,
                        "it is %s, not ELF for %s; give a sysroot with the process's own files",
@@ -229,6 +229,17 @@ sm_status sm_target_open_files(sm_target *target, const sm_target_options *optio
     return status;
 }
 
+static sm_status use_prebuilt_index(sm_target_file *file, sm_module *module, sm_error *err)
+{
+    sm_object *object = file->object;
+    SM_TRY(sm_object_read_index(object, err));
+    if (!object->prebuilt.data)
+        return SM_FAIL(err, SM_ERR_NO_MAP, 0, SM_NOT_INDEXED);
+    /* The process never saw the compacted map. */
+    object->maps.count = object->info.map_count = 0;
+    return sm_prebuilt_place(sm_object_prebuilt(object), file->bias, &module->safepoints, err);
+}
+
 sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_error *err)
 {
     if (file->code_start >= file->code_end)
@@ -244,6 +255,9 @@ sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_err
     ((sm_target_module *)module)->file = file;
 
     sm_error problem = file->problem;
+    if (!problem.status && file->object->room.is_present &&
+        use_prebuilt_index(file, module, &problem) != SM_OK)
+        sm_error_prefix(&problem, "%s: ", file->opened);
     if (!problem.status &&
         sm_elf_module_init(&file->unwind_data, file->object, file->bias, &problem) == SM_OK) {
         file->unwind_data.source.options = &target->index->options;

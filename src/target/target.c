@@ -31,12 +31,10 @@ const sm_error *sm_target_get_problem(const sm_target *target, size_t index)
 static sm_status compile(sm_registry *registry, sm_module *module, sm_source *source, sm_error *err)
 {
     sm_compilation compilation = {.source = source};
-    sm_status status = sm_module_compile(module, &compilation, err);
+    sm_status status =
+        module->safepoints.is_prebuilt ? SM_OK : sm_module_compile(module, &compilation, err);
     sm_compilation_fini(&compilation);
     SM_TRY(status);
-    /* The map of added code is only a passing copy. */
-    if (!module->is_loaded)
-        SM_TRY(sm_safepoints_copy_sites(&module->safepoints, err));
     return sm_registry_check(registry, module, err);
 }
 

@@ -107,11 +107,11 @@ sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_w
     if (!SM_RESERVE(&target->values, deopt_count + sm_layout_location_count(&frame->layout)))
         return SM_OUT_OF_MEMORY(err);
     SM_TRY(list_roots(&view, err));
-    for (uint32_t i = 0; i < deopt_count; i++) {
-        sm_location where =
-            sm_resolved_location(site->blob, &site->record, site->first_location + i);
-        SM_TRY(read_value(&view, SM_VALUE_DEOPT, where,
+    sm_site_values deopt;
+    if (!site || !sm_open_site_values(&deopt, walker->found.module->safepoints.lent, site))
+        return SM_OK;
+    for (uint32_t i = 0; i < deopt_count; i++)
+        SM_TRY(read_value(&view, SM_VALUE_DEOPT, sm_next_site_location(&deopt),
                           &target->values.items[target->values.count++], err));
-    }
     return SM_OK;
 }

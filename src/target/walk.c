@@ -120,7 +120,7 @@ static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *er
     sm_status status = sm_target_read_values(target, &walk->walker, &walk->frame, site, err);
     if (status != SM_OK)
         return sm_walker_blame(&walk->walker, status, err);
-    shown->id = site ? site->record.id : SM_DEFAULT_STATEPOINT_ID;
+    shown->id = site ? site->id : SM_DEFAULT_STATEPOINT_ID;
     shown->values = target->values.items;
     shown->value_count = target->values.count;
     return SM_OK;

@@ -138,7 +138,7 @@ static int read_descriptor(input *in, int fd)
     void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     if (data == MAP_FAILED)
         return errno;
-    *in = (input){data, size, true};
+    *in = (input){data, size, true, facts.st_mode & ACCESSPERMS};
     return 0;
 }
 
@@ -156,6 +156,20 @@ bool input_open(input *in, const char *path)
     if (cause == EFBIG)
         return complain(path, "a stream must be shorter than 1 GiB; pass a regular file");
     return complain(path, "%s", cause ? strerror(cause) : "the file is empty");
+}
+
+bool input_open_regular(input *in, const char *path)
+{
+    struct stat facts;
+    bool is_stdin = strcmp(path, "-") == 0;
+    *in = (input){0};
+    if (!is_stdin && stat(path, &facts) != 0)
+        return complain(path, "%s", strerror(errno));
+    if (is_stdin || !S_ISREG(facts.st_mode))
+        return complain(path, "%s",
+                        !is_stdin && S_ISDIR(facts.st_mode) ? strerror(EISDIR)
+                                                            : "not a regular file");
+    return !facts.st_size || input_open(in, path);
 }
 
 void input_close(input *in)

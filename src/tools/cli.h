@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -55,10 +56,15 @@ typedef struct input {
     void *data;
     size_t size;
     bool is_mapped;
+    mode_t mode; /* Its permissions, if it is mapped. */
 } input;
 
 /* "-" is standard input. Complains on failure. */
 bool input_open(input *in, const char *path);
+
+/* Refuses a FIFO or a device without opening it. The file may be empty. */
+bool input_open_regular(input *in, const char *path);
+
 void input_close(input *in);
 
 #endif

@@ -176,7 +176,8 @@ static void put_stats(subject *shown, const stats *all)
         free(function.name);
     }
     puts("\nBytes");
-    put_size("section", all->section_bytes, all->statepoints);
+    put_size(shown->info->prebuilt_index_size ? "prebuilt index" : "section", all->section_bytes,
+             all->statepoints);
     if (all->table_bytes)
         put_size("table, as an index", all->table_bytes, all->statepoints);
     else
@@ -211,6 +212,7 @@ static void json_stats(subject *shown, const stats *all)
         json_function_entry(shown, &all->largest[i]);
     json_close();
     json_number("section_bytes", (int64_t)all->section_bytes);
+    json_bool("prebuilt_index", shown->info->prebuilt_index_size);
     if (all->table_bytes)
         json_number("table_bytes", (int64_t)all->table_bytes);
     else
@@ -227,6 +229,8 @@ void show_stats(subject *shown)
     all.functions -= all.discarded;
     for (size_t i = 0; i < shown->info->map_count; i++)
         all.section_bytes += shown->info->maps[i].size;
+    if (shown->info->prebuilt_index_size)
+        all.section_bytes = shown->info->prebuilt_index_size;
     sm_index_stats index = {.size = sizeof index};
     if (sm_object_measure(shown->object, &index, &all.no_table) == SM_OK)
         all.table_bytes = index.bytes;

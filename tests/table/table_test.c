@@ -9,7 +9,7 @@ static sm_entry entry_for(uint32_t key)
     return (uint64_t)sm_layout_in_entry(SM_BY_SP, 0, 17, key & 0xffff) << 32 | key;
 }
 
-static sm_table *build(const uint32_t *keys, size_t count, bool may_be_sparse)
+static sm_table *build(const uint32_t *keys, size_t count, size_t wanted_size)
 {
     sm_table_draft draft = {0};
     sm_call_rule call = {.rule = {.cfa_column = SM_NATIVE_SP_COLUMN, .ra_offset = -8}};
@@ -19,7 +19,7 @@ static sm_table *build(const uint32_t *keys, size_t count, bool may_be_sparse)
     for (size_t i = 0; i < count; i++)
         draft.entries.items[draft.entries.count++] = entry_for(keys[i]);
     sm_table *table;
-    ck_assert(sm_table_build(&draft, may_be_sparse, &table, NULL) == SM_OK);
+    ck_assert(sm_table_build(&draft, wanted_size, &table, NULL) == SM_OK);
     sm_table_draft_fini(&draft);
     return table;
 }
@@ -36,7 +36,7 @@ static size_t size_of(const sm_table *table)
 
 static void expect_spread(const uint32_t *keys, size_t count)
 {
-    sm_table *table = build(keys, count, false);
+    sm_table *table = build(keys, count, SIZE_MAX);
     EXPECT(check(table, size_of(table)) == SM_OK);
     sm_table_view view = sm_table_view_at(table, 0);
     size_t away = 0;
@@ -115,8 +115,8 @@ END_TEST
 START_TEST(a_table_means_the_same_at_any_address)
 {
     const uint32_t keys[] = {1, 77, 4096, SM_TABLE_SPAN};
-    sm_table *table = build(keys, SM_COUNT(keys), _i);
-    sm_table *again = build(keys, SM_COUNT(keys), _i);
+    sm_table *table = build(keys, SM_COUNT(keys), SIZE_MAX);
+    sm_table *again = build(keys, SM_COUNT(keys), SIZE_MAX);
     size_t size = size_of(table);
     ck_assert(size_of(again) == size && !memcmp(table, again, size));
     memset(table, 0xff, size);
@@ -130,10 +130,26 @@ START_TEST(a_table_means_the_same_at_any_address)
 }
 END_TEST
 
+START_TEST(fills_its_buckets_more_to_fit_a_size)
+{
+    static uint32_t keys[KEYS];
+    for (uint32_t i = 0; i < KEYS; i++)
+        keys[i] = 1 + i * i;
+    sm_table *usual = build(keys, KEYS, SIZE_MAX);
+    size_t size = size_of(usual);
+    sm_table *full = build(keys, KEYS, size - KEYS), *unfit = build(keys, KEYS, size / 2);
+    ck_assert(size_of(full) <= size - KEYS && check(full, size_of(full)) == SM_OK);
+    ck_assert_uint_eq(size_of(unfit), size);
+    free(usual);
+    free(full);
+    free(unfit);
+}
+END_TEST
+
 START_TEST(the_check_finds_damage)
 {
     const uint32_t keys[] = {1, 77, 4096};
-    sm_table *table = build(keys, SM_COUNT(keys), false);
+    sm_table *table = build(keys, SM_COUNT(keys), SIZE_MAX);
     size_t size = size_of(table);
     ck_assert(check(table, size) == SM_OK && check(table, size - 1) != SM_OK);
 
@@ -181,7 +197,8 @@ TEST_FILE("table")
     tcase_add_loop_test(tests, agrees_with_a_model_as_entries_come_and_go, 0, 3);
     tcase_add_loop_test(tests, spreads_addresses_at_any_stride, 0, 2);
     tcase_add_test(tests, gives_up_a_multiplier_that_heaps_its_addresses);
-    tcase_add_loop_test(tests, a_table_means_the_same_at_any_address, 0, 2);
+    tcase_add_test(tests, a_table_means_the_same_at_any_address);
+    tcase_add_test(tests, fills_its_buckets_more_to_fit_a_size);
     tcase_add_test(tests, the_check_finds_damage);
     tcase_add_test(tests, a_key_set_knows_its_intervals);
 }

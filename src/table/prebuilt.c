@@ -1,0 +1,99 @@
+#include "table/prebuilt.h"
+
+#include "base/hash.h"
+#include "object/room.h"
+
+#define DAMAGED(err, what)                                                                       \
+    SM_FAIL(err, SM_ERR_MALFORMED, 0,                                                            \
+            "the prebuilt index is damaged: %s; link the file again, and run smprep --index on " \
+            "it",                                                                                \
+            what)
+
+/* A few bytes can name a huge layout again and again, and checking it must stay linear. */
+#define MOST_ARRAY_WORDS_A_BYTE 32
+#define FREE_ARRAY_WORDS SM_BIT(22)
+
+sm_bytes sm_prebuilt_stack_sizes(const sm_prebuilt *index)
+{
+    const sm_table *table = sm_prebuilt_table(index);
+    return (sm_bytes){(const uint8_t *)table + sm_table_sections_of(table).end,
+                      index->stack_sizes_size};
+}
+
+size_t sm_prebuilt_size(const sm_prebuilt *index)
+{
+    return sizeof *index + sm_table_sections_of(sm_prebuilt_table(index)).end +
+           index->stack_sizes_size;
+}
+
+static uint64_t head_checksum(const sm_prebuilt *index)
+{
+    size_t start = offsetof(sm_prebuilt, body_checksum);
+    size_t end = sizeof *index + sm_table_sections_of(sm_prebuilt_table(index)).buckets;
+    return sm_fnv_1a(SM_FNV_START, (const uint8_t *)index + start, end - start);
+}
+
+static uint64_t body_checksum(const sm_prebuilt *index)
+{
+    return sm_fnv_1a(SM_FNV_START, (const uint8_t *)(index + 1),
+                     sm_prebuilt_size(index) - sizeof *index);
+}
+
+void sm_prebuilt_seal(sm_prebuilt *index)
+{
+    index->body_checksum = body_checksum(index);
+    index->head_checksum = head_checksum(index);
+}
+
+bool sm_room_is_empty(sm_bytes room)
+{
+    uint64_t first = room.size >= SM_WORD ? sm_load(room.data, SM_WORD, false) : 1;
+    return first == 0 || (uint32_t)first == SM_SHARE_MAGIC;
+}
+
+sm_status sm_prebuilt_open(sm_bytes room, uint64_t address, const sm_arch *arch,
+                           const sm_prebuilt **index, sm_error *err)
+{
+    if (sm_room_is_empty(room))
+        return SM_FAIL(err, SM_ERR_NO_MAP, 0, SM_NOT_INDEXED);
+    if (room.size < sizeof **index + sizeof(sm_table) || (uintptr_t)room.data % SM_CACHE_LINE)
+        return DAMAGED(err, "its note gives a wrong place for it");
+    const sm_prebuilt *found = (const sm_prebuilt *)room.data;
+    if (memcmp(found->magic, SM_PREBUILT_MAGIC, sizeof found->magic) != 0 || !found->version)
+        return DAMAGED(err, "it does not start as one does");
+    if (found->version > SM_PREBUILT_VERSION)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "the prebuilt index is of version %u, and this library reads up to %d; use "
+                       "a later libstackmap, or index the file with this one's smprep",
+                       found->version, SM_PREBUILT_VERSION);
+    if (found->unused || sm_prebuilt_size(found) > room.size ||
+        found->head_checksum != head_checksum(found))
+        return DAMAGED(err, "its header fails its checksum");
+    if (found->machine != arch->elf_machine || found->address != address)
+        return DAMAGED(err, "it was made for another file, or a tool has moved it");
+    *index = found;
+    return SM_OK;
+}
+
+sm_status sm_prebuilt_check(const sm_prebuilt *index, const sm_arch *arch, sm_error *err)
+{
+    const sm_table *table = sm_prebuilt_table(index);
+    size_t size = sm_table_sections_of(table).end;
+    if (index->body_checksum != body_checksum(index))
+        return DAMAGED(err, "it fails its checksum");
+    if (table->root_array_words > FREE_ARRAY_WORDS + MOST_ARRAY_WORDS_A_BYTE * size)
+        return SM_FAIL(err, SM_ERR_LIMIT, 0,
+                       "the prebuilt index has over %d roots for each of its bytes, which is more "
+                       "than tools will read",
+                       MOST_ARRAY_WORDS_A_BYTE / 2);
+    return sm_table_check(table, size, arch, err);
+}
+
+sm_status sm_prebuilt_place(const sm_prebuilt *index, uint64_t bias, sm_safepoints *safepoints,
+                            sm_error *err)
+{
+    safepoints->is_prebuilt = true;
+    if (!(safepoints->parts = malloc(sizeof *safepoints->parts)))
+        return SM_OUT_OF_MEMORY(err);
+    return sm_safepoints_add_part(safepoints, sm_prebuilt_table(index), bias + index->base, err);
+}

@@ -40,7 +40,7 @@ typedef enum sm_kernel {
     SM_KERNEL_STEPPER = 1,  /**< One frame at a time. It reads no word that it does not need. */
     SM_KERNEL_PORTABLE = 2, /**< Plain C. */
     SM_KERNEL_AVX2 = 3,     /**< Needs BMI2 as well. */
-    SM_KERNEL_AVX512 = 4,   /**< Runs the AVX2 loop, as wider vectors are slower here. */
+    SM_KERNEL_AVX512 = 4,   /**< Accepted where the CPU has it. It may run the AVX2 loop. */
 } sm_kernel;
 
 typedef enum sm_record_class {
@@ -193,6 +193,10 @@ typedef struct sm_safepoint {
 /**
  * Find the statepoint whose call returns to exactly @p return_address, which must not be signed.
  * Takes no lock and allocates nothing, so it is safe in a signal handler.
+ *
+ * Deopt values and a patchpoint's locations are read from a shared object's own map, unless it has
+ * a prebuilt index. So no thread may be closing the object meanwhile, and once it is closed, such a
+ * record is not found.
  */
 SM_API bool sm_index_lookup(sm_index *index, uintptr_t return_address, sm_safepoint *safepoint);
 

@@ -124,9 +124,9 @@ static sm_status build_and_publish(addition *add, sm_error *err)
     sm_registry_publish(registry, module);
     sm_windows_add(&index->tables, &module->safepoints);
     sm_describe_module(add->added);
-    /* What passed for that object's C may be managed now. */
+    /* What passed for a loaded object's C may be managed now, and a walk may be caching it. */
     if (around)
-        sm_index_forget_frames(index, around);
+        index->generation++;
     return SM_OK;
 }
 

@@ -4,6 +4,8 @@
 
 #define REMEMBERED_RULES 256
 #define SMALLEST_WORTH_TRIMMING 256
+#define ENTRIES_A_SPARE_LAYOUT 64
+#define ENTRIES_A_SPARE_RULE 512
 /* An entry whose rule gets too high a number here becomes a packed layout of at most this size. */
 #define LARGEST_UNPACKED_ENTRY (sizeof(sm_packed_layout) + SM_MASK_WORDS)
 
@@ -118,14 +120,20 @@ static bool take_entries(sm_window *window, const sm_scan_table *old, sm_entry *
     return moving.status == SM_OK;
 }
 
-/* Room for half as much again as it holds, so that the cost of rebuilding is spread out. */
-static bool reserve(sm_encoder *encoder, const sm_table *coming)
+/*
+ * A rebuild costs in proportion to the entries, so the spare room for rules and layouts must grow
+ * with those too. A window that is rebuilt also gets room for the same module again.
+ */
+static bool reserve(sm_encoder *encoder, const sm_table *coming, size_t entries)
 {
     demand more = demand_of(coming, encoder->rules.count);
-    size_t rules = more.rules + encoder->rules.count / 2;
+    size_t times = entries ? 2 : 1, spare_layouts = entries / ENTRIES_A_SPARE_LAYOUT;
+    size_t rules = times * more.rules + encoder->rules.count / 2 + entries / ENTRIES_A_SPARE_RULE;
     return sm_pool_reserve(&encoder->rules, rules, rules * sizeof(sm_call_rule)) &&
-           sm_pool_reserve(&encoder->layouts, more.layouts + encoder->layouts.count / 2,
-                           more.layouts_size + encoder->layouts.bytes.count / 2);
+           sm_pool_reserve(&encoder->layouts,
+                           times * more.layouts + encoder->layouts.count / 2 + spare_layouts,
+                           times * more.layouts_size + encoder->layouts.bytes.count / 2 +
+                               spare_layouts * LARGEST_UNPACKED_ENTRY);
 }
 
 static sm_scan_table *lay_out(sm_window *window, uint64_t base, const sm_entry *entries,
@@ -171,7 +179,7 @@ static bool rebuild(sm_scan_tables *tables, sm_epoch *epoch, uint64_t base, sm_s
     window->planned = count + sm_max(coming->safepoint_count, count / 2);
     sm_entry *entries;
     sm_scan_table *table = NULL;
-    if (take_entries(window, old, &entries) && reserve(&window->encoder, coming))
+    if (take_entries(window, old, &entries) && reserve(&window->encoder, coming, count))
         table = lay_out(window, base, entries, count);
     free(entries);
     if (!table) {

@@ -30,7 +30,7 @@ void sm_derived_buffer_update(sm_derived_buffer *buffer)
     buffer->count = 0;
 }
 
-/* Must come before any visitor sees a claimed register. */
+/* Must come before a visitor or an update changes a claimed register. */
 SM_INLINE void remember_claimed(sm_scanner *scanner)
 {
     const sm_registers *regs = &scanner->walker.regs;
@@ -47,6 +47,8 @@ static void hand_over_derived(const sm_batch *batch)
     if (!batch->scanner->visit) {
         if (deferred)
             deferred->needed += batch->derived_count;
+    } else if (deferred && !sm_fits(deferred->count, batch->derived_count, deferred->capacity)) {
+        batch->scanner->has_lost_derived = true;
     } else if (deferred) {
         memcpy(deferred->items + deferred->count, batch->derived,
                batch->derived_count * sizeof *batch->derived);
@@ -59,10 +61,10 @@ static void hand_over_derived(const sm_batch *batch)
 SM_HOT void sm_batch_flush(sm_batch *batch)
 {
     sm_scanner *scanner = batch->scanner;
-    if (batch->slot_count && scanner->visit) {
+    if (scanner->visit && batch->slot_count | batch->derived_count)
         remember_claimed(scanner);
+    if (scanner->visit && batch->slot_count)
         scanner->visit(batch->slots, batch->slot_count, scanner->data);
-    }
     if (batch->derived_count)
         hand_over_derived(batch);
     sm_batch_init(batch, scanner);
@@ -144,6 +146,15 @@ static sm_status check_bounds(const sm_walker *walker, const sm_walk_frame *fram
     return SM_OK;
 }
 
+sm_status sm_refuse_full_buffer(const sm_derived_buffer *deferred, sm_error *err)
+{
+    return SM_FAIL(
+        err, SM_ERR_LIMIT, 0,
+        "the buffer of %zu derived pointers is full; a scan without a visitor counts how "
+        "many it must hold",
+        deferred->capacity);
+}
+
 sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_error *err)
 {
     const sm_scanner *scanner = batch->scanner;
@@ -156,10 +167,7 @@ sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_er
         SM_TRY(check_bounds(&scanner->walker, frame, err));
     if (deferred &&
         !sm_fits(deferred->count + batch->derived_count, layout->derived_count, deferred->capacity))
-        return SM_FAIL(err, SM_ERR_LIMIT, 0,
-                       "the buffer of %zu derived pointers is full; a scan without a visitor "
-                       "counts how many it must hold",
-                       deferred->capacity);
+        return sm_refuse_full_buffer(deferred, err);
     take_roots(batch, frame);
     return SM_OK;
 }

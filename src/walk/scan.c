@@ -66,7 +66,7 @@ static SM_HOT __attribute__((noinline)) sm_status gather_roots(sm_scanner *scann
         status = walk_frame(scanner, &batch, err);
     }
     sm_batch_flush(&batch);
-    return status;
+    return scanner->has_lost_derived ? sm_refuse_full_buffer(scanner->deferred, err) : status;
 }
 
 /* Member by member: much of it is large, and a scan of a small fiber is brief. */
@@ -78,7 +78,7 @@ SM_INLINE void start(sm_scanner *scanner, sm_index *index, sm_visit_fn *visit, v
     scanner->data = data;
     scanner->deferred = NULL;
     scanner->stop_at = UINT64_MAX;
-    scanner->has_bounds = false;
+    scanner->has_bounds = scanner->has_lost_derived = false;
     scanner->own_context = NULL;
     scanner->remembered = 0;
 }

@@ -15,6 +15,7 @@ typedef struct sm_scanner {
     uint64_t stop_at; /* UINT64_MAX for none. */
     bool has_bounds;
     bool is_done;
+    bool has_lost_derived; /* A scan inside the visitor took their room in `deferred`. */
 
     sm_context *const *contexts, *const *contexts_end; /* Those not yet begun. */
     sm_context *own_context;                           /* It stands for a null one. */

@@ -41,20 +41,24 @@ static void add_root(fake_layout *layout, uint64_t *seed, sm_location where, uns
 /* Percentages of a program's functions. A kernel's long runs need frames that are all alike. */
 typedef struct habits {
     unsigned frame_pointers, huge, large, derived, dynamic;
+    unsigned scattered_saves; /* These make more rules than an entry can number. */
 } habits;
 
 static const habits all_habits[] = {
-    {30, 2, 10, 20, 20}, {0, 0, 0, 0, 0},      {100, 0, 5, 0, 0},  {0, 0, 100, 0, 0},
-    {0, 30, 50, 0, 0},   {100, 2, 30, 0, 100}, {100, 0, 5, 0, 50},
+    {30, 2, 10, 20, 20, 0}, {0, 0, 0, 0, 0, 0},      {100, 0, 5, 0, 0, 0},  {0, 0, 100, 0, 0, 0},
+    {0, 30, 50, 0, 0, 0},   {100, 2, 30, 0, 100, 0}, {100, 0, 5, 0, 50, 0}, {30, 0, 5, 20, 20, 90},
 };
 
 static void choose_layout(fake_layout *layout, uint64_t *seed, habits usual, unsigned oddity,
                           bool managed)
 {
     bool has_fp = chance(seed, usual.frame_pointers);
+    bool scatters = chance(seed, usual.scattered_saves);
     uint8_t top = 1;
     for (unsigned column = 0; column < SM_NATIVE_ARCH->root_count; column++) {
-        if ((has_fp && column == SM_FP_COLUMN) || chance(seed, 15))
+        bool is_frame_record = has_fp && column == SM_FP_COLUMN;
+        top += !is_frame_record && scatters ? random_below(seed, 3) : 0;
+        if (is_frame_record || chance(seed, scatters ? 60 : 15))
             layout->row.saved_word[column] = ++top;
     }
     size_t locals = random_below(seed, chance(seed, usual.huge)    ? 1500

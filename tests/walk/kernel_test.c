@@ -3,10 +3,11 @@
 #include "index/index.h"
 #include "support/fake_stack.h"
 #include "support/kernels.h"
+#include "walk/batch.h"
 
 #include <sys/mman.h>
 
-#define ROUNDS 42 /* Each mix of habits, oddity and table size. */
+#define ROUNDS 48 /* Each mix of habits, oddity and table size. */
 
 typedef struct trial {
     sm_index *index;
@@ -30,11 +31,14 @@ static void enlarge_table(sm_index *index, fake_code *code)
     EXPECT(!atomic_load(&index->tables.main)->sparse_shift);
 }
 
+static size_t most_rules;
+
 static sm_status check_tables(const sm_index *index)
 {
     const sm_safepoints *all = &TAILQ_FIRST(&index->registry.added_modules)->safepoints;
     for (size_t i = 0; i < all->part_count; i++) {
         const sm_table *table = all->parts[i].table;
+        most_rules = sm_max(most_rules, table->rule_count);
         SM_TRY(sm_table_check(table, sm_table_sections_of(table).end, SM_NATIVE_ARCH, &last_error));
     }
     return SM_OK;
@@ -50,7 +54,7 @@ static void on_random_stacks(int kernel, void (*check)(trial *t))
         ASSERT_OK(add_fake_code(t.index, &program.code, NULL));
         ASSERT_OK(check_tables(t.index));
         fake_code padding = {0};
-        if (round % 2)
+        if (round / 8 % 2)
             enlarge_table(t.index, &padding);
         for (size_t longest = 2; longest <= 2000; longest *= 10) {
             t.depth = random_below(&t.seed, longest);
@@ -83,6 +87,7 @@ static void check_whole_scan(trial *t)
 START_TEST(moves_each_root_once)
 {
     on_random_stacks(_i, check_whole_scan);
+    ck_assert_uint_gt(most_rules, SM_ENTRY_RULES);
 }
 END_TEST
 
@@ -215,9 +220,30 @@ static void check_deferring(trial *t)
     free(buffer.items);
 }
 
+/* As a scan inside the visitor would, with the same buffer. */
+static void fill_buffer(void **const *slots, size_t count, void *buffer)
+{
+    (void)slots, (void)count;
+    ((sm_derived_buffer *)buffer)->count = ((sm_derived_buffer *)buffer)->capacity;
+}
+
+static void check_buffer_filled_meanwhile(trial *t)
+{
+    sm_derived_buffer buffer = {0};
+    sm_scan_options options = {sizeof options, .deferred = &buffer};
+    ASSERT_OK(scan(t, options, NULL));
+    size_t needed = buffer.needed;
+    buffer = (sm_derived_buffer){calloc(needed + 1, sizeof(sm_derived)), needed, 0, 0};
+    EXPECT(sm_scan_with(t->index, t->stack.context, &options, fill_buffer, &buffer, NULL) ==
+           (needed ? SM_ERR_LIMIT : SM_OK));
+    EXPECT(buffer.count <= needed);
+    free(buffer.items);
+}
+
 START_TEST(defers_derived_pointers)
 {
     on_random_stacks(_i, check_deferring);
+    on_random_stacks(_i, check_buffer_filled_meanwhile);
 }
 END_TEST
 
@@ -307,6 +333,78 @@ START_TEST(adding_and_removing_keep_the_cached_rules_of_foreign_frames)
 }
 END_TEST
 
+START_TEST(an_add_inside_a_loaded_object_drops_the_cached_rules_of_foreign_frames)
+{
+    sm_index *index = new_index((sm_index_options){0});
+    ASSERT_OK(sm_index_sync(index, &last_error));
+    uint64_t generation = index->generation;
+    sm_code stub = {sizeof stub, .stubs = (uintptr_t[]){(uintptr_t)count_slots}, .stub_count = 1};
+    ASSERT_OK(sm_index_add(index, &stub, NULL, &last_error));
+    ck_assert_uint_ne(index->generation, generation);
+    sm_index_destroy(index);
+}
+END_TEST
+
+START_TEST(a_small_module_that_comes_and_goes_seldom_rebuilds_a_large_window)
+{
+    sm_index *index = new_index((sm_index_options){0});
+    fake_code padding = {0};
+    enlarge_table(index, &padding);
+    size_t rebuilds = 0;
+    for (uint32_t round = 0; round < 200; round++) {
+        fake_code code = {0};
+        sm_module *module;
+        fake_function(&code, 0x610000000000, 32 + 16 * round,
+                      RECORDS(STATEPOINT(4, NO_DEOPT, SLOT(0), SLOT(8))));
+        const sm_scan_table *before = index->tables.main;
+        ASSERT_OK(add_fake_code(index, &code, &module));
+        rebuilds += index->tables.main != before;
+        sm_index_remove(index, module);
+        fake_code_fini(&code);
+    }
+    ck_assert_uint_le(rebuilds, 3);
+    sm_index_destroy(index);
+    fake_code_fini(&padding);
+}
+END_TEST
+
+/* The young frame's last base fills a batch, so its derived pointer is flushed with no slot. */
+START_TEST(remembers_a_register_that_only_an_update_moves)
+{
+    const uint64_t young = 0x7500000000, foreign = young + 64, old = young + 128;
+    enum {
+        WORDS = SM_BATCH_SLOTS + 2
+    };
+    sm_location roots[3 + 2 * SM_BATCH_SLOTS + 2] = {NO_DEOPT}, *pair = roots + 3;
+    for (int64_t i = 0; i <= SM_BATCH_SLOTS; i++, pair += 2) {
+        pair[0] = SLOT(8 * (i - (i == SM_BATCH_SLOTS)));
+        pair[1] = i < SM_BATCH_SLOTS ? pair[0] : IN_COLUMN(1);
+    }
+    fake_code code = {0};
+    fake_function(&code, young, 8 * WORDS, 1,
+                  &(test_record){SM_DEFAULT_STATEPOINT_ID, 4, SM_COUNT(roots), roots, 0, NULL});
+    fake_function(&code, foreign, 16, 0, NULL);
+    fake_function(&code, old, 16, RECORDS(STATEPOINT(4, NO_DEOPT, IN_COLUMN(1), SLOT(0))));
+    sm_index *index = new_index((sm_index_options){0});
+    use_kernel(index, _i);
+    ASSERT_OK(add_fake_code(index, &code, NULL));
+
+    const uint64_t object = 1 << 16;
+    struct {
+        sm_context context;
+        uint64_t young[WORDS], foreign[2], old[2];
+    } stack = {{.return_address = young + 4, .saved[1] = object + 8},
+               {[SM_BATCH_SLOTS - 1] = object, [WORDS - 1] = foreign + 4},
+               {0, old + 4},
+               {object + 16, (uintptr_t)sm_enter_return}};
+    ASSERT_OK(sm_scan_context(index, &stack.context, move_fake_roots, &(size_t){0}, &last_error));
+    uint64_t moved = stack.young[SM_BATCH_SLOTS - 1];
+    ck_assert(moved != object && stack.context.saved[1] == moved + 8 && stack.old[0] == moved + 16);
+    sm_index_destroy(index);
+    fake_code_fini(&code);
+}
+END_TEST
+
 START_TEST(refuses_a_register_that_a_plain_frame_has_lost)
 {
     const uint64_t plain = 0x7500000000, older = plain + 64;
@@ -348,5 +446,8 @@ TEST_FILE("kernels")
     add_for_each_kernel(tests, scans_many_stacks_in_one_call);
     tcase_add_test(tests, refuses_a_list_of_contexts_that_would_visit_a_stack_twice);
     tcase_add_test(tests, adding_and_removing_keep_the_cached_rules_of_foreign_frames);
+    tcase_add_test(tests, an_add_inside_a_loaded_object_drops_the_cached_rules_of_foreign_frames);
+    tcase_add_test(tests, a_small_module_that_comes_and_goes_seldom_rebuilds_a_large_window);
+    add_for_each_kernel(tests, remembers_a_register_that_only_an_update_moves);
     add_for_each_kernel(tests, refuses_a_register_that_a_plain_frame_has_lost);
 }

@@ -1,6 +1,12 @@
 # The tests link these directly, to reach what the libraries hide.
 noinst_LTLIBRARIES = src/libcommon.la src/libcore.la src/libfiles.la
 
+# All code is position-independent, so libtool need not compile each file a second time.
+COMPILE_ONCE = --tag=disable-static
+src_libcommon_la_LIBTOOLFLAGS = $(COMPILE_ONCE)
+src_libcore_la_LIBTOOLFLAGS = $(COMPILE_ONCE)
+src_libfiles_la_LIBTOOLFLAGS = $(COMPILE_ONCE)
+
 # What both libraries need inside them: reading a stack in this process, or in another.
 src_libcommon_la_SOURCES = \
 	src/arch/aarch64.c \
@@ -229,6 +235,8 @@ smprep_SOURCES = $(TOOL_SOURCES) \
 	src/smprep/job.h \
 	src/smprep/liveness.c \
 	src/smprep/liveness.h \
+	src/smprep/localise.c \
+	src/smprep/localise.h \
 	src/smprep/main.c \
 	src/smprep/reporter.c \
 	src/smprep/reporter.h \
@@ -243,7 +251,9 @@ lib_LTLIBRARIES += libstackmap-inspect.la
 stackmapinclude_HEADERS += include/stackmap/inspect.h include/stackmap/names.h \
 	include/stackmap/coverage.h include/stackmap/snapshot.h include/stackmap/target.h
 pkgconfig_DATA += stackmap-inspect.pc
-libstackmap_inspect_la_SOURCES = \
+noinst_LTLIBRARIES += src/libinspect.la
+src_libinspect_la_LIBTOOLFLAGS = $(COMPILE_ONCE)
+src_libinspect_la_SOURCES = \
 	src/base/intervals.c \
 	src/base/intervals.h \
 	src/format/unpack.c \
@@ -291,7 +301,9 @@ libstackmap_inspect_la_SOURCES = \
 	src/target/target.h \
 	src/target/values.c \
 	src/target/walk.c
-libstackmap_inspect_la_LIBADD = src/libfiles.la src/libcommon.la libstackmap.la $(INSPECT_LIBS)
+libstackmap_inspect_la_SOURCES =
+libstackmap_inspect_la_LIBADD = src/libinspect.la src/libfiles.la src/libcommon.la libstackmap.la \
+	$(INSPECT_LIBS)
 libstackmap_inspect_la_LDFLAGS = $(LIBRARY_LDFLAGS) \
 	-Wl,--version-script=$(srcdir)/src/stackmap-inspect.map
 EXTRA_libstackmap_inspect_la_DEPENDENCIES = src/stackmap-inspect.map

@@ -26,7 +26,7 @@ enum {
     SM_INDEX_TRUST_STACK_SIZES = 1 << 1,
     /** sm_index_sync() fails with SM_ERR_NO_MAP while the index holds no safepoint. */
     SM_INDEX_REQUIRE_MAP = 1 << 2,
-    /** sm_index_sync() opens no file, and so finds no map. You vouch that you add them all. */
+    /** sm_index_sync() opens no file, so it finds only prebuilt indexes. You add each map. */
     SM_INDEX_NO_FILES = 1 << 3,
     /** As STACKMAP_DEBUG=verify: check each step against libunwind. */
     SM_INDEX_VERIFY = 1 << 4,
@@ -50,8 +50,8 @@ typedef enum sm_record_class {
 } sm_record_class;
 
 /**
- * Called for each record, perhaps more than once, inside a sync or add. It must not use the index,
- * or fork.
+ * Called for each record of a map, perhaps more than once, inside a sync or add. It must not use
+ * the index, or fork. A prebuilt index has its records classified already.
  */
 typedef sm_record_class sm_classify_fn(const sm_record *record, void *data);
 /** Called for each foreign frame, by the scanning thread. False fails the scan. */

@@ -3,6 +3,7 @@
 #include "object/prepare.h"
 #include "smprep/elf_editor.h"
 #include "smprep/liveness.h"
+#include "smprep/localise.h"
 #include "smprep/share.h"
 
 #define KEPT (SHF_ALLOC | SHF_GNU_RETAIN)
@@ -99,7 +100,7 @@ static void add_sections(const sm_object *object, elf_editor *editor, sm_output 
     }
 }
 
-static sm_status compact(job *work, const sm_object *object, sm_error *err)
+static sm_status compact_localised(job *work, const sm_object *object, sm_error *err)
 {
     sm_output contents[ADDED_COUNT] = {0};
     sm_put_bytes(&contents[COMMON_SHARE], NULL, COMMON_SHARE_SIZE);
@@ -112,14 +113,27 @@ static sm_status compact(job *work, const sm_object *object, sm_error *err)
         status = editor_start(&editor, object, &work->grown, err);
         if (status == SM_OK)
             add_sections(object, &editor, contents);
-        sm_status finished = editor_finish(&editor, err);
-        status = status == SM_OK ? finished : status;
+        status = editor_finish(&editor, status, err);
     }
     if (status == SM_OK)
         work->grown.items[EI_OSABI] = sm_abi_that_retains(work->data[EI_OSABI]);
     for (size_t i = 0; i < ADDED_COUNT; i++)
         free(contents[i].items);
     work->is_changed = true;
+    return status;
+}
+
+static sm_status compact(job *work, const sm_object *object, sm_error *err)
+{
+    sm_output file = {0};
+    sm_object *localised = NULL;
+    sm_status status = localise_maps(object, &file, err);
+    if (status == SM_OK)
+        status = sm_object_create(sm_read_elf, sm_output_bytes(&file), &localised, err);
+    if (status == SM_OK)
+        status = compact_localised(work, localised, err);
+    sm_object_destroy(localised);
+    free(file.items);
     return status;
 }
 

@@ -1,5 +1,5 @@
 /*
- * Adds to a relocatable, 64-bit, little-endian ELF object. Nothing is renumbered: a section that
+ * Adds to a relocatable, 64-bit, little-endian ELF object. No section is renumbered: one that
  * grows is copied to the end of the file, and so are the section headers.
  */
 #ifndef SM_SMPREP_ELF_EDITOR_H
@@ -24,7 +24,20 @@ uint32_t editor_add_section(elf_editor *editor, Elf64_Shdr header, const void *c
 /* Adds hidden symbols that the object does not define, and returns the first one's number. */
 uint32_t editor_import_symbols(elf_editor *editor, const char *const *names, size_t count);
 
-/* Writes the headers, and frees the editor. */
-sm_status editor_finish(elf_editor *editor, sm_error *err);
+typedef struct editor_symbol {
+    uint32_t section; /* 0 if it is in none, or is not there. */
+    uint64_t offset;
+    bool is_section;
+} editor_symbol;
+
+editor_symbol editor_symbol_at(const elf_editor *editor, uint64_t number);
+uint32_t editor_local_count(const elf_editor *editor);
+
+/* They follow the other local symbols, so each global one gets a new number wherever it is used. */
+sm_status editor_add_section_symbols(elf_editor *editor, const uint32_t *sections, size_t count,
+                                     sm_error *err);
+
+/* Frees the editor. If `status` is SM_OK it first writes the headers, and otherwise returns it. */
+sm_status editor_finish(elf_editor *editor, sm_status status, sm_error *err);
 
 #endif

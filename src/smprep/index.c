@@ -28,7 +28,7 @@ static sm_status fill_room(job *work, const sm_object *object, const builder *bu
                        "the index needs %zu bytes more than its objects reserved; give smprep "
                        "--compact the options that this has, or give it --extra-room=%zu for one "
                        "object",
-                       size - room.size, size - room.size);
+                       size - room.size, (size_t)sm_align_up(size - room.size, SM_CACHE_LINE));
     if (object->room.address % SM_CACHE_LINE)
         return SM_FAIL(err, SM_ERR_MALFORMED, 0,
                        "the section " SM_ROOM_SECTION " must be aligned to %d bytes",

@@ -30,24 +30,17 @@ static Elf64_Sym symbol_of(const sm_object *object, const sm_section *section,
     return symbol;
 }
 
-static int64_t addend_for_section(const sm_object *object, const sm_section *section,
-                                  Elf64_Rela relocation)
-{
-    return (int64_t)(0 - symbol_of(object, section, relocation).st_value);
-}
-
 static int by_offset(const void *a, const void *b)
 {
     return SM_COMPARE(((const Elf64_Rela *)a)->r_offset, ((const Elf64_Rela *)b)->r_offset);
 }
 
-static void put_pair(const sm_object *object, const sm_section *section, sm_function function,
-                     const Elf64_Rela *found, sm_output *words, sm_output *relocations)
+static void put_pair(sm_function function, const Elf64_Rela *found, sm_output *words,
+                     sm_output *relocations)
 {
     if (found) {
-        Elf64_Rela pair[] = {
-            {words->count, found->r_info, found->r_addend},
-            {words->count + 8, found->r_info, addend_for_section(object, section, *found)}};
+        Elf64_Rela pair[] = {{words->count, found->r_info, found->r_addend},
+                             {words->count + 8, found->r_info, 0}};
         sm_put_bytes(relocations, pair, sizeof pair);
     }
     sm_put(words, 8, function.address);
@@ -73,8 +66,7 @@ static sm_status put_map(const sm_object *object, size_t map, sm_output *words,
         for (uint32_t i = 0; i < blob.function_count; i++) {
             sm_function function = sm_blob_function(&blob, i);
             Elf64_Rela wanted = {.r_offset = function.offset};
-            put_pair(object, section, function,
-                     bsearch(&wanted, sorted, count, sizeof *sorted, by_offset), words,
+            put_pair(function, bsearch(&wanted, sorted, count, sizeof *sorted, by_offset), words,
                      relocations);
         }
     }
@@ -97,10 +89,9 @@ bool refresh_liveness(const sm_object *object, uint8_t *data)
     bool is_changed = false;
     for (size_t i = 0; section && i < relocation_count(section); i++) {
         Elf64_Rela relocation = relocation_at(object, section, i);
-        int64_t addend = addend_for_section(object, section, relocation);
-        if (relocation.r_offset % PAIR_SIZE == 0 || relocation.r_addend == addend)
+        if (relocation.r_offset % PAIR_SIZE == 0 || !relocation.r_addend)
             continue;
-        relocation.r_addend = addend;
+        relocation.r_addend = 0;
         memcpy(data + section->relocations_offset + i * sizeof relocation, &relocation,
                sizeof relocation);
         is_changed = true;

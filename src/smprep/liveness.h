@@ -8,7 +8,7 @@
 #include "base/output.h"
 #include "object/object.h"
 
-/* Writes the section and its relocations, to empty outputs. */
+/* Writes the section and its relocations, to empty outputs. The maps must be localised. */
 sm_status write_liveness(const sm_object *object, sm_output *words, sm_output *relocations,
                          sm_error *err);
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-pytest.register_assert_rewrite("toolchain", "views")
+pytest.register_assert_rewrite("prebuilt", "toolchain", "views")
 
 from toolchain import Config, Workshop  # noqa: E402
 

@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 
 from debuggee import build, dump_core, segments, started
-from toolchain import ROOT, Workshop, run, source, tool
+from prebuilt import shipped_sites
+from toolchain import EACH_TARGET, ROOT, Workshop, run, source, tool
 from views import (ARM_MAC, MAC, MINGW, WINDOWS, archive, compile_cxx, compile_ir, fat, link_image,
                    section_of, three_functions, view)
 
@@ -74,12 +75,16 @@ def cores(shop):
     return [path]
 
 
+def indexed_files(shop):
+    return [shipped_sites(shop.for_config(config), padded=False) for config in EACH_TARGET]
+
+
 def profiles(_):
     return list((ROOT / "tests/data").glob("*.profile"))
 
 
 SEEDS = {"core": cores, "objects": objects, "map": maps, "eh_frame": unwind_data,
-         "profile": profiles}
+         "profile": profiles, "index": indexed_files}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

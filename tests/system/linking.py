@@ -1,8 +1,24 @@
 """Programs of several objects, for tests of linking and loading."""
 
-from toolchain import source
+import pytest
+from toolchain import AARCH64, EACH_TARGET, FULL, source
 
 LINKERS = ["bfd", "gold", "lld", "mold"]
+MATRIX = [
+    pytest.param(config, linker, mode, id=f"{config.target.name}-{linker}{mode}")
+    for config in EACH_TARGET if FULL or config.target != AARCH64
+    for linker in LINKERS
+    for mode in ["-no-pie", "-pie", "-shared", "-static", "-static-pie"]
+    if (linker, mode) != ("gold", "-static-pie")  # gold cannot link any.
+]
+
+RUN_PLUGIN = """
+declare i64 @entry()
+define i64 @run() #0 gc "statepoint-example" {
+  %r = call i64 @entry()
+  ret i64 %r
+}
+"""
 
 KEEP_BLOB = """
 module asm ".pushsection stackmap_blobs,\\22awR\\22,%progbits"

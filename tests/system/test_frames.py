@@ -1,6 +1,7 @@
 """Every kind of frame, running under the moving collector.
 
-Each test first asserts that the compiled code has the feature that it is about.
+Each test first asserts that the compiled code has the feature that it is about. With LLVM 19
+the program then runs again, stripped, from a prebuilt index.
 """
 
 import re
@@ -10,6 +11,11 @@ import pytest
 from toolchain import AARCH64, CONFIGS, REGISTER_ROOTS, X86_64, Config, read_records, source
 
 DYNAMIC = 2**64 - 1
+
+
+@pytest.fixture(autouse=True)
+def from_a_prebuilt_index_too(shop, config):
+    shop.also_ships = config.llvm == 19
 
 
 def where(condition=lambda config: True):

@@ -1,14 +1,10 @@
 """Objects under every linker, in every kind of program."""
 
-import itertools
 import os
 
 import pytest
-from linking import LINKERS, chain
-from toolchain import AARCH64, BUILD, EACH_TARGET, FULL, ROOT, Config, run, source, tool
-
-MODES = ["-no-pie", "-pie", "-shared", "-static", "-static-pie"]
-SMPREP = BUILD / "smprep"
+from linking import LINKERS, MATRIX, RUN_PLUGIN, chain
+from toolchain import AARCH64, BUILD, EACH_TARGET, ROOT, SMPREP, Config, run, source, tool
 
 
 @pytest.mark.parametrize("mode", ["-no-pie", "-pie"])
@@ -23,15 +19,7 @@ def test_untouched_version_2_code(shop, mode):
     shop.stress(shop.link(mode, ROOT / "tests/data/list-v2.s", quiet=False), expected=5050)
 
 
-def matrix():
-    for target, linker, mode in itertools.product(EACH_TARGET, LINKERS, MODES):
-        if (linker, mode) == ("gold", "-static-pie"):  # gold cannot link any.
-            continue
-        if FULL or target.target != AARCH64:
-            yield pytest.param(target, linker, mode, id=f"{target.target.name}-{linker}{mode}")
-
-
-@pytest.mark.parametrize("config, linker, mode", list(matrix()))
+@pytest.mark.parametrize("config, linker, mode", MATRIX)
 def test_link_matrix(shop, linker, mode):
     objects, expected = chain(shop, 2)
     for collect in ([], ["-Wl,--gc-sections"]):
@@ -71,15 +59,6 @@ def test_copies_of_an_inline_function(shop, linker, sizes):
     program = shop.link(*shop.linker(linker), *objects)
     assert run(BUILD / "smdump", program).stdout.count("Num Functions: 2") == 2
     shop.stress(program, expected=33)
-
-
-RUN_PLUGIN = """
-declare i64 @entry()
-define i64 @run() #0 gc "statepoint-example" {
-  %r = call i64 @entry()
-  ret i64 %r
-}
-"""
 
 
 @pytest.mark.parametrize("config", EACH_TARGET, ids=str)
@@ -136,7 +115,7 @@ def test_smprep_sets_the_flags_once(shop):
     assert sum(a != b for a, b in zip(before, made.read_bytes())) == 3
     assert " WAR " in run("readelf", "-SW", made).stdout
     assert run(tool("llvm-readobj-19"), "--stackmap", made).stdout == dump
-    assert not list(made.parent.glob(".smprep*"))
+    assert not list(made.parent.glob(".*"))
 
     for path in (made, shop.compile_c("main.c")):
         prepared = path.stat()
@@ -148,9 +127,9 @@ def test_smprep_sets_the_flags_once(shop):
 def test_smprep_refuses_what_is_not_an_object(shop):
     made = shop.compile(source("linking/ends.ll"), prepare=False)
     archive, cut = shop.new_path(".a"), shop.new_path(".o")
-    run("ar", "rc", archive, made)
+    run("ar", "rcT", archive, made)
     cut.write_bytes(made.read_bytes()[:-8])
-    causes = {archive: "archive", cut: "truncated", next(shop.folder.glob("*.bc")): "bitcode",
+    causes = {archive: "thin archive", cut: "truncated", next(shop.folder.glob("*.bc")): "bitcode",
               next(shop.folder.glob("*.ll")): "not an ELF", shop.folder: "directory",
               shop.link_alone("-shared", shop.compile_c("main.c")): "linked already"}
     before = {path: path.read_bytes() for path in causes if path.is_file()}

@@ -6,7 +6,8 @@ import pytest
 from toolchain import BUILD, ROOT, run
 
 LAYERS = ["base", "arch", "format", "object", "unwind", "os", "table", "compile", "profile",
-          "registry", "index", "walk", "world", "names", "inspect", "target"]
+          "registry", "index", "walk", "world", "names", "inspect", "target", "tools",
+          "smprep"]
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])

@@ -1,4 +1,5 @@
-"""Random mutators give the same result with the collector off and under stress.
+"""Random mutators give the same result with the collector off and under stress, and the same counts
+from a map and from a prebuilt index.
 
 STACKMAP_TEST_SEEDS=2000 runs that many. The summary counts the refused ones by cause.
 """
@@ -8,7 +9,7 @@ import re
 
 import pytest
 from mutators import Program
-from toolchain import FULL, REFUSED, ROOT, header_constant, run
+from toolchain import FULL, REFUSED, ROOT, SMPREP, header_constant, run
 
 SEEDS = int(os.environ.get("STACKMAP_TEST_SEEDS", 48 if FULL else 24))
 
@@ -59,6 +60,26 @@ def explain(shop, program, linked, refusal):
     return causes[0]
 
 
+def cause_of(refusal):
+    return re.search(r"\+0x\w+: (.*)", refusal)[1]
+
+
+def compare_with_prebuilt(shop, linked, done):
+    """What a sync refuses fails the build instead, in the same words."""
+    shipped = shop.link_compacted(linked)
+    indexing = run(SMPREP, "--index", "--allow=tail-call", shipped, check=False)
+    if indexing.returncode:
+        assert done.returncode == REFUSED, indexing
+        assert cause_of(done.stdout.splitlines()[-1]) in indexing.stderr
+        return
+    again = shop.run(shop.index(shipped, "--allow=tail-call"), check=False)
+    assert again.returncode == done.returncode, again
+    if done.returncode == REFUSED:
+        assert cause_of(again.stdout.splitlines()[-1]) == cause_of(done.stdout.splitlines()[-1])
+    else:
+        assert again.stdout == done.stdout
+
+
 @pytest.mark.parametrize("seed", programs())
 def test_random_program(shop, seed, record_property):
     program = Program(seed)
@@ -78,4 +99,5 @@ def test_random_program(shop, seed, record_property):
         assert done.returncode == 0, done
         assert shop.compare_modes(done.stdout).roots > 0
         outcome = "scanned"
+    compare_with_prebuilt(shop, linked, done)
     record_property("random program", f"{shop.target.name}, {outcome}")

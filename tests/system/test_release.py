@@ -103,9 +103,11 @@ def test_a_program_builds_against_what_is_installed(tmp_path, fetch):
     recipe = re.search(r"```sh\n(.*?)```", (ROOT / "docs/compiling.md").read_text(), re.DOTALL)[1]
     recipe = recipe.replace("program", "binary_trees").replace(
         "runtime.c", "binary_trees_main.c semispace.c")
-    assert "(right)" in shell(f"{recipe}./a.out\nsmdump --check a.out")
     static = recipe.replace("cc ", "cc -static ").replace("--libs", "--libs --static")
-    assert "(right)" in shell(f"{static}./a.out")
+    plain = re.sub("smprep --index.*", "", recipe).replace(" --compact", "")
+    for steps in (recipe, static, plain):
+        assert "(right)" in shell(f"{steps}./binary_trees\nsmdump --check binary_trees")
+    assert shell("pkg-config --variable=smprep stackmap") == f"{prefix}/bin/smprep\n"
 
     for linking, flags in [("", ""), ("-static", "--static")]:
         counted = shell(f"g++ {linking} {PROGRAMS}/count_records.cc "

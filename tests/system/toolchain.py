@@ -12,6 +12,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("STACKMAP_BUILD", ROOT / "build")).resolve()
+SMPREP = BUILD / "smprep"
 FULL = os.environ.get("STACKMAP_TEST_FULL") == "1"
 REFUSED = 3
 
@@ -157,6 +158,8 @@ class Workshop:
         self.folder, self.cache, self.config = folder, cache, config
         self.target = config.target
         self.count = 0
+        self.managed, self.link_inputs = set(), {}
+        self.also_ships = False
 
     def for_config(self, config):
         return Workshop(self.folder, self.cache, config)
@@ -182,7 +185,8 @@ class Workshop:
         run(tool(f"llc-{config.llvm}"), triple, f"-O{config.level}", f"-relocation-model={model}",
             "-filetype=obj", *flags, bitcode, "-o", made)
         if prepare:
-            run(BUILD / "smprep", made)
+            run(SMPREP, made)
+        self.managed.add(made)
         return made
 
     def compile_c(self, name, *flags):
@@ -208,7 +212,29 @@ class Workshop:
         made = self.new_path(".so" if "-shared" in inputs else ".exe")
         done = run(self.target.gnu("gcc"), *inputs, "-o", made)
         assert not quiet or not done.stderr, done.stderr
+        self.link_inputs[made] = inputs
         return made
+
+    def compact(self, made, *options):
+        compacted = self.new_path(made.suffix)
+        run(SMPREP, "--compact", *options, made, "-o", compacted)
+        return compacted
+
+    def link_compacted(self, linked):
+        """The same link again, with each managed object compacted."""
+        return self.link_alone(*(self.compact(word) if word in self.managed else word
+                                 for word in self.link_inputs[linked]))
+
+    def index(self, linked, *options):
+        """Indexes and strips it, checks it, and returns it."""
+        run(SMPREP, "--index", *options, linked)
+        run(self.target.gnu("strip"), linked)
+        assert b".line.stackmaps" not in linked.read_bytes()
+        run(BUILD / "smdump", "--check", *(word for word in options if "--allow" in word), linked)
+        return linked
+
+    def ship(self, linked, *options):
+        return self.index(self.link_compacted(linked), *options)
 
     def link(self, *inputs, main="main.c", cxx=False, quiet=True):
         extra = [self.compile_c("exceptions.cc"), "-lstdc++"] if cxx else []
@@ -231,7 +257,12 @@ class Workshop:
     def stress(self, program, *arguments, expected=None, **options):
         """Checks that every mode of the driver agrees, and returns what one of them counted."""
         __tracebackhide__ = True
-        return self.compare_modes(self.run(program, *arguments, **options).stdout, expected)
+        counted = self.compare_modes(self.run(program, *arguments, **options).stdout, expected)
+        if self.also_ships:
+            trusts = "SM_INDEX_TRUST_STACK_SIZES" in options.pop("flags", ())
+            shipped = self.ship(program, "--allow=tail-call", *["--trust-stack-sizes"] * trusts)
+            assert self.compare_modes(self.run(shipped, *arguments, **options).stdout) == counted
+        return counted
 
     def compare_modes(self, output, expected=None):
         __tracebackhide__ = True

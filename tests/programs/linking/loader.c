@@ -1,6 +1,6 @@
 /*
  * Does what its arguments say, in order:
- *   open PATH, close, sync, run (prints the result of the library's `entry`), stats,
+ *   open PATH, close, sync, run (prints the result of the library's `entry`), stats, bytes,
  *   move FROM TO, remove PATH, chdir PATH, race PATH (syncs beside a thread that loads it),
  *   add (the library's `blob`), haunt (closes the library, and scans a frame in it with no sync
  * between)
@@ -79,10 +79,16 @@ static void haunt(void)
     gc_require(sm_scan_context(gc_index, &context, NULL, NULL, &err), &err);
 }
 
-static void print_stats(void)
+static sm_index_stats get_stats(void)
 {
     sm_index_stats stats = {.size = sizeof stats};
     sm_index_get_stats(gc_index, &stats);
+    return stats;
+}
+
+static void print_stats(void)
+{
+    sm_index_stats stats = get_stats();
     printf("safepoints=%zu,unchecked=%zu\n", stats.safepoints, stats.unchecked_modules);
 }
 
@@ -109,6 +115,8 @@ static int obey(const char *command, char **operands)
         return haunt(), 0;
     else if (strcmp(command, "stats") == 0)
         return print_stats(), 0;
+    else if (strcmp(command, "bytes") == 0)
+        return printf("%zu\n", get_stats().bytes), 0;
     else
         return printf("%" PRIu64 "\n", run_entry()), 0;
     return 1;

@@ -1,13 +1,14 @@
 # `make bench` needs x86-64, LLVM with its headers, g++, Python, GNU time, libunwind and smdump.
 EXTRA_DIST += bench/chart.py bench/compiler.trace.gz bench/dump.py bench/generate_frames.py \
 	bench/generate_trace.py bench/generate_varied.py bench/llvm_table.cc \
-	bench/report.py bench/roots.py bench/shadow_trees.ll
+	bench/prebuilt.py bench/report.py bench/roots.py bench/shadow_trees.ll
 
-BENCHMARKS = bench/modules bench/registration bench/replay bench/scan bench/waiting \
-	bench/whole_program
+BENCHMARKS = bench/modules bench/registration bench/replay bench/scan bench/startup \
+	bench/waiting bench/whole_program
 BENCH_CODE = bench/plain-1.so bench/plain-100.so bench/plain-1000.so bench/derived-1.so \
 	bench/dynamic-1.so bench/fp-1.so bench/large-1.so bench/registers-1.so bench/wide-1.so \
-	bench/trace-plain.so bench/trace-derived.so bench/varied-plain-1.so bench/varied-deopt-1.so
+	bench/trace-plain.so bench/trace-derived.so bench/trace-prebuilt.so bench/varied-plain-1.so \
+	bench/varied-deopt-1.so
 EXTRA_PROGRAMS += $(BENCHMARKS)
 CLEANFILES += $(BENCH_CODE) bench/*.frames.ll bench/*.o bench/scan.profile bench/scan.svg
 
@@ -35,6 +36,9 @@ bench_waiting_SOURCES = bench/waiting.c $(BENCH_COMMON)
 bench_waiting_LDADD = $(BENCH_LIBS)
 bench_waiting_LDFLAGS = $(BOTH_UNWINDERS)
 
+bench_startup_SOURCES = bench/startup.c bench/timing.c
+bench_startup_LDADD = libstackmap.la
+
 bench_registration_SOURCES = bench/registration.c bench/llvm_table.h $(BENCH_BASE)
 bench_registration_DEPENDENCIES = bench/llvm_table.o $(BENCH_LIBS)
 bench_registration_LDADD = $(bench_registration_DEPENDENCIES) $(LLVM_LIBS) -lstdc++
@@ -55,6 +59,11 @@ bench/shadow_trees.managed.o: $(srcdir)/bench/shadow_trees.ll | smprep
 
 bench/trace-%.so: $(srcdir)/bench/generate_trace.py $(srcdir)/bench/compiler.trace.gz
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $^ $* > $@.s && $(CC) -shared $@.s -o $@ && rm $@.s
+
+bench/trace-prebuilt.so: $(srcdir)/bench/generate_trace.py $(srcdir)/bench/compiler.trace.gz smprep
+	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $(wordlist 1,2,$^) plain | $(CC) -c -xassembler - -o $@.o \
+		&& ./smprep --compact $@.o && $(CC) -shared $@.o -o $@.tmp && ./smprep --index $@.tmp \
+		&& strip $@.tmp && mv $@.tmp $@
 
 bench/varied-%.frames.ll: $(srcdir)/bench/generate_varied.py
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) -B $< $* > $@.tmp && mv $@.tmp $@
@@ -82,6 +91,8 @@ bench/plain-1000.so: bench/plain.frames.o
 bench-programs: $(BENCHMARKS) $(BENCH_CODE) bench/plain.frames.o smdump
 bench: bench-programs
 	@$(PYTHON) -B $(srcdir)/bench/report.py
+	@$(PYTHON) -B $(srcdir)/bench/prebuilt.py $(LLVM_BINDIR) $(srcdir)/bench/compiler.trace.gz \
+		$(bench_startup_OBJECTS) .libs/libstackmap.a
 	@bench/modules bench/plain-1.so
 	@$(PYTHON) -B $(srcdir)/bench/dump.py $(LLVM_BINDIR) bench/plain.frames.o
 	@$(PYTHON) -B $(srcdir)/bench/roots.py

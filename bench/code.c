@@ -28,17 +28,28 @@ static sm_parser loaded_map(const char *path, uintptr_t bias)
     return parser;
 }
 
-managed_code load_code(const char *path)
+static void *open_library(const char *path)
 {
     void *library = dlopen(path, RTLD_NOW);
-    struct link_map *loaded;
-    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0)
+    if (!library)
         die(dlerror());
-    managed_fn *const *const *extent = dlsym(library, "extent");
+    return library;
+}
+
+function_list load_functions(const char *path)
+{
+    managed_fn *const *const *extent = dlsym(open_library(path), "extent");
     if (!extent)
         die("the library lists no functions");
-    return (managed_code){{extent[0], (size_t)(extent[1] - extent[0])},
-                          loaded_map(path, loaded->l_addr)};
+    return (function_list){extent[0], (size_t)(extent[1] - extent[0])};
+}
+
+managed_code load_code(const char *path)
+{
+    struct link_map *loaded;
+    if (dlinfo(open_library(path), RTLD_DI_LINKMAP, &loaded) != 0)
+        die(dlerror());
+    return (managed_code){load_functions(path), loaded_map(path, loaded->l_addr)};
 }
 
 sm_index *synced_index(sm_index_options options)

@@ -17,6 +17,7 @@ typedef struct managed_code {
     sm_parser map; /* Over the loaded section. */
 } managed_code;
 
+function_list load_functions(const char *path);
 managed_code load_code(const char *path);
 sm_index *synced_index(sm_index_options options);
 

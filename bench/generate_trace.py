@@ -47,14 +47,16 @@ def bases_of(roots: list[int], rng: random.Random | None) -> list[int]:
     return bases
 
 
-def main(path: str, kind: str) -> None:
+def read_trace(path: str) -> tuple[list[list[int]], list[list[int]]]:
+    """Its sites and its stacks."""
     with gzip.open(path, "rt") as trace:
         rows = [(word, [*map(int, numbers)]) for word, *numbers in map(str.split, trace)]
-    sites = [numbers for word, numbers in rows if word == "site"]
-    stacks = [numbers for word, numbers in rows if word == "stack"]
-    rng = random.Random(1) if kind == "derived" else None
+    return ([numbers for word, numbers in rows if word == "site"],
+            [numbers for word, numbers in rows if word == "stack"])
 
-    lines = [".text"]
+
+def code_and_map(sites: list[list[int]], rng: random.Random | None) -> list[str]:
+    lines = ['.section .note.GNU-stack, "", @progbits', ".text"]
     for number, (gap, words, *_) in enumerate(sites):
         lines += stub(number, gap, words)
     lines += ['.section .llvm_stackmaps, "aw"', ".p2align 3",
@@ -62,10 +64,16 @@ def main(path: str, kind: str) -> None:
     lines += [f".quad .Lstub{number}, {8 * (site[1] - 1)}, 1" for number, site in enumerate(sites)]
     for number, (_, _, *roots) in enumerate(sites):
         lines += record(number, roots, bases_of(roots, rng))
+    return lines
+
+
+def main(path: str, kind: str) -> None:
+    sites, stacks = read_trace(path)
+    lines = code_and_map(sites, random.Random(1) if kind == "derived" else None)
     # `extent` holds each stack's stubs and then a null.
     lines += [".data", ".p2align 3", ".globl extent", "extent: .quad .Lfirst, .Lend", ".Lfirst:"]
     lines += [f".quad {', '.join(f'.Lstub{site}' for site in stack)}, 0" for stack in stacks]
-    print("\n".join([*lines, ".Lend:", '.section .note.GNU-stack, "", @progbits']))
+    print("\n".join([*lines, ".Lend:"]))
 
 
 if __name__ == "__main__":

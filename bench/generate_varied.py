@@ -11,6 +11,7 @@ import sys
 from generate_frames import GC, SITES, function_list
 
 FUNCTIONS = 2000
+NOTHING = "define internal void @nothing(ptr %plan) { ret void }"
 
 
 class Function:
@@ -71,8 +72,7 @@ class Function:
 
 def main(kind: str) -> None:
     rng = random.Random(1)
-    print("\n".join([*function_list(FUNCTIONS),
-                     "define internal void @nothing(ptr %plan) { ret void }",
+    print("\n".join([*function_list(FUNCTIONS), NOTHING,
                      *(Function(rng, number, kind == "deopt").text()
                        for number in range(FUNCTIONS))]))
 

@@ -1,6 +1,7 @@
 /*
  * replay LIBRARY CASE...: times the walkers on a real compiler's stacks, in ns a frame. A case is
- * cold, warm or fibers. The library is one that generate_trace.py made.
+ * cold, warm, fibers, or the same library with a prebuilt index, to compare with this one. The
+ * library is one that generate_trace.py made.
  */
 #include "contest.h"
 #include "fibers.h"
@@ -24,12 +25,13 @@ typedef struct recorded_stack {
     stack_extent extent;
 } recorded_stack;
 
-static recorded_stack *stacks;
 static size_t stack_count, total_frames;
+static recorded_stack *stacks_of[MOST_CONTESTANTS];
 
-static void read_stacks(function_list all)
+static recorded_stack *read_stacks(function_list all)
 {
-    stacks = allocate_zeroed(all.count, sizeof *stacks);
+    recorded_stack *stacks = allocate_zeroed(all.count, sizeof *stacks);
+    stack_count = total_frames = 0;
     for (size_t at = 0; at < all.count; at++, stack_count++) {
         recorded_stack *stack = &stacks[stack_count];
         stack->stubs = (stub_fn *const *)all.items + at;
@@ -40,6 +42,7 @@ static void read_stacks(function_list all)
             stack->unchanged++;
         total_frames += stack->depth;
     }
+    return stacks;
 }
 
 void fill_nursery(void);
@@ -56,16 +59,20 @@ __asm__(".text; allocate_and_go_on: push %rdi; call fill_nursery; pop %rdi;"
 static recorded_stack *current;
 static const contestant *walking; /* NULL to check all the walkers against each other. */
 static double walk_ns;
+static size_t roots_found[MOST_CONTESTANTS];
 
 static void at_top(const void *path)
 {
     (void)path;
     stack_extent extent = current->extent;
     extent.return_address = (const uintptr_t *)__builtin_frame_address(0) + 1;
-    if (walking)
-        walk_ns = time_walks(walking, &(stack_set){&extent, NULL, 1}, 1, &(found_roots){0});
-    else
+    if (walking) {
+        found_roots found = {0};
+        walk_ns = time_walks(walking, &(stack_set){&extent, NULL, 1}, 1, &found);
+        roots_found[walking - contestants] += found.count;
+    } else {
         check_contestants(&(stack_set){&extent, NULL, 1});
+    }
     current->extent = extent;
 }
 
@@ -107,11 +114,10 @@ static void report(const char *name, const contestant *by, double (*samples)[PAS
 static void replay_in_order(const char *name, bool is_cold)
 {
     double(*samples)[PASSES] = allocate_zeroed(contestant_count * stack_count, sizeof *samples);
-    walking = NULL;
-    for (size_t i = 0; i < stack_count; i++)
-        replay(&stacks[i], false);
+    memset(roots_found, 0, sizeof roots_found);
     for (size_t pass = 0; pass < PASSES; pass++) {
         for (size_t by = 0; by < contestant_count; by++) {
+            recorded_stack *stacks = stacks_of[by];
             walking = &contestants[by];
             for (size_t i = 0; !is_cold && i < stack_count; i++)
                 replay(&stacks[i], false);
@@ -121,8 +127,11 @@ static void replay_in_order(const char *name, bool is_cold)
             }
         }
     }
-    for (size_t by = 0; by < contestant_count; by++)
+    for (size_t by = 0; by < contestant_count; by++) {
+        if (roots_found[by] != roots_found[0])
+            die("the walkers found different roots");
         report(name, &contestants[by], samples + by * stack_count);
+    }
     free(samples);
 }
 
@@ -133,7 +142,7 @@ static void follow_path(void *path)
     __asm__ volatile("");
 }
 
-static void scan_fibers(const char *name)
+static void scan_fibers(const char *name, const recorded_stack *stacks)
 {
     uint64_t state = 1;
     size_t frames = 0;
@@ -163,19 +172,42 @@ static void scan_fibers(const char *name)
         print_result(name, contestants[by].name, samples[by], FIBER_PASSES);
 }
 
+/* Each index has only its own library's safepoints. */
+static void compare_with_prebuilt(const char *path, recorded_stack *stacks)
+{
+    contestants[0] = (contestant){"plain", walk_sm_scan, synced_index((sm_index_options){0})};
+    stacks_of[0] = stacks;
+    stacks_of[1] = read_stacks(load_functions(path));
+    contestants[1] = (contestant){"prebuilt", walk_sm_scan,
+                                  synced_index((sm_index_options){.flags = SM_INDEX_NO_FILES})};
+    contestant_count = 2;
+    replay_in_order("cold", true);
+    replay_in_order("warm", false);
+}
+
+static void compare_walkers(const char *name, recorded_stack *stacks)
+{
+    bool has_fibers = strcmp(name, "fibers") == 0;
+    choose_contestants(BASELINE | LISTED_FLOOR | (has_fibers ? FOR_FIBERS : 0));
+    if (has_fibers) {
+        scan_fibers(name, stacks);
+        return;
+    }
+    walking = NULL;
+    for (size_t i = 0; i < stack_count; i++)
+        replay(&stacks[i], false);
+    for (size_t by = 0; by < contestant_count; by++)
+        stacks_of[by] = stacks;
+    replay_in_order(name, strcmp(name, "cold") == 0);
+}
+
 static void run(char **arguments)
 {
     managed_code code = load_code(*arguments++);
     frame_table_init(code.map);
-    read_stacks(code.functions);
-    for (; *arguments; arguments++) {
-        bool has_fibers = strcmp(*arguments, "fibers") == 0;
-        choose_contestants(BASELINE | LISTED_FLOOR | (has_fibers ? FOR_FIBERS : 0));
-        if (has_fibers)
-            scan_fibers(*arguments);
-        else
-            replay_in_order(*arguments, strcmp(*arguments, "cold") == 0);
-    }
+    recorded_stack *stacks = read_stacks(code.functions);
+    for (; *arguments; arguments++)
+        (strchr(*arguments, '/') ? compare_with_prebuilt : compare_walkers)(*arguments, stacks);
 }
 
 int main(int argc, char **argv)

@@ -11,6 +11,16 @@ SEMISPACE = examples/semispace.c examples/semispace.h
 examples_binary_trees_SOURCES = examples/binary_trees_main.c $(SEMISPACE)
 examples_binary_trees_LDADD = examples/binary_trees.managed.o libstackmap.la
 
+# The same program as one would ship it, with a prebuilt index.
+check_DATA = examples/binary_trees_shipped
+CLEANFILES += $(check_DATA)
+examples/binary_trees_shipped: examples/binary_trees smprep
+	./smprep --compact examples/binary_trees.managed.o -o $@.o
+	$(LIBTOOL) --quiet --tag=CC --mode=link $(CC) $(CFLAGS) $(LDFLAGS) \
+		$(examples_binary_trees_OBJECTS) $@.o src/libcore.la -Wl,--gc-sections -o $@.tmp
+	./smprep --index $@.tmp
+	$(STRIP) $@.tmp -o $@ && rm $@.o $@.tmp
+
 if LLVM_JIT
 EXAMPLES += examples/jit
 examples_jit_SOURCES = examples/jit.c examples/jit_memory.c examples/jit_memory.h $(SEMISPACE)

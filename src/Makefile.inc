@@ -240,6 +240,8 @@ smprep_SOURCES = $(TOOL_SOURCES) \
 	src/smprep/main.c \
 	src/smprep/reporter.c \
 	src/smprep/reporter.h \
+	src/smprep/save.c \
+	src/smprep/save.h \
 	src/smprep/share.c \
 	src/smprep/share.h \
 	src/tools/response_files.c \

@@ -38,15 +38,21 @@ sm_status sm_can_replace_file(const char *path, sm_error *err)
     return resolve(path, target, folder, err);
 }
 
+bool sm_write_all(int fd, sm_bytes content)
+{
+    for (size_t done = 0; done < content.size;) {
+        ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.size - done));
+        if (wrote < 0)
+            return false;
+        done += (size_t)wrote;
+    }
+    return true;
+}
+
 /* Returns 0 or an errno value. */
 static int write_and_close(int fd, sm_bytes content, const mode_t *built_mode)
 {
-    int cause = 0;
-    for (size_t done = 0; !cause && done < content.size;) {
-        ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, content.data + done, content.size - done));
-        cause = wrote < 0 ? errno : 0;
-        done += (size_t)wrote;
-    }
+    int cause = sm_write_all(fd, content) ? 0 : errno;
     if (!cause && (built_mode ? fchmod(fd, *built_mode) : fsync(fd)) != 0)
         cause = errno;
     return close(fd) == 0 || cause ? cause : errno;

@@ -6,6 +6,9 @@
 
 #include <sys/types.h>
 
+/* Sets errno if it returns false. */
+bool sm_write_all(int fd, sm_bytes content);
+
 /* Whether sm_replace_file() is likely to work. */
 sm_status sm_can_replace_file(const char *path, sm_error *err);
 

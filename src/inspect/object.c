@@ -16,7 +16,11 @@ static sm_status read_and_unpack(sm_object *object, sm_error *err)
 {
     SM_TRY(sm_read_object(object, err));
     SM_TRY(sm_object_read_index(object, err));
-    return object->prebuilt.data ? sm_object_unpack_index(object, err) : SM_OK;
+    const sm_prebuilt *index = sm_object_prebuilt(object);
+    if (index && !object->sections.count)
+        SM_TRY(sm_object_sections_from_segments(
+            object, (sm_extent){index->unwind_address, index->unwind_size}, err));
+    return index ? sm_object_unpack_index(object, err) : SM_OK;
 }
 
 sm_status sm_object_open(const void *bytes, size_t size, sm_object **out, sm_error *err)

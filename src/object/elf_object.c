@@ -2,6 +2,7 @@
 #include "object/elf_relocations.h"
 
 #define MOST_SEGMENTS 256
+#define MOST_NOTE_BYTES (1 << 24)
 
 static const sm_target_name targets[] = {
     {EM_X86_64, 64, false, SM_CPU_X86_64, "elf64-x86-64", "x86_64"},
@@ -119,12 +120,43 @@ static bool next_segment(const sm_object *object, uint32_t type, uint32_t *index
 }
 
 /* Through the segments, as a sync does. */
-static void find_room(sm_object *object)
+static void read_note_segments(sm_object *object)
 {
-    sm_elf_segment notes;
-    for (uint32_t i = 0; !object->room.is_present && next_segment(object, PT_NOTE, &i, &notes);)
-        object->room = sm_find_room((sm_bytes){object->file.data + notes.offset, notes.stored_size},
-                                    notes.address);
+    sm_elf_segment segment;
+    for (uint32_t i = 0; next_segment(object, PT_NOTE, &i, &segment);) {
+        sm_bytes notes = {object->file.data + segment.offset,
+                          sm_min(segment.stored_size, MOST_NOTE_BYTES)};
+        if (!object->room.is_present)
+            object->room = sm_find_room(notes, segment.address);
+        if (!object->elf.header.section_count)
+            sm_object_set_build_id(object, sm_elf_build_id(notes, segment.alignment, false));
+    }
+}
+
+static sm_status add_section_in(sm_object *object, const sm_elf_segment *load, const char *name,
+                                sm_extent wanted, sm_error *err)
+{
+    uint64_t within = wanted.offset - load->address;
+    if (!wanted.size || !sm_fits(within, wanted.size, load->stored_size))
+        return SM_OK;
+    sm_section section = {.long_name = name,
+                          .is_code = strcmp(name, ".text") == 0,
+                          .address = wanted.offset,
+                          .size = wanted.size,
+                          .offset = load->offset + within,
+                          .stored_size = wanted.size};
+    return sm_object_add_section(object, &section, NULL, err);
+}
+
+sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_data, sm_error *err)
+{
+    sm_elf_segment load;
+    for (uint32_t i = 0; next_segment(object, PT_LOAD, &i, &load);) {
+        sm_extent code = {load.address, load.flags & PF_X ? load.stored_size : 0};
+        SM_TRY(add_section_in(object, &load, ".text", code, err));
+        SM_TRY(add_section_in(object, &load, ".eh_frame", unwind_data, err));
+    }
+    return SM_OK;
 }
 
 sm_bytes sm_object_room(const sm_object *object)
@@ -148,7 +180,7 @@ sm_status sm_read_elf(sm_object *object, sm_error *err)
     sm_object_set_target(object, targets, elf->machine, (unsigned)elf->word * 8, elf->big_endian);
     SM_TRY(read_sections(object, err));
     if (elf->word == 8 && !elf->big_endian)
-        find_room(object);
+        read_note_segments(object);
 
     for (uint32_t i = 0; i < elf->section_count; i++) {
         const sm_section *section = &object->sections.items[i];

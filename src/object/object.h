@@ -179,6 +179,9 @@ sm_status sm_object_relocate_functions(const sm_object *object, size_t map, uint
 /* The room's bytes in the file. Its `data` is NULL if there is none, or no segment holds it. */
 sm_bytes sm_object_room(const sm_object *object);
 
+/* For a file with no section headers: its code, and the unwind data at that address. */
+sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_data, sm_error *err);
+
 /* contents.c */
 
 /* A section decompressed and, in an unlinked object, relocated. */

@@ -22,6 +22,10 @@
 /* Each object's share of the room starts with this, and with how many blobs the object has. */
 #define SM_SHARE_MAGIC UINT32_C(0x31726d73)
 
+/* A room starts so while it is being filled, and so still reads as a share. */
+#define SM_ROOM_BEGUN "smr1\377\377\377\377"
+#define SM_ROOM_BEGUN_SIZE 8
+
 #define SM_NOT_INDEXED                                                                      \
     "its objects were compacted, and it was never indexed; run smprep --index on it after " \
     "linking, and before it is stripped"

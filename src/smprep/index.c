@@ -55,6 +55,7 @@ static sm_status fill_room(job *work, const sm_object *object, const builder *bu
                built->stack_sizes.count);
     sm_prebuilt_seal(index);
 
+    work->new_index = sm_room_is_empty(room) ? room : (sm_bytes){0};
     work->is_changed = memcmp(room.data, index, room.size) != 0;
     memcpy(work->data + (room.data - object->file.data), index, room.size);
     free(index);
@@ -66,7 +67,10 @@ static sm_status check_all_maps_came(const sm_object *object, const builder *bui
 {
     sm_bytes room = sm_object_room(object);
     uint64_t expected = blobs_in_shares(room), found = built->compilation.listed.blobs.count;
-    if (!sm_room_is_empty(room) || found == expected)
+    /* An earlier run has made this check, and has written over the shares. */
+    bool is_checked =
+        !sm_room_is_empty(room) || !memcmp(room.data, SM_ROOM_BEGUN, SM_ROOM_BEGUN_SIZE);
+    if (is_checked || found == expected)
         return SM_OK;
     if (found > expected)
         return SM_FAIL(err, SM_ERR_MALFORMED, 0,

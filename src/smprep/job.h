@@ -28,6 +28,7 @@ typedef struct job {
     /* The result: `grown` if that is not empty, and otherwise `data`. */
     bool is_changed;
     sm_output grown;
+    sm_bytes new_index; /* In `data`, if all that changed is that an empty room was filled. */
 } job;
 
 typedef sm_status job_fn(job *work, sm_error *err);
@@ -36,10 +37,5 @@ job_fn compact_object, index_file;
 
 /* Does `each` for every object of an archive, or for the file itself if it is no archive. */
 sm_status rewrite_objects(job *work, job_fn *each, sm_error *err);
-
-static inline sm_bytes result_of(const job *work)
-{
-    return work->grown.count ? sm_output_bytes(&work->grown) : (sm_bytes){work->data, work->size};
-}
 
 #endif

@@ -1,6 +1,5 @@
-#include "base/replace_file.h"
 #include "config.h"
-#include "smprep/job.h"
+#include "smprep/save.h"
 #include "tools/cli.h"
 #include "tools/response_files.h"
 
@@ -17,7 +16,7 @@ static const char help[] =
     "Prepare the LLVM stack maps of ELF objects and archives for linking. With no option, each "
     "map\n"
     "is marked writable and retained, so that every linker keeps it and needs no text relocation.\n"
-    "A file is replaced atomically, and only if it changes. @FILE reads arguments from FILE.\n"
+    "A file is written only if it changes. @FILE reads arguments from FILE.\n"
     "\n"
     "  --compact               reserve room for a prebuilt index, in place of a loaded map\n"
     "  --index                 write that index into a linked program or shared object\n"
@@ -56,9 +55,8 @@ static bool rewrite_file(const request *asked, const char *path)
     sm_status status = !in.size ? SM_FAIL(&err, SM_ERR_MALFORMED, 0, "the file is empty")
                        : asked->action == index_file ? index_file(&work, &err)
                                                      : rewrite_objects(&work, asked->action, &err);
-    if (status == SM_OK && (work.is_changed || asked->output))
-        status = sm_replace_built_file(asked->output ? asked->output : path, result_of(&work),
-                                       in.mode, &err);
+    if (status == SM_OK)
+        status = save_result(&work, asked->output, in.mode, &err);
     free(work.grown.items);
     input_close(&in);
     return status == SM_OK || complain(path, "%s", err.message);

@@ -2,6 +2,8 @@
 
 import os
 import re
+import resource
+import signal
 
 import debuggee
 import pytest
@@ -86,6 +88,7 @@ def test_no_section_headers_no_file_and_no_descriptor(shop, mode):
     objects, expected = compacted_chain(shop, 2)
     program = shop.index(shop.link(mode, *objects, main="prebuilt/no_files.c"))
     run(tool("llvm-objcopy-19"), "--strip-sections", program)
+    assert functions(program) and not run(SMDUMP, "--check", program).stdout
     assert int(shop.run(program, program).stdout) == expected and not program.exists()
 
 
@@ -149,6 +152,22 @@ def test_the_same_input_gives_the_same_bytes(shop):
     run(shop.target.gnu("strip"), program)
     assert_left_alone(program, "--index")
     assert_not_indexed(program, "other options", options=["--statepoints-by-shape"])
+
+
+def test_a_run_that_is_cut_short_can_be_finished(shop):
+    objects, _ = compacted_chain(shop, 1)
+    program, whole, other_name = shop.link(*objects), shop.new_path(".exe"), shop.new_path(".exe")
+    run(SMPREP, "--index", program, "-o", whole)
+    limit = index_at(whole.read_bytes()) + HEADER_SIZE
+    done = run(SMPREP, "--index", program, check=False,
+               preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+    assert done.returncode == -signal.SIGXFSZ
+    shop.assert_refused(program, "SM_ERR_NO_MAP", "smprep --index")
+
+    os.link(program, other_name)
+    before = program.read_bytes()
+    run(SMPREP, "--index", program)
+    assert program.read_bytes() == whole.read_bytes() and other_name.read_bytes() == before
 
 
 def test_another_cpus_smprep_gives_the_same_bytes(shop):

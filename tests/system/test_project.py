@@ -11,8 +11,9 @@ LAYERS = ["base", "arch", "format", "object", "unwind", "os", "table", "compile"
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])
-def test_the_demo(folder, debug):
-    output = run(BUILD / folder / "examples/binary_trees", env={"STACKMAP_DEBUG": debug}).stdout
+@pytest.mark.parametrize("name", ["binary_trees", "binary_trees_shipped"])
+def test_the_demo(folder, debug, name):
+    output = run(BUILD / folder / "examples" / name, env={"STACKMAP_DEBUG": debug}).stdout
     assert re.search(r"allocations +6130\ncollections +6130 ", output)
     assert "checksum      12183 (right)" in output
     assert re.search(r"managed frame.*\n +base .*\n +derived .* = base\+8\n", output)

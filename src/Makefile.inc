@@ -81,6 +81,8 @@ src_libcommon_la_SOURCES = \
 	src/profile/profile_file.h \
 	src/registry/epoch.c \
 	src/registry/epoch.h \
+	src/registry/function_names.c \
+	src/registry/function_names.h \
 	src/registry/module.c \
 	src/registry/module.h \
 	src/registry/range_map.c \
@@ -138,7 +140,11 @@ src_libcommon_la_SOURCES = \
 	src/walk/walker.h
 
 src_libcore_la_SOURCES = \
+	src/arch/assembly.inc \
 	src/arch/capture.S \
+	src/arch/relays.S \
+	src/arch/relays.h \
+	src/arch/return_address.c \
 	src/format/blob.c \
 	src/format/pack.c \
 	src/format/parser.c \
@@ -149,10 +155,16 @@ src_libcore_la_SOURCES = \
 	src/index/create.c \
 	src/index/descriptor.c \
 	src/index/descriptor.h \
+	src/index/ledger.c \
+	src/index/ledger.h \
 	src/index/loaded_module.h \
+	src/index/loaded_names.c \
+	src/index/loaded_names.h \
 	src/index/lookup.c \
 	src/index/prebuilt_module.c \
 	src/index/prebuilt_module.h \
+	src/index/relay_pool.c \
+	src/index/relay_pool.h \
 	src/index/site_ids.c \
 	src/index/site_ids.h \
 	src/index/sync.c \
@@ -169,11 +181,16 @@ src_libcore_la_SOURCES = \
 	src/profile/recorder.c \
 	src/profile/recorder.h \
 	src/unwind/verify.h \
+	src/walk/audit.c \
+	src/walk/audit.h \
 	src/walk/batch.c \
 	src/walk/batch.h \
 	src/walk/counting.c \
 	src/walk/counting.h \
 	src/walk/cursor.c \
+	src/walk/cursor.h \
+	src/walk/cursor_function.c \
+	src/walk/cursor_values.c \
 	src/walk/kernel.h \
 	src/walk/kernel_avx2.c \
 	src/walk/kernel_loop.h \
@@ -181,11 +198,18 @@ src_libcore_la_SOURCES = \
 	src/walk/kernel_portable.c \
 	src/walk/kernel_state.c \
 	src/walk/kernel_state.h \
+	src/walk/marker.c \
+	src/walk/marker.h \
 	src/walk/scan.c \
+	src/walk/scan.h \
+	src/walk/scanner.c \
 	src/walk/scanner.h \
 	src/walk/trace.c \
 	src/walk/trace.h \
+	src/walk/whole_stack.c \
 	src/world/block.c \
+	src/world/fibers.c \
+	src/world/stacks.c \
 	src/world/stop.c \
 	src/world/world.c \
 	src/world/world.h
@@ -291,6 +315,7 @@ src_libinspect_la_SOURCES = \
 	src/object/mapped_file.h \
 	src/target/added_code.c \
 	src/target/core.c \
+	src/target/descriptor.c \
 	src/target/files.c \
 	src/target/guess.c \
 	src/target/link_map.c \

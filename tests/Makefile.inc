@@ -36,9 +36,12 @@ tests_unit_SOURCES = \
 	tests/unwind/rule_cache_test.c \
 	tests/walk/concurrency_test.c \
 	tests/walk/kernel_test.c \
+	tests/walk/marks_test.c \
 	tests/walk/scan_test.c \
+	tests/world/fibers_test.c \
 	tests/world/world_test.c
-tests_unit_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free
+tests_unit_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free \
+	-Wl,--wrap=sm_can_return_through_marks
 tests_unit_DEPENDENCIES = src/libcore.la
 tests_unit_LDADD = $(tests_unit_DEPENDENCIES) $(CHECK_LIBS)
 

@@ -42,7 +42,7 @@ typedef enum sm_status {
     SM_ERR_LOST_REGISTER = 16, /**< A value is in a register that nothing is known to keep. */
     SM_ERR_BAD_STACK = 17,     /**< The stack loops, or leaves the bounds given for it. */
     SM_ERR_VETOED = 18,        /**< The runtime's own check refused a foreign frame. */
-    SM_ERR_VERIFY = 19,        /**< In verify mode, libunwind disagreed. */
+    SM_ERR_VERIFY = 19,        /**< Verify mode found a wrong step, or a skipped root changed. */
 } sm_status;
 
 typedef struct sm_error {

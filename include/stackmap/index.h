@@ -28,10 +28,17 @@ enum {
     SM_INDEX_REQUIRE_MAP = 1 << 2,
     /** sm_index_sync() opens no file, so it finds only prebuilt indexes. You add each map. */
     SM_INDEX_NO_FILES = 1 << 3,
-    /** As STACKMAP_DEBUG=verify: check each step against libunwind. */
+    /** As STACKMAP_DEBUG=verify: check each step against libunwind, and what marks skip. */
     SM_INDEX_VERIFY = 1 << 4,
     /** As STACKMAP_DEBUG=trace: print each frame and its roots to standard error. */
     SM_INDEX_TRACE = 1 << 5,
+    /**
+     * Accept narrow roots and stack objects with no handler here: each scan that meets one has its
+     * own, or fails. @since 0.2
+     */
+    SM_INDEX_HANDLERS_IN_SCANS = 1 << 6,
+    /** Keep each root's position in its record, for sm_cursor_position(). @since 0.2 */
+    SM_INDEX_ROOT_POSITIONS = 1 << 7,
 };
 
 /** The loop that scans most frames. All give the same roots. */
@@ -95,6 +102,12 @@ SM_API void sm_index_destroy(sm_index *index);
  */
 SM_API sm_status sm_index_sync(sm_index *index, sm_error *err);
 
+/** @since 0.2 */
+typedef struct sm_function_name {
+    uintptr_t address; /**< The function's start. */
+    const char *name;
+} sm_function_name;
+
 /** Code for sm_index_add(). Each part is optional. */
 typedef struct sm_code {
     size_t size;      /**< sizeof(sm_code) */
@@ -112,6 +125,9 @@ typedef struct sm_code {
     /** Without `eh_frame`: an address in each function to know as foreign code. Not kept. */
     const uintptr_t *stubs;
     size_t stub_count;
+    /** For sm_cursor_name() and debuggers, in any order. Copied. @since 0.2 */
+    const sm_function_name *names;
+    size_t name_count;
 } sm_code;
 
 /**
@@ -191,8 +207,8 @@ typedef struct sm_safepoint {
 } sm_safepoint;
 
 /**
- * Find the statepoint whose call returns to exactly @p return_address, which must not be signed.
- * Takes no lock and allocates nothing, so it is safe in a signal handler.
+ * Find the statepoint whose call returns to exactly @p return_address, which must not be signed,
+ * and may be a mark. Takes no lock and allocates nothing, so it is safe in a signal handler.
  *
  * Deopt values and a patchpoint's locations are read from a shared object's own map, unless it has
  * a prebuilt index. So no thread may be closing the object meanwhile, and once it is closed, such a

@@ -1,9 +1,9 @@
 /*
  * Scanning a stack for its roots.
  *
- * A scan takes no lock, allocates nothing and makes no system call, unless it verifies or traces.
- * It needs up to 6 KB of stack, besides what the visitor needs. Any number of threads may scan
- * different stacks with one index.
+ * A scan takes no lock, allocates nothing and makes no system call, unless it verifies, traces or
+ * is asked to grow a buffer. It needs up to 6 KB of stack, or 7 KB with options, besides what the
+ * visitor needs. Any number of threads may scan different stacks with one index.
  */
 #ifndef STACKMAP_SCAN_H
 #define STACKMAP_SCAN_H
@@ -77,6 +77,28 @@ typedef struct sm_derived_buffer {
     size_t needed; /**< Scans without a visitor add to this in place of appending. */
 } sm_derived_buffer;
 
+/**
+ * Flags for sm_scan_options.
+ *
+ * A *mark* takes the place of a return address. It shows that the older frames have not run since a
+ * scan visited them. Returns, exceptions and longjmp pass it, and the runtime has nothing to do.
+ * @since 0.2
+ */
+typedef enum sm_scan_flag {
+    /**
+     * Mark the stack. It counts as one collection that the visited roots have survived, so mark a
+     * stack at most once in each. A scan without a visitor, or that ends at `stop_at`, leaves none.
+     */
+    SM_SCAN_LEAVE_MARKS = 1 << 0,
+    /**
+     * The scan may skip roots that `promotion_age` marking scans have visited, and that cannot have
+     * changed since. The collection must neither move nor free what those point to.
+     */
+    SM_SCAN_STOP_AT_MARK = 1 << 1,
+    /** Grow the `deferred` buffer with realloc(). It may start zeroed; free() its `items`. */
+    SM_SCAN_GROW_DEFERRED = 1 << 2,
+} sm_scan_flag;
+
 /** Zero is the default of every member but `size`. */
 typedef struct sm_scan_options {
     size_t size; /**< sizeof(sm_scan_options) */
@@ -84,7 +106,7 @@ typedef struct sm_scan_options {
     const void *stack_low, *stack_high;
     /**
      * End, with SM_OK, after the frame that reaches this address: a frame's stack pointer, or any
-     * address in a managed frame. It is only an address, not a watermark: if the stack has returned
+     * address in a managed frame. It is only an address, not a mark: if the stack has returned
      * past it and grown back, the new frames beyond it are skipped, and their roots lost.
      */
     const void *stop_at;
@@ -93,6 +115,21 @@ typedef struct sm_scan_options {
      * time until sm_derived_buffer_update(). Needs a parked context. A full buffer is SM_ERR_LIMIT.
      */
     sm_derived_buffer *deferred;
+
+    /* These are @since 0.2. */
+
+    uint32_t flags; /**< sm_scan_flag bits. */
+    /** How many collections an object survives before it is old: up to 255, and 0 means 1. */
+    uint32_t promotion_age;
+    /**
+     * The parked stack now lies this many bytes from where it ran, a multiple of 8. The context is
+     * still what sm_park() gave. Nothing is read at the old place, and every address that the scan
+     * takes or gives is in the copy. A copy can resume only at its old address.
+     */
+    ptrdiff_t stack_delta;
+    /** In place of those in sm_index_options. */
+    sm_visit_narrow_fn *visit_narrow;
+    sm_visit_object_fn *visit_object;
 } sm_scan_options;
 
 /** sm_scan_context() with options; sm_scan() with options if @p context is NULL. */
@@ -111,6 +148,28 @@ SM_API sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, 
 
 /** Move each derived pointer as far as its base has moved, and empty the buffer. */
 SM_API void sm_derived_buffer_update(sm_derived_buffer *buffer);
+
+/*
+ * The next two walk a whole stack, or the calling thread's if the context is NULL, and fail as a
+ * scan would. Of the options, which may be NULL, they use the bounds and `stack_delta`.
+ */
+
+/**
+ * Take this index's marks out of a stack. Do so after writing to an old frame's root through a
+ * cursor, or when old objects become young again. The stack's thread must not be unwinding it.
+ * @since 0.2
+ */
+SM_API sm_status sm_stack_unmark(sm_index *index, sm_context *context,
+                                 const sm_scan_options *options, sm_error *err);
+
+/**
+ * Find whether a stack has a frame in any function of an added module. `*holds` is true after a
+ * failure.
+ * @since 0.2
+ */
+SM_API sm_status sm_stack_holds_module(sm_index *index, sm_context *context,
+                                       const sm_scan_options *options, const sm_module *module,
+                                       bool *holds, sm_error *err);
 
 SM_END_DECLS
 

@@ -101,7 +101,7 @@ typedef struct sm_target_frame {
 
     const char *module;     /**< A file's path, or the name of added code. */
     uint64_t module_offset; /**< `pc` as the file was linked; in added code, from its function. */
-    const char *symbol;
+    const char *symbol;     /**< In added code, the name that its sm_code gave. */
     uint64_t symbol_offset;
     const sm_source_line *lines;
     size_t line_count;
@@ -120,6 +120,24 @@ typedef bool sm_target_frame_fn(const sm_target_frame *frame, void *data);
  */
 SM_API sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *thread,
                                 sm_target_frame_fn *visit, void *data, sm_error *err);
+
+/** Later releases may add members at the end. @since 0.2 */
+typedef struct sm_target_fiber {
+    uint64_t address; /**< Of its sm_fiber. */
+    uint64_t data;    /**< What sm_fiber_add() was given. */
+    uint64_t context; /**< Where its context is now. */
+} sm_target_fiber;
+
+/**
+ * The parked fibers of all the target's worlds, oldest first; NULL past the last. Valid while the
+ * target is.
+ * @since 0.2
+ */
+SM_API const sm_target_fiber *sm_target_get_fiber(const sm_target *target, size_t index);
+
+/** sm_target_walk() for a fiber. Addresses in a copied stack are those of the copy. @since 0.2 */
+SM_API sm_status sm_target_walk_fiber(sm_target *target, const sm_target_fiber *fiber,
+                                      sm_target_frame_fn *visit, void *data, sm_error *err);
 
 SM_END_DECLS
 

@@ -94,6 +94,7 @@ const sm_arch sm_arch_aarch64 = {
     .sp_column = 38,
     .ra_column = 39,
     .syscall_size = 4,
+    .context_size = 176,
     .conventions = conventions,
     .read_prologue = read_prologue,
     .ends_with_call = ends_with_call,

@@ -38,6 +38,9 @@ typedef struct sm_arch {
     uint8_t ra_column;
     uint8_t call_pushes; /* Bytes of return address, which LLVM's stack size leaves out. */
     uint8_t syscall_size;
+    /* An sm_context starts with its home, and ends with the preserved columns and return address.
+     */
+    uint16_t context_size;
     bool pushes_arguments; /* LLVM may push them at a call, and its stack size leaves them out. */
 
     uint8_t register_of[SM_COLUMNS];             /* DWARF number, by column. */

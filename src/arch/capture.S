@@ -5,6 +5,7 @@
  * from there, so a root in a register that nobody else saved has a slot like any other. The unwind
  * data names the same slots, so an exception reloads them too.
  */
+#include "arch/assembly.inc"
 
 .macro function name
     .text
@@ -29,29 +30,21 @@
 \name:
 .endm
 
-/* A note that this code keeps to the control-flow protections in `features`. */
-.macro gnu_property type, features
-    .section .note.gnu.property, "a", %note
-    .p2align 3
-    .long 4, 16, 5
-    .asciz "GNU"
-    .long \type, 4, \features, 0
-.endm
-
 #if defined(__x86_64__)
 
 .macro landing_pad
     endbr64
 .endm
 
-/* Leaves the context at 8(%rsp). */
+/* Leaves the context at %rsp. */
 .macro save_context
     .irp reg, r15, r14, r13, r12, rbx, rbp
     push %\reg
     .cfi_adjust_cfa_offset 8
     .cfi_rel_offset %\reg, 0
     .endr
-    sub $8, %rsp
+    lea -8(%rsp), %rax
+    push %rax
     .cfi_adjust_cfa_offset 8
 .endm
 
@@ -70,14 +63,14 @@ function sm_scan
     mov %rcx, %r8
     mov %rdx, %rcx
     mov %rsi, %rdx
-    lea 8(%rsp), %rsi
+    mov %rsp, %rsi
     call sm_scan_captured
     load_context
 end_function sm_scan
 
 function sm_park
     save_context
-    lea 8(%rsp), %rdx
+    mov %rsp, %rdx
     call sm_park_captured
     load_context
 end_function sm_park
@@ -85,7 +78,7 @@ end_function sm_park
 function sm_capture
     save_context
     mov %rdi, %rax
-    lea 8(%rsp), %rdi
+    mov %rsp, %rdi
     call *%rax
     load_context
 end_function sm_capture
@@ -111,8 +104,6 @@ function sm_reenter
     add $8, %rsp
     .cfi_adjust_cfa_offset -8
 end_function sm_reenter
-
-    gnu_property 0xc0000002, 3 /* IBT, SHSTK */
 
 #elif defined(__aarch64__)
 
@@ -143,30 +134,32 @@ end_function sm_reenter
 .endm
 
 .macro each_register pair, one
-    \pair x29, x19, 0
-    \pair x20, x21, 16
-    \pair x22, x23, 32
-    \pair x24, x25, 48
-    \pair x26, x27, 64
-    \one x28, 80
-    \pair d8, d9, 88
-    \pair d10, d11, 104
-    \pair d12, d13, 120
-    \pair d14, d15, 136
-    \one x30, 152
+    \pair x29, x19, 16
+    \pair x20, x21, 32
+    \pair x22, x23, 48
+    \pair x24, x25, 64
+    \pair x26, x27, 80
+    \one x28, 96
+    \pair d8, d9, 104
+    \pair d10, d11, 120
+    \pair d12, d13, 136
+    \pair d14, d15, 152
+    \one x30, 168
 .endm
 
 /* Leaves the context at sp. */
 .macro save_context
-    sub sp, sp, #160
-    .cfi_adjust_cfa_offset 160
+    sub sp, sp, #176
+    .cfi_adjust_cfa_offset 176
     each_register save_pair, save_one
+    mov x16, sp
+    str x16, [sp]
 .endm
 
 .macro load_context
     each_register load_pair, load_one
-    add sp, sp, #160
-    .cfi_adjust_cfa_offset -160
+    add sp, sp, #176
+    .cfi_adjust_cfa_offset -176
 .endm
 
 function sm_scan
@@ -223,9 +216,7 @@ function sm_reenter
     .cfi_adjust_cfa_offset -32
 end_function sm_reenter
 
-    gnu_property 0xc0000000, 3 /* BTI, PAC */
-
 #endif
 
     .hidden sm_capture
-    .section .note.GNU-stack, "", %progbits
+    end_of_file

@@ -18,6 +18,7 @@
 
 /* The block that capture.S pushes, up to the return address that its caller pushed. */
 struct sm_context {
+    sm_context *home;                    /* Itself, unless this is a copy of the stack. */
     uint64_t saved[SM_NATIVE_PRESERVED]; /* By column. */
     uint64_t return_address;
 };
@@ -76,6 +77,8 @@ static inline void sm_resume_tag_checks(bool has_tags, uint64_t earlier)
 
 /* The whole frame of a stub in capture.S. */
 struct sm_context {
+    sm_context *home; /* Itself, unless this is a copy of the stack. */
+    uint64_t padding;
     uint64_t saved[SM_NATIVE_PRESERVED]; /* By column. */
     uint64_t return_address;
 };
@@ -150,6 +153,7 @@ SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context
     regs->pc = context->return_address & pc_mask;
     regs->pc_at = (uintptr_t)&context->return_address;
     regs->sp = (uintptr_t)(context + 1);
+    regs->delta = (uintptr_t)context - (uintptr_t)context->home;
     regs->known = SM_BIT(SM_NATIVE_PRESERVED) - 1;
     regs->by_value = regs->doubtful = regs->claimed = 0;
 #pragma GCC unroll 19

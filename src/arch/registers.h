@@ -5,12 +5,20 @@
 #include "arch/arch.h"
 #include "base/memory.h"
 
+/* No frame of a copied stack is taken to be larger. */
+#define SM_COPY_REACH SM_BIT(28)
+
 typedef struct sm_registers {
     const sm_arch *arch;
     const sm_memory *memory;
     uint64_t pc;
     uint64_t pc_at; /* Where `pc` was read from, or 0. */
     uint64_t sp;
+    /*
+     * How far a copied stack lies from where it ran. `sp`, `pc_at` and `at` are addresses in the
+     * copy, but the values that it holds, such as a saved frame pointer, are still the old ones.
+     */
+    uint64_t delta;
 
     /* Masks of columns. */
     uint64_t known;
@@ -24,7 +32,7 @@ typedef struct sm_registers {
 SM_INLINE bool sm_registers_get(const sm_registers *regs, int column, uint64_t *value)
 {
     if (column == regs->arch->sp_column) {
-        *value = regs->sp;
+        *value = regs->sp - regs->delta;
         return true;
     }
     if (column == SM_NO_COLUMN || !(regs->known & SM_BIT(column)))
@@ -34,6 +42,15 @@ SM_INLINE bool sm_registers_get(const sm_registers *regs, int column, uint64_t *
         return true;
     }
     return sm_memory_read(regs->memory, regs->at[column], value, sizeof *value);
+}
+
+/* For a register that points into the stack: where that place is now. */
+SM_INLINE bool sm_registers_address(const sm_registers *regs, int column, uint64_t *address)
+{
+    if (!sm_registers_get(regs, column, address))
+        return false;
+    *address += regs->delta;
+    return true;
 }
 
 /* Notes that a frame has saved these columns afresh; the caller sets their `at`. */

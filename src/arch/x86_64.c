@@ -121,6 +121,7 @@ const sm_arch sm_arch_x86_64 = {
     .ra_column = 16,
     .call_pushes = 8,
     .syscall_size = 2,
+    .context_size = 64,
     .pushes_arguments = true,
     .conventions = conventions,
     .read_prologue = read_prologue,

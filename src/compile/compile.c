@@ -40,6 +40,12 @@ SM_INLINE sm_status choose_draft(compiler *self, sm_return_address address, sm_e
     return self->draft ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
+static bool keeps_positions(const sm_source *source, const sm_statepoint *statepoint)
+{
+    return source->options->flags & SM_INDEX_ROOT_POSITIONS && statepoint &&
+           (statepoint->pair_count || statepoint->object_count);
+}
+
 static sm_status note_site(compiler *self, const sm_record *record, const sm_statepoint *statepoint,
                            sm_error *err)
 {
@@ -52,6 +58,7 @@ static sm_status note_site(compiler *self, const sm_record *record, const sm_sta
         .blob = sm_blob_of(&self->job->listed, function),
         .is_lent = self->source->lends_sections,
         .blob_number = function->blob,
+        .keeps_positions = keeps_positions(self->source, statepoint),
     };
     return self->job->makes_no_tables ? SM_OK
                                       : sm_site_draft_add(&self->draft->table.sites, &site, err);
@@ -60,6 +67,8 @@ static sm_status note_site(compiler *self, const sm_record *record, const sm_sta
 sm_status sm_check_handlers(const sm_index_options *options, bool has_narrow_root, bool has_object,
                             sm_error *err)
 {
+    if (options->flags & SM_INDEX_HANDLERS_IN_SCANS)
+        return SM_OK;
     if (has_narrow_root && !options->visit_narrow)
         return SM_FAIL(err, SM_ERR_NO_HANDLER, 0,
                        "a root is 32 bits wide; set visit_narrow in sm_index_options");
@@ -169,7 +178,7 @@ static sm_status compile_record(compiler *self, const sm_record *record, sm_erro
         sm_check_handlers(source->options, sm_has_narrow_root(layout), layout->object_count, err));
     SM_TRY(give_rule(self, &site, is_new_rule, layout, err));
     SM_TRY(sm_encode_general(&self->draft->table.encoder, source->arch, layout, &encoded, err));
-    if (!has_default_id || parts.deopt_count)
+    if (!has_default_id || parts.deopt_count || keeps_positions(source, &parts))
         SM_TRY(note_site(self, record, &parts, err));
     if (self->job->observer)
         self->job->observer->accepted(self->job->observer, &site, layout);

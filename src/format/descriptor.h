@@ -1,7 +1,8 @@
 /*
- * What a process shows debuggers of the code that it has added. docs/debugging.md specifies it.
+ * What a process shows debuggers of its added code, marks and fibers. docs/debugging.md specifies
+ * it.
  *
- * Cores outlive releases, so these layouts never change: a change is a new version beside this one.
+ * Cores outlive releases, so a new version only adds members at the ends of these layouts.
  */
 #ifndef SM_FORMAT_DESCRIPTOR_H
 #define SM_FORMAT_DESCRIPTOR_H
@@ -14,7 +15,7 @@
 /* Unlike a symbol, a section survives strip. */
 #define SM_DESCRIPTOR_SECTION ".stackmap_debug"
 #define SM_DESCRIPTOR_MAGIC "SMDEBUG"
-#define SM_DESCRIPTOR_VERSION 1
+#define SM_DESCRIPTOR_VERSION 2
 #define SM_DESCRIPTOR_TRUSTS_STACK_SIZES 1
 
 typedef struct sm_descriptor {
@@ -23,14 +24,39 @@ typedef struct sm_descriptor {
     uint32_t flags;
     uint64_t stack_ends[2];
     uint64_t first_module;
+
+    /* From version 2. Relay i is at `relay_code + i * relay_size`. */
+    uint64_t relay_code;
+    uint32_t relay_size, relay_count;
+    uint64_t relay_targets; /* Relay i jumps to the word 16 * i bytes from here. */
+    uint64_t first_world;
 } sm_descriptor;
+
+#define SM_DESCRIPTOR_1_SIZE offsetof(sm_descriptor, relay_code)
+
+typedef struct sm_described_world {
+    uint64_t next;
+    uint64_t first_fiber;
+} sm_described_world;
+
+/* It lies one word into its sm_fiber. */
+typedef struct sm_described_fiber {
+    uint64_t next;
+    uint64_t context; /* Where it is now, if the fiber is parked; or 0. */
+    uint64_t data;
+} sm_described_fiber;
 
 typedef struct sm_described_module {
     uint64_t next;
     uint64_t name;
     uint64_t packed_map, packed_size;
     uint64_t first_function;
+
+    /* From version 2: pairs of a function's start and its name's address, in rising order. */
+    uint64_t names, name_count;
 } sm_described_module;
+
+#define SM_DESCRIBED_MODULE_1_SIZE offsetof(sm_described_module, names)
 
 /* In falling order of address. */
 typedef struct sm_described_function {

@@ -3,6 +3,7 @@
 #include "index/added_source.h"
 #include "index/descriptor.h"
 #include "index/loaded_module.h"
+#include "index/relay_pool.h"
 #include "index/window.h"
 
 typedef struct addition {
@@ -83,6 +84,21 @@ static sm_status copy_map(addition *add, sm_error *err)
     return SM_OK;
 }
 
+static sm_status copy_names(sm_module *module, const sm_code *code, sm_error *err)
+{
+    if (!code->name_count)
+        return SM_OK;
+    for (size_t i = 0; i < code->name_count; i++) {
+        if (!code->names[i].name)
+            return SM_FAIL(err, SM_ERR_ARGUMENT, code->names[i].address,
+                           "the code's name number %zu is null", i);
+    }
+    sm_function_names *names = module->names =
+        sm_function_names_copy(code->names, code->name_count);
+    module->retiree.bytes += names ? names->size : 0;
+    return names ? SM_OK : SM_OUT_OF_MEMORY(err);
+}
+
 /* The loaded object that holds any of the module's code, or NULL. */
 static const sm_module *loaded_around(sm_registry *registry, const sm_module *module)
 {
@@ -115,6 +131,7 @@ static sm_status build_and_publish(addition *add, sm_error *err)
     SM_TRY(make_ranges(add, err));
     SM_TRY(sm_registry_check(registry, module, err));
     SM_TRY(copy_map(add, err));
+    SM_TRY(copy_names(module, add->from->code, err));
     SM_TRY(sm_safepoints_reserve_arrays(&module->safepoints, err));
     SM_TRY(sm_windows_make_room(&index->tables, &registry->epoch, &module->safepoints, err));
     const sm_module *around = loaded_around(registry, module);
@@ -169,7 +186,7 @@ sm_status sm_index_add(sm_index *index, const sm_code *code, sm_module **out, sm
     sm_code ours;
     SM_TRY(sm_options_copy(&ours, sizeof ours, code, SM_SIZE_THROUGH(sm_code, stub_count), err));
     if ((ours.map_size && !ours.map) || (ours.stub_count && !ours.stubs) ||
-        !ours.eh_frame != !ours.eh_frame_size)
+        (ours.name_count && !ours.names) || !ours.eh_frame != !ours.eh_frame_size)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the code's pointers and sizes do not go together");
     if (ours.map_size >= SM_ONE_BLOB)
         return SM_FAIL(err, SM_ERR_LIMIT, 0, "a stack map section must be smaller than 2^40 bytes");
@@ -210,10 +227,12 @@ void sm_index_remove(sm_index *index, sm_module *module)
         return;
     sm_registry *registry = &index->registry;
     SM_HOLD(&registry->lock);
-    sm_withdraw_module((sm_added_module *)module);
+    sm_withdraw(&((sm_added_module *)module)->link);
     bool is_shared = sm_registry_retire(registry, module);
     sm_windows_remove(&index->tables, &registry->epoch, &module->safepoints,
                       is_shared ? &registry->added : NULL);
     sm_index_forget_frames(index, module);
+    if (index->has_left_marks)
+        sm_free_relays(registry, module, index->owner);
     sm_epoch_reclaim(&registry->epoch);
 }

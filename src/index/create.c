@@ -2,9 +2,11 @@
 #include "base/options.h"
 #include "index/descriptor.h"
 #include "index/index.h"
+#include "index/ledger.h"
+#include "index/relay_pool.h"
 #include "os/thread.h"
 
-#define KNOWN_FLAGS (2 * SM_INDEX_TRACE - 1)
+#define KNOWN_FLAGS (2 * SM_INDEX_ROOT_POSITIONS - 1)
 
 static sm_status read_debug_variable(uint32_t *flags, sm_error *err)
 {
@@ -81,10 +83,16 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     index->stack_ends[0] = (uintptr_t)sm_enter_return;
     index->stack_ends[1] = sm_context_end_address();
     index->reenter_return = (uintptr_t)sm_reenter_return;
+    index->relays_start = (uintptr_t)sm_relay_code;
+    index->relays_size = (uintptr_t)sm_relay_code_end - index->relays_start;
+    index->owner = sm_take_owner();
+    index->checks_marks = chosen.flags & SM_INDEX_VERIFY;
 
     sm_status status = SM_OK;
     if (chosen.flags & SM_INDEX_VERIFY)
         status = sm_verifier_create(&index->verifier, err);
+    if (status == SM_OK && index->checks_marks && !(index->ledger = sm_ledger_create()))
+        status = SM_OUT_OF_MEMORY(err);
     if (status == SM_OK && chosen.profile_path)
         status = sm_recorder_open(chosen.profile_path, &index->recorder, err);
     if (status != SM_OK) {
@@ -104,8 +112,10 @@ void sm_index_destroy(sm_index *index)
         sm_recorder_close(index->recorder);
     sm_module *module;
     TAILQ_FOREACH (module, &index->registry.added_modules, link)
-        sm_withdraw_module((sm_added_module *)module);
+        sm_withdraw(&((sm_added_module *)module)->link);
     sm_verifier_destroy(index->verifier);
+    sm_ledger_destroy(index->ledger);
+    sm_release_owner(index->owner);
     sm_index_free(index);
 }
 

@@ -1,6 +1,6 @@
-/* A debugger may stop the process anywhere, so one store links or unlinks a whole module. */
 #include "index/descriptor.h"
 
+#include "index/relay_pool.h"
 #include "os/lock.h"
 
 #define SAME_PLACE(ours, described) \
@@ -13,9 +13,32 @@ static volatile sm_descriptor descriptor __attribute__((used, section(SM_DESCRIP
     .magic = SM_DESCRIPTOR_MAGIC, .version = SM_DESCRIPTOR_VERSION};
 SM_STATIC_LOCK(lock, NULL)
 
-static sm_added_module *module_at(uint64_t described)
+static uint64_t *next_of(sm_back_link *item)
 {
-    return sm_pointer(described - offsetof(sm_added_module, described));
+    return (uint64_t *)(item + 1);
+}
+
+static sm_back_link *link_of(uint64_t described)
+{
+    return (sm_back_link *)sm_pointer(described) - 1;
+}
+
+void sm_link_described(volatile uint64_t *first, sm_back_link *item)
+{
+    uint64_t *next = next_of(item);
+    *next = *first;
+    item->pointer = first;
+    if (*next)
+        link_of(*next)->pointer = next;
+    __atomic_store_n(first, (uintptr_t)next, __ATOMIC_RELEASE);
+}
+
+void sm_unlink_described(sm_back_link *item)
+{
+    uint64_t next = *next_of(item);
+    *item->pointer = next;
+    if (next)
+        link_of(next)->pointer = item->pointer;
 }
 
 void sm_describe_index(const uint64_t stack_ends[2], const sm_index_options *options)
@@ -23,30 +46,37 @@ void sm_describe_index(const uint64_t stack_ends[2], const sm_index_options *opt
     SM_HOLD(&lock);
     descriptor.stack_ends[0] = stack_ends[0];
     descriptor.stack_ends[1] = stack_ends[1];
+    descriptor.relay_code = (uintptr_t)sm_relay_code;
+    descriptor.relay_size = SM_RELAY_SIZE;
+    descriptor.relay_targets = (uintptr_t)sm_relays;
+    descriptor.relay_count = SM_RELAYS;
     if (options->flags & SM_INDEX_TRUST_STACK_SIZES)
         descriptor.flags |= SM_DESCRIPTOR_TRUSTS_STACK_SIZES;
 }
 
 void sm_describe_module(sm_added_module *added)
 {
-    SM_HOLD(&lock);
+    const sm_function_names *names = added->module.names;
     added->described = (sm_described_module){
-        .next = descriptor.first_module,
         .name = (uintptr_t)added->module.name,
         .packed_map = (uintptr_t)added->packed_map.data,
         .packed_size = added->packed_map.size,
         .first_function = (uintptr_t)added->module.ranges,
+        .names = names ? (uintptr_t)names->items : 0,
+        .name_count = names ? names->count : 0,
     };
-    added->described_by = &descriptor.first_module;
-    if (added->described.next)
-        module_at(added->described.next)->described_by = &added->described.next;
-    __atomic_store_n(&descriptor.first_module, (uintptr_t)&added->described, __ATOMIC_RELEASE);
+    SM_HOLD(&lock);
+    sm_link_described(&descriptor.first_module, &added->link);
 }
 
-void sm_withdraw_module(sm_added_module *added)
+void sm_describe_world(sm_back_link *link)
 {
     SM_HOLD(&lock);
-    *added->described_by = added->described.next;
-    if (added->described.next)
-        module_at(added->described.next)->described_by = added->described_by;
+    sm_link_described(&descriptor.first_world, link);
+}
+
+void sm_withdraw(sm_back_link *link)
+{
+    SM_HOLD(&lock);
+    sm_unlink_described(link);
 }

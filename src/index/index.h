@@ -17,12 +17,17 @@ struct sm_index {
     uint8_t kernel;                        /* The one that runs: the stepper, portable or AVX2. */
     bool has_memory_tags;
     bool vets_foreign_frames;
+    uint8_t owner;               /* Of its marks. */
+    _Atomic bool has_left_marks; /* Or has been asked to. */
+    bool checks_marks;
     sm_scan_tables tables;
 
     sm_registry registry;
     sm_index_options options;
-    uint64_t reenter_return; /* 0 in another process, whose frames are all unwound. */
+    uint64_t reenter_return;            /* 0 in another process, whose frames are all unwound. */
+    uint64_t relays_start, relays_size; /* Likewise. */
     sm_verifier *verifier;
+    struct sm_ledger *ledger; /* In verify mode. */
 
     /* What the last sync saw of the loader. */
     struct {

@@ -7,6 +7,7 @@
  */
 #include "index/lookup.h"
 
+#include "index/relay_pool.h"
 #include "index/site_ids.h"
 
 static uint64_t *put_word(uint64_t *place, uint64_t word)
@@ -63,16 +64,22 @@ static uint32_t next_live_out_bits(sm_site_values *values)
     return (uint32_t)live.size << 16 | live.reg;
 }
 
-/* False if its values are in a lent map, and that has gone with its library. */
+bool sm_open_module_site(sm_site_values *values, const sm_module *module,
+                         const sm_site_record *site)
+{
+    sm_lent_blobs lent = module->safepoints.lent;
+    return (!lent.count || !site->values.size ||
+            sm_is_still_loaded(module->mark, module->ranges->start)) &&
+           sm_open_site_values(values, lent, site);
+}
+
 static bool read_site(const sm_module *module, const sm_part *part, const sm_site_record *from,
                       sm_site *site)
 {
     const sm_safepoints *all = &module->safepoints;
     uint64_t address = part->view.base + from->key;
     sm_site_values values;
-    if ((all->lent.count && from->values.size &&
-         !sm_is_still_loaded(module->mark, module->ranges->start)) ||
-        !sm_open_site_values(&values, all->lent, from))
+    if (!sm_open_module_site(&values, module, from))
         return false;
 
     *site = (sm_site){
@@ -84,7 +91,7 @@ static bool read_site(const sm_module *module, const sm_part *part, const sm_sit
         .live_out_count = (uint16_t)from->live_out_count,
         .is_statepoint = from->is_statepoint,
     };
-    if (!from->values.size)
+    if (!sm_site_array_words(from))
         return true;
     uint64_t *place = all->arrays.words + part->first_array_word + part->table->root_array_words +
                       from->array_word;
@@ -136,7 +143,8 @@ bool sm_index_lookup(sm_index *index, uintptr_t return_address, sm_safepoint *sa
 {
     SM_READ_UNTIL_RETURN(sm_epoch_enter(&index->registry.epoch));
     sm_found_safepoint found = {0};
-    return sm_find_safepoint(&index->registry, (sm_return_address){return_address}, &found) &&
+    return sm_find_safepoint(&index->registry, sm_unmarked((sm_return_address){return_address}),
+                             &found) &&
            sm_describe_safepoint(&found, safepoint);
 }
 
@@ -194,6 +202,7 @@ static void find_at(const sm_module *module, uint64_t address, site_results *res
 size_t sm_index_sites_at(sm_index *index, uintptr_t address, sm_site *sites, size_t capacity)
 {
     site_results results = {sites, capacity, 0, 0};
+    address = (uintptr_t)sm_unmarked((sm_return_address){address}).value;
     SM_READ_UNTIL_RETURN(sm_epoch_enter(&index->registry.epoch));
     /* A record can stand at the very end of its function, where another may start. */
     const sm_range *before = sm_registry_range_at(&index->registry, (sm_code_address){address - 1});
@@ -202,6 +211,25 @@ size_t sm_index_sites_at(sm_index *index, uintptr_t address, sm_site *sites, siz
         find_at(before->module, address, &results);
     if (after && (!before || after->module != before->module))
         find_at(after->module, address, &results);
+    return results.count;
+}
+
+size_t sm_sites_in_function(const sm_module *module, sm_code_extent function, sm_site *sites,
+                            size_t capacity)
+{
+    site_results results = {sites, capacity, 0, 0};
+    const sm_safepoints *all = &module->safepoints;
+    for (const sm_part *part = all->parts; part < all->parts + all->part_count; part++) {
+        uint64_t base = part->view.base;
+        if (!part->sites.count || function.end <= base)
+            continue;
+        sm_site_iterator near = sm_sites_near(part->sites, sm_max(function.start, base + 1) - base);
+        while (sm_next_site(&near) && base + near.site.key <= function.end) {
+            uint64_t start = base + near.site.key - near.site.instruction_offset;
+            if (!near.site.is_statepoint && start - function.start < function.end - function.start)
+                report(&results, module, part, &near.site);
+        }
+    }
     return results.count;
 }
 

@@ -30,4 +30,12 @@ SM_INLINE bool sm_find_safepoint(sm_registry *registry, sm_return_address addres
 /* False if the safepoint's record is gone, as its library was closed. */
 bool sm_describe_safepoint(const sm_found_safepoint *found, sm_safepoint *safepoint);
 
+/* False if the site's values are in a lent map, and that has gone with its library. */
+bool sm_open_module_site(sm_site_values *values, const sm_module *module,
+                         const sm_site_record *site);
+
+/* Its stackmaps and patchpoints, as sm_index_sites_at() gives them. */
+size_t sm_sites_in_function(const sm_module *module, sm_code_extent function, sm_site *sites,
+                            size_t capacity);
+
 #endif

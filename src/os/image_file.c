@@ -62,8 +62,70 @@ static sm_status next_section(const sm_image *image, const sm_elf *elf, const ch
     return SM_OK;
 }
 
-static sm_status read_open_file(const sm_image *image, int fd, sm_loaded_sections *sections,
-                                sm_error *err)
+static sm_status read_sections(const sm_image *image, const sm_elf *elf, void *data, sm_error *err)
+{
+    sm_loaded_sections *sections = data;
+    uint32_t index = 0;
+    sm_bytes bytes = {0};
+    if (!sections->unwind_data.size) {
+        SM_TRY(next_section(image, elf, ".eh_frame", &index, &bytes, err));
+        sections->unwind_data = (sm_unwind_bytes){bytes.data, bytes.size, (uintptr_t)bytes.data};
+    }
+    sections->maps.count = 0;
+    for (index = 0;;) {
+        SM_TRY(next_section(image, elf, SM_ELF_MAP_SECTION, &index, &bytes, err));
+        if (index == 0)
+            return SM_OK;
+        if (!SM_APPEND(&sections->maps, bytes))
+            return SM_OUT_OF_MEMORY(err);
+    }
+}
+
+/* `*bytes` is for free(), even after a failure. A zero follows them. */
+static sm_status read_contents(const sm_elf *elf, const sm_elf_section *section, void *bytes)
+{
+    SM_TRY(sm_elf_check_extent(elf, section, NULL));
+    void *copy = *(void **)bytes = calloc(1, section->size + 1);
+    if (!copy)
+        return SM_ERR_MEMORY;
+    return sm_memory_read(&elf->file, section->offset, copy, section->size) ? SM_OK : SM_ERR_IO;
+}
+
+static sm_status read_symbols(const sm_image *image, const sm_elf *elf, void *data, sm_error *err)
+{
+    sm_loaded_symbols *symbols = data;
+    sm_elf_section table, texts;
+    uint32_t index = 0;
+    SM_TRY(sm_elf_next_named(elf, ".symtab", &index, &table, err));
+    if (!index)
+        SM_TRY(sm_elf_next_named(elf, ".dynsym", &index, &table, err));
+    if (!index)
+        return SM_OK;
+    SM_TRY(sm_elf_section_at(elf, table.link, &texts, err));
+    SM_TRY(read_contents(elf, &texts, &symbols->texts));
+
+    Elf64_Sym *all = NULL;
+    sm_status status = read_contents(elf, &table, &all);
+    /* Exported symbols come last, and are the better names. */
+    for (size_t i = table.size / sizeof *all; status == SM_OK && i--;) {
+        if (ELF64_ST_TYPE(all[i].st_info) != STT_FUNC || all[i].st_shndx == SHN_UNDEF ||
+            all[i].st_name >= texts.size)
+            continue;
+        sm_function_name name = {image->info->dlpi_addr + all[i].st_value,
+                                 symbols->texts + all[i].st_name};
+        status = SM_APPEND(&symbols->functions, name) ? SM_OK : SM_ERR_MEMORY;
+    }
+    free(all);
+    return status;
+}
+
+typedef struct file_reader {
+    sm_status (*read)(const sm_image *image, const sm_elf *elf, void *data, sm_error *err);
+    void *data;
+    bool *is_worth_retrying;
+} file_reader;
+
+static sm_status read_open_file(const sm_image *image, int fd, file_reader reader, sm_error *err)
 {
     struct stat facts;
     sm_elf elf;
@@ -73,44 +135,30 @@ static sm_status read_open_file(const sm_image *image, int fd, sm_loaded_section
         return UNCHECKED(err, "the file there is no longer the one that was loaded");
     if (elf.section_count == 0)
         return UNCHECKED(err, "its section headers were stripped");
-
-    uint32_t index = 0;
-    sm_bytes bytes = {0};
-    if (!sections->unwind_data.size) {
-        SM_TRY(next_section(image, &elf, ".eh_frame", &index, &bytes, err));
-        sections->unwind_data = (sm_unwind_bytes){bytes.data, bytes.size, (uintptr_t)bytes.data};
-    }
-    sections->maps.count = 0;
-    for (index = 0;;) {
-        SM_TRY(next_section(image, &elf, SM_ELF_MAP_SECTION, &index, &bytes, err));
-        if (index == 0)
-            return SM_OK;
-        if (!SM_APPEND(&sections->maps, bytes))
-            return SM_OUT_OF_MEMORY(err);
-    }
+    return reader.read(image, &elf, reader.data, err);
 }
 
-static sm_status read_path(const sm_image *image, const char *path, sm_loaded_sections *sections,
+static sm_status read_path(const sm_image *image, const char *path, file_reader reader,
                            sm_error *err)
 {
     int fd = TEMP_FAILURE_RETRY(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
     if (fd < 0) {
-        sections->is_worth_retrying |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        *reader.is_worth_retrying |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
         return UNCHECKED(err, strerrordesc_np(errno));
     }
-    sm_status status = read_open_file(image, fd, sections, err);
+    sm_status status = read_open_file(image, fd, reader, err);
     close(fd);
     return status;
 }
 
-sm_status sm_image_read_sections(const sm_image *image, const char *given_name,
-                                 sm_loaded_sections *sections, sm_error *err)
+static sm_status read_file(const sm_image *image, const char *given_name, file_reader reader,
+                           sm_error *err)
 {
     const char *name = image->is_program ? "/proc/self/exe" : image->info->dlpi_name;
     /* Without a build ID, equal headers are weak proof, and only the kernel's names are sure. */
     bool name_will_do = image->build_id.size || strncmp(name, "/proc/", 6) == 0;
     if (name_will_do) {
-        sm_status status = read_path(image, name, sections, err);
+        sm_status status = read_path(image, name, reader, err);
         if (status != SM_ERR_UNCHECKED)
             return status;
     }
@@ -118,5 +166,19 @@ sm_status sm_image_read_sections(const sm_image *image, const char *given_name,
     const char *path = sm_mapped_path(image->paths, image->code_start);
     if (name_will_do && (!path || strstr(path, " (deleted)")))
         path = given_name;
-    return read_path(image, path ? path : name, sections, err);
+    return read_path(image, path ? path : name, reader, err);
+}
+
+sm_status sm_image_read_sections(const sm_image *image, const char *given_name,
+                                 sm_loaded_sections *sections, sm_error *err)
+{
+    return read_file(image, given_name,
+                     (file_reader){read_sections, sections, &sections->is_worth_retrying}, err);
+}
+
+sm_status sm_image_read_symbols(const sm_image *image, const char *given_name,
+                                sm_loaded_symbols *symbols)
+{
+    return read_file(image, given_name,
+                     (file_reader){read_symbols, symbols, &symbols->is_worth_retrying}, NULL);
 }

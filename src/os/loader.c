@@ -174,6 +174,12 @@ sm_status sm_find_loaded_sections(const sm_loaded_object *object, bool may_open_
     return sm_image_read_sections(object->image, object->name, sections, err);
 }
 
+sm_status sm_find_loaded_symbols(const sm_loaded_object *object, sm_loaded_symbols *symbols)
+{
+    return is_vdso(object->image) ? SM_OK
+                                  : sm_image_read_symbols(object->image, object->name, symbols);
+}
+
 uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps, size_t map_count)
 {
     const sm_image *image = object->image;

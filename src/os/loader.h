@@ -6,6 +6,8 @@
 #include "base/vector.h"
 #include "unwind/unwind.h"
 
+#include <stackmap/index.h>
+
 /* What tells a loaded object from a later one in its place, at a cost that a scan can pay. */
 typedef struct sm_mapping_mark {
     uint64_t end; /* 0 for an object that is never unloaded. */
@@ -57,6 +59,16 @@ typedef struct sm_loaded_sections {
  */
 sm_status sm_find_loaded_sections(const sm_loaded_object *object, bool may_open_files,
                                   sm_loaded_sections *sections, sm_error *err);
+
+/* A zeroed one is empty. The caller frees both arrays, even after a failure. */
+typedef struct sm_loaded_symbols {
+    SM_VECTOR(sm_function_name) functions; /* Exported ones first. */
+    char *texts;
+    bool is_worth_retrying;
+} sm_loaded_symbols;
+
+/* Reads them from the object's file, and fails as sm_find_loaded_sections() does. */
+sm_status sm_find_loaded_symbols(const sm_loaded_object *object, sm_loaded_symbols *symbols);
 
 /* A reloaded object can have the same name and address, so it is known by what it holds. */
 uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps, size_t map_count);

@@ -22,6 +22,7 @@ void sm_module_destroy(sm_retiree *retiree)
     sm_safepoints_fini(&module->safepoints);
     sm_unwind_table_fini(&module->unwind);
     free(module->problem);
+    free(module->names);
     free(module);
 }
 
@@ -57,6 +58,16 @@ sm_status sm_module_refuse(sm_module *module, const sm_error *problem, sm_error 
     *module->problem = *problem;
     sm_safepoints_fini(&module->safepoints);
     return SM_OK;
+}
+
+sm_code_extent sm_module_span(const sm_module *module)
+{
+    sm_code_extent span = {0};
+    for (const sm_range *range = module->ranges; range; range = range->next_in_module) {
+        span.start = span.end ? sm_min(span.start, range->start) : range->start;
+        span.end = sm_max(span.end, range->end);
+    }
+    return span;
 }
 
 size_t sm_module_bytes(const sm_module *module)

@@ -13,6 +13,7 @@
 #include "os/loader.h"
 #include "profile/counters.h"
 #include "registry/epoch.h"
+#include "registry/function_names.h"
 #include "registry/range_map.h"
 
 #include <sys/queue.h>
@@ -33,8 +34,9 @@ struct sm_module {
     const char *name;
     sm_range *ranges;
     sm_safepoints safepoints;
-    sm_placed_counters counted; /* If its frames are counted. */
-    sm_error *problem;          /* If set, a frame in this module fails with it. */
+    sm_placed_counters counted;         /* If its frames are counted. */
+    _Atomic(sm_function_names *) names; /* A loaded object's are read once they are needed. */
+    sm_error *problem;                  /* If set, a frame in this module fails with it. */
 
     bool is_loaded;
     bool has_copied_entries; /* In another process's added code, each handle is an sm_unwind_entry.
@@ -62,6 +64,9 @@ sm_status sm_module_compile(sm_module *module, sm_compilation *compilation, sm_e
 
 /* Makes each of its frames fail with `problem`, and drops its safepoints. */
 sm_status sm_module_refuse(sm_module *module, const sm_error *problem, sm_error *err);
+
+/* From its lowest code to its highest. Empty if it has none. */
+sm_code_extent sm_module_span(const sm_module *module);
 
 /* What it points to. Its own struct, and what its maker keeps, are in `retiree.bytes`. */
 size_t sm_module_bytes(const sm_module *module);

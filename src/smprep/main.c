@@ -31,6 +31,7 @@ static const char help[] =
     "  --statepoint-ids=IDS    these records are statepoints\n"
     "  --other-ids=IDS         these are stackmaps or patchpoints, and give no roots\n"
     "  --trust-stack-sizes     x86-64: step code without unwind data by its stack size\n"
+    "  --root-positions        keep each root's position in its record\n"
     "\n"
     "The exit status is 0 on success, 1 for bad input, and 2 for wrong usage.\n";
 
@@ -114,6 +115,9 @@ static const char *take_option(request *asked, int option, const char *value)
         return add_ids(options, value, option == 's' ? SM_RECORD_STATEPOINT : SM_RECORD_OTHER)
                    ? NULL
                    : "IDs are a number, or a rising range as in 100..199";
+    case 'p':
+        options->flags |= SM_INDEX_ROOT_POSITIONS;
+        return NULL;
     default:
         options->flags |=
             option == 'b' ? SM_INDEX_STATEPOINTS_BY_SHAPE : SM_INDEX_TRUST_STACK_SIZES;
@@ -148,6 +152,7 @@ int main(int argc, char **argv)
         {"statepoint-ids", required_argument, NULL, 's'},
         {"other-ids", required_argument, NULL, 'n'},
         {"trust-stack-sizes", no_argument, NULL, 't'},
+        {"root-positions", no_argument, NULL, 'p'},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, 'v'},
         {0},

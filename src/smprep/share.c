@@ -59,7 +59,7 @@ sm_status write_share(const sm_object *object, const reading *options, sm_output
                       sm_error *err)
 {
     reading lenient = *options;
-    lenient.flags = SM_INDEX_STATEPOINTS_BY_SHAPE |
+    lenient.flags = SM_INDEX_STATEPOINTS_BY_SHAPE | (options->flags & SM_INDEX_ROOT_POSITIONS) |
                     (sm_object_arch(object)->call_pushes ? SM_INDEX_TRUST_STACK_SIZES : 0);
     refusals noted = {.observer = {ignore_statepoint, note_refusal}};
     builder built;

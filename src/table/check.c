@@ -152,6 +152,15 @@ static sm_status check_entries(const checker *check, sm_error *err)
     return SM_OK;
 }
 
+static sm_status check_value(sm_location location, sm_error *err)
+{
+    REQUIRE(location.kind == SM_LOCATION_CONSTANT ||
+                (location.kind >= SM_LOCATION_REGISTER && location.kind < SM_LOCATION_CONSTANT &&
+                 location.value == (int32_t)location.value),
+            "a site's value is of no known kind");
+    return SM_OK;
+}
+
 static sm_status check_site(const checker *check, const sm_site_record *site, sm_error *err)
 {
     REQUIRE(site->key - 1 < SM_TABLE_SPAN && site->instruction_offset < site->key &&
@@ -160,16 +169,12 @@ static sm_status check_site(const checker *check, const sm_site_record *site, sm
             "a site is at no safepoint, or outside the code");
     sm_site_values values;
     sm_open_site_values(&values, (sm_lent_blobs){0}, site);
-    for (uint32_t i = 0; i < site->location_count && !values.in.overrun; i++) {
-        sm_location location = sm_next_site_location(&values);
-        REQUIRE(location.kind == SM_LOCATION_CONSTANT ||
-                    (location.kind >= SM_LOCATION_REGISTER &&
-                     location.kind < SM_LOCATION_CONSTANT &&
-                     location.value == (int32_t)location.value),
-                "a site's value is of no known kind");
-    }
+    for (uint32_t i = 0; i < site->location_count && !values.in.overrun; i++)
+        SM_TRY(check_value(sm_next_site_location(&values), err));
     for (uint32_t i = 0; i < site->live_out_count && !values.in.overrun; i++)
         sm_next_site_live_out(&values);
+    while (site->is_statepoint && !values.in.overrun && sm_site_has_root_left(&values))
+        SM_TRY(check_value(sm_next_site_location(&values), err));
     REQUIRE(!values.in.overrun && !sm_reader_left(&values.in), "a site's values are cut short");
     return SM_OK;
 }

@@ -7,11 +7,10 @@ typedef struct sm_site_body {
     size_t offset, size;
 } sm_site_body;
 
-static void pack_values(const sm_new_site *site, uint32_t location_count, sm_output *out)
+static void pack_locations(const sm_new_site *site, uint32_t first, uint32_t end, sm_output *out)
 {
-    uint32_t first = site->statepoint ? site->statepoint->first_deopt : 0;
-    for (uint32_t i = 0; i < location_count; i++) {
-        sm_location location = sm_resolved_location(site->blob, site->record, first + i);
+    for (uint32_t i = first; i < end; i++) {
+        sm_location location = sm_resolved_location(site->blob, site->record, i);
         bool has_size = location.size != WORD;
         sm_put_uleb(out, (uint64_t)location.reg << SM_VALUE_REGISTER_SHIFT |
                              (has_size ? SM_VALUE_HAS_SIZE : 0) | location.kind);
@@ -19,11 +18,19 @@ static void pack_values(const sm_new_site *site, uint32_t location_count, sm_out
             sm_put_uleb(out, location.size);
         sm_put_sleb(out, location.value);
     }
+}
+
+static void pack_values(const sm_new_site *site, uint32_t location_count, sm_output *out)
+{
+    uint32_t first = site->statepoint ? site->statepoint->first_deopt : 0;
+    pack_locations(site, first, first + location_count, out);
     for (uint32_t i = 0; i < site->record->live_out_count; i++) {
         sm_live_out live = sm_record_live_out(site->record, i);
         sm_put_uleb(out, live.reg);
         sm_put_uleb(out, live.size);
     }
+    if (site->keeps_positions)
+        pack_locations(site, first + location_count, site->record->location_count, out);
 }
 
 static void put_values(sm_site_draft *draft, const sm_new_site *site, uint32_t location_count)
@@ -49,19 +56,19 @@ sm_status sm_site_draft_add(sm_site_draft *draft, const sm_new_site *site, sm_er
                              .live_out_count = record->live_out_count};
     sm_site_body body = {site->key, (uint32_t)sm_site_array_words(&counts), out->count, 0};
     bool has_id = record->id != SM_DEFAULT_STATEPOINT_ID;
+    bool has_more = counts.live_out_count || site->keeps_positions;
 
     sm_put_uleb(out, counts.location_count << SM_SITE_COUNT_SHIFT |
                          (site->statepoint ? SM_SITE_IS_STATEPOINT : 0) |
-                         (has_id ? SM_SITE_HAS_ID : 0) |
-                         (counts.live_out_count ? SM_SITE_HAS_LIVE_OUTS : 0));
+                         (has_id ? SM_SITE_HAS_ID : 0) | (has_more ? SM_SITE_HAS_MORE : 0));
     if (has_id)
         sm_put_uleb(out, record->id);
-    if (counts.live_out_count)
+    if (has_more)
         sm_put_uleb(out, counts.live_out_count);
     sm_put_uleb(out, record->instruction_offset);
     /* SM_DYNAMIC_STACK_SIZE wraps round to 0. */
     sm_put_uleb(out, site->stack_size + 1);
-    if (body.array_words)
+    if (counts.location_count || has_more)
         put_values(draft, site, counts.location_count);
 
     body.size = out->count - body.offset;

@@ -19,6 +19,7 @@ typedef struct sm_new_site {
     const sm_blob *blob;
     bool is_lent;
     uint32_t blob_number;
+    bool keeps_positions;
 } sm_new_site;
 
 sm_status sm_site_draft_add(sm_site_draft *draft, const sm_new_site *site, sm_error *err);

@@ -45,10 +45,11 @@ bool sm_next_site(sm_site_iterator *sites)
     site->location_count = (uint16_t)(head >> SM_SITE_COUNT_SHIFT);
     site->is_statepoint = head & SM_SITE_IS_STATEPOINT;
     site->id = head & SM_SITE_HAS_ID ? sm_read_uleb(in) : SM_DEFAULT_STATEPOINT_ID;
-    site->live_out_count = head & SM_SITE_HAS_LIVE_OUTS ? (uint16_t)sm_read_uleb(in) : 0;
+    site->live_out_count = head & SM_SITE_HAS_MORE ? (uint16_t)sm_read_uleb(in) : 0;
     site->instruction_offset = (uint32_t)sm_read_uleb(in);
     site->stack_size = sm_read_uleb(in) - 1;
-    site->values.size = sm_site_array_words(site) ? (size_t)sm_read_uleb(in) : 0;
+    bool has_values = site->location_count || head & SM_SITE_HAS_MORE;
+    site->values.size = has_values ? (size_t)sm_read_uleb(in) : 0;
     site->values.data = sm_read_bytes(in, site->values.size);
     return !in->overrun;
 }

@@ -3,9 +3,10 @@
  * a stackmap or a patchpoint. A table holds its sites in order of key, at a few bytes each.
  * Checkpoints come first, and let a search skip most of them. docs/format.md has the bytes.
  *
- * A site's *values* are its locations (a statepoint's deopt values only) and live-outs. They are
- * packed into the site, unless the map is *lent*: it then stays in memory as long as the table, and
- * the site only says where its record is.
+ * A site's *values* are its locations (a statepoint's deopt values only), its live-outs and, if
+ * positions are kept, its roots' locations as the record lists them. They are packed into the site,
+ * unless the map is *lent*: it then stays in memory as long as the table, and the site only says
+ * where its record is.
  */
 #ifndef SM_TABLE_SITES_H
 #define SM_TABLE_SITES_H
@@ -58,7 +59,7 @@ static inline size_t sm_site_checkpoints_for(size_t count)
 enum {
     SM_SITE_IS_STATEPOINT = 1,
     SM_SITE_HAS_ID = 2,
-    SM_SITE_HAS_LIVE_OUTS = 4,
+    SM_SITE_HAS_MORE = 4, /* Live-outs, or its roots' locations. */
     SM_SITE_COUNT_SHIFT = 3,
 };
 
@@ -87,7 +88,7 @@ bool sm_next_site_at(sm_site_iterator *sites, uint64_t key);
 /* Finds the statepoint among the sites at `key`. */
 bool sm_sites_statepoint(sm_site_list sites, uint64_t key, sm_site_record *site);
 
-/* Gives a site's locations in order, and then its live-outs. */
+/* Gives a site's values in order. */
 typedef struct sm_site_values {
     sm_reader in;
     const sm_blob *blob; /* NULL if the values are packed. */
@@ -99,6 +100,13 @@ typedef struct sm_site_values {
 bool sm_open_site_values(sm_site_values *values, sm_lent_blobs lent, const sm_site_record *site);
 sm_location sm_next_site_location(sm_site_values *values);
 sm_live_out sm_next_site_live_out(sm_site_values *values);
+
+/* After the live-outs: whether sm_next_site_location() has another root's location to give. */
+static inline bool sm_site_has_root_left(const sm_site_values *values)
+{
+    return values->blob ? values->next_location < values->record.location_count
+                        : sm_reader_left(&values->in);
+}
 
 /* Whether two sites have the same ID and values. */
 bool sm_sites_agree(sm_lent_blobs lent_a, const sm_site_record *a, sm_lent_blobs lent_b,

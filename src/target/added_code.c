@@ -4,10 +4,9 @@
 
 #define LARGEST_MAP (1 << 30)
 
-#define DAMAGED(err, address, what)                                                       \
-    SM_FAIL(err, SM_ERR_MALFORMED, address,                                               \
-            "the list of added code: " what " at 0x%" PRIx64 " is unreadable or damaged", \
-            (uint64_t)(address))
+#define LONGEST_NAME 1024
+
+#define DAMAGED(err, address, what) SM_DAMAGED_LIST(err, "added code", address, what)
 
 typedef struct added_module {
     sm_source source;
@@ -15,34 +14,6 @@ typedef struct added_module {
     SM_VECTOR(sm_described_function) functions; /* Each `fde` is our copy. */
     sm_bytes map;
 } added_module;
-
-sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *file, sm_error *err)
-{
-    const sm_section *section = file->problem.status || file->code_start == file->code_end
-                                    ? NULL
-                                    : sm_object_find_section(file->object, SM_DESCRIPTOR_SECTION);
-    sm_descriptor found;
-    /* A core lacks the page if the process never wrote to it. */
-    if (!section ||
-        !sm_memory_read(&target->memory, file->bias + section->address, &found, sizeof found) ||
-        memcmp(found.magic, SM_DESCRIPTOR_MAGIC, sizeof found.magic) != 0)
-        return SM_OK;
-    if (found.version != SM_DESCRIPTOR_VERSION) {
-        sm_error problem;
-        sm_error_set(&problem, SM_ERR_UNSUPPORTED, 0,
-                     "%s: its list of added code has version %u, which needs a newer "
-                     "libstackmap-inspect",
-                     file->path, found.version);
-        return sm_target_note_problem(target, &problem, err);
-    }
-    if (found.flags & SM_DESCRIPTOR_TRUSTS_STACK_SIZES)
-        target->flags |= SM_INDEX_TRUST_STACK_SIZES;
-    if (!SM_APPEND(&target->stack_ends, found.stack_ends[0]) ||
-        !SM_APPEND(&target->stack_ends, found.stack_ends[1]) ||
-        !SM_APPEND(&target->added_lists, found.first_module))
-        return SM_OUT_OF_MEMORY(err);
-    return SM_OK;
-}
 
 /* Replaces an unwind entry's address in the target by that of our copy. */
 static sm_status copy_entry(sm_target *target, uint64_t *address, sm_error *err)
@@ -127,6 +98,45 @@ static const uint8_t *find_no_code(sm_source *source, uint64_t address, uint64_t
     return NULL;
 }
 
+/* Only those of its functions are kept, so a damaged count costs no more than a failed search. */
+static const char *read_name(const added_module *added, const sm_described_module *described,
+                             uint64_t start, char name[LONGEST_NAME])
+{
+    const sm_memory *memory = &added->target->memory;
+    uint64_t pair[2], low = 0, high = described->name_count, text = 0;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2;
+        if (!sm_memory_read(memory, described->names + middle * sizeof pair, pair, sizeof pair))
+            return NULL;
+        text = pair[0] == start ? pair[1] : text;
+        low = pair[0] < start ? middle + 1 : low;
+        high = pair[0] < start ? high : middle;
+    }
+    if (text)
+        sm_memory_read_text(memory, text, name, LONGEST_NAME);
+    return text ? name : NULL;
+}
+
+static sm_status read_names(const added_module *added, const sm_described_module *described,
+                            sm_module *module, sm_error *err)
+{
+    SM_VECTOR(sm_function_name) found = {0};
+    bool is_whole = true;
+    for (size_t i = 0; is_whole && i < added->functions.count; i++) {
+        char text[LONGEST_NAME];
+        uint64_t start = added->functions.items[i].start;
+        if (!read_name(added, described, start, text))
+            continue;
+        is_whole = SM_APPEND(&found, ((sm_function_name){(uintptr_t)start, NULL})) &&
+                   (found.items[found.count - 1].name = strdup(text));
+    }
+    is_whole = is_whole && (module->names = sm_function_names_copy(found.items, found.count));
+    for (size_t i = 0; i < found.count; i++)
+        free((char *)found.items[i].name);
+    free(found.items);
+    return is_whole ? SM_OK : SM_OUT_OF_MEMORY(err);
+}
+
 static sm_status publish(added_module *added, const sm_described_module *described, sm_error *err)
 {
     sm_target *target = added->target;
@@ -139,7 +149,8 @@ static sm_status publish(added_module *added, const sm_described_module *describ
     module->map_identity = described->name;
 
     sm_error problem = {0};
-    bool is_whole = read_contents(added, described, &problem) == SM_OK;
+    bool is_whole = read_names(added, described, module, &problem) == SM_OK &&
+                    read_contents(added, described, &problem) == SM_OK;
     for (size_t i = added->functions.count; i-- > 0 && problem.status != SM_ERR_MEMORY;) {
         const sm_described_function *function = &added->functions.items[i];
         sm_code_extent extent = {function->start, function->end,
@@ -157,16 +168,14 @@ static sm_status publish(added_module *added, const sm_described_module *describ
     return sm_target_install(target, module, &added->source, &problem, err);
 }
 
-static sm_status install_list(sm_target *target, uint64_t next, sm_error *err)
+static sm_status install_list(sm_target *target, const sm_descriptor *descriptor, sm_error *err)
 {
-    /* Brent's method: a loop returns to a landmark that moves at every power of two. */
-    for (uint64_t landmark = 0, count = 1; next; count++) {
-        sm_described_module described;
-        if (next == landmark ||
-            !sm_memory_read(&target->memory, next, &described, sizeof described))
-            return DAMAGED(err, next, "a module");
-        landmark = count & (count - 1) ? landmark : next;
-
+    size_t size =
+        descriptor->version == 1 ? SM_DESCRIBED_MODULE_1_SIZE : sizeof(sm_described_module);
+    for (sm_described_list modules = {.next = descriptor->first_module}; modules.next;) {
+        sm_described_module described = {0};
+        if (!sm_target_read_item(target, &modules, &described, size))
+            return DAMAGED(err, modules.next, "a module");
         added_module added = {0};
         added.target = target;
         sm_status status = read_functions(&added, described.first_function, err);
@@ -175,15 +184,14 @@ static sm_status install_list(sm_target *target, uint64_t next, sm_error *err)
         free(added.functions.items);
         free((void *)added.map.data);
         SM_TRY(status);
-        next = described.next;
     }
     return SM_OK;
 }
 
-sm_status sm_target_install_added(sm_target *target, uint64_t first_module, sm_error *err)
+sm_status sm_target_install_added(sm_target *target, const sm_descriptor *descriptor, sm_error *err)
 {
     sm_error problem;
-    if (install_list(target, first_module, &problem) == SM_OK)
+    if (install_list(target, descriptor, &problem) == SM_OK)
         return SM_OK;
     return sm_target_note_problem(target, &problem, err);
 }

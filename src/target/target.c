@@ -83,8 +83,10 @@ static sm_status load(sm_target *target, const sm_target_options *options, sm_er
     SM_TRY(create_index(target, err));
     for (size_t i = 0; i < target->files.count; i++)
         SM_TRY(sm_target_install_file(target, target->files.items[i], err));
-    for (size_t i = 0; i < target->added_lists.count; i++)
-        SM_TRY(sm_target_install_added(target, target->added_lists.items[i], err));
+    for (size_t i = 0; i < target->descriptors.count; i++) {
+        SM_TRY(sm_target_install_added(target, &target->descriptors.items[i], err));
+        SM_TRY(sm_target_list_fibers(target, &target->descriptors.items[i], err));
+    }
     if (target->safepoint_count)
         return SM_OK;
     sm_error problem;
@@ -135,8 +137,8 @@ void sm_target_destroy(sm_target *target)
     sm_guesser_destroy(target->guesser);
     free(target->debug_dir);
     free(target->files.items);
-    free(target->stack_ends.items);
-    free(target->added_lists.items);
+    free(target->descriptors.items);
+    free(target->fibers.items);
     free(target->copied_entries.items);
     free(target->problems.items);
     free(target->values.items);

@@ -48,8 +48,8 @@ struct sm_target {
     uint64_t highest_address;
 
     SM_VECTOR(sm_target_file *) files;
-    SM_VECTOR(uint64_t) stack_ends;
-    SM_VECTOR(uint64_t) added_lists; /* The first described module of each descriptor. */
+    SM_VECTOR(sm_descriptor) descriptors; /* What an older version lacks is zero. */
+    SM_VECTOR(sm_target_fiber) fibers;
     SM_VECTOR(sm_unwind_entry *) copied_entries;
     size_t safepoint_count;
     SM_VECTOR(sm_error) problems;
@@ -77,9 +77,29 @@ void sm_target_file_close(sm_target_file *file);
 /* Reads from a segment that the process cannot have written. */
 bool sm_target_file_read(const sm_target_file *file, uint64_t address, void *out, size_t size);
 
-/* added_code.c */
+/* descriptor.c */
 sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *file, sm_error *err);
-sm_status sm_target_install_added(sm_target *target, uint64_t first_module, sm_error *err);
+sm_status sm_target_list_fibers(sm_target *target, const sm_descriptor *descriptor, sm_error *err);
+
+/* If `*address` is a mark, gives the return address that it stands for. */
+void sm_target_see_through_mark(sm_target *target, uint64_t *address);
+
+/* Goes through one of a descriptor's lists. Zero all but `next` at first. */
+typedef struct sm_described_list {
+    uint64_t next, landmark, count;
+} sm_described_list;
+
+/* Reads the item at `next`, and moves on. False if it is unreadable, or the list loops. */
+bool sm_target_read_item(sm_target *target, sm_described_list *list, void *item, size_t size);
+
+#define SM_DAMAGED_LIST(err, list, address, what)                                       \
+    SM_FAIL(err, SM_ERR_MALFORMED, address,                                             \
+            "the list of " list ": " what " at 0x%" PRIx64 " is unreadable or damaged", \
+            (uint64_t)(address))
+
+/* added_code.c */
+sm_status sm_target_install_added(sm_target *target, const sm_descriptor *descriptor,
+                                  sm_error *err);
 
 /* values.c: fills the target's `values`, and marks the registers that the frame claims. */
 sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,

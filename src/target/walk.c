@@ -1,4 +1,4 @@
-/* Drives the walker over one thread of a target, and describes each frame. */
+/* Drives the walker over one thread or fiber of a target, and describes each frame. */
 #include "target/target.h"
 
 #define MOST_FRAMES (1 << 24)
@@ -11,15 +11,48 @@ typedef struct thread_walk {
     sm_target_frame shown;
 } thread_walk;
 
-static sm_status start(thread_walk *walk, sm_register_fn *get_register, void *thread, sm_error *err)
+static sm_registers *start(thread_walk *walk)
 {
     sm_target *target = walk->target;
-    const sm_arch *arch = target->arch;
-    sm_walker *walker = &walk->walker;
-    sm_registers *regs = &walker->regs;
-    sm_walker_init(walker, target->index);
-    walker->interrupted = walker->takes_any_managed_frame = true;
-    *regs = (sm_registers){.arch = arch, .memory = &target->memory};
+    sm_walker_init(&walk->walker, target->index);
+    walk->walker.takes_any_managed_frame = true;
+    walk->walker.regs = (sm_registers){.arch = target->arch, .memory = &target->memory};
+    return &walk->walker.regs;
+}
+
+/* A signature lies above the highest bit that the process's addresses use. */
+static void find_pc_mask(sm_target *target, uint64_t sp)
+{
+    uint64_t used = target->highest_address | sp | (SM_BIT(LEAST_ADDRESS_BITS) - 1);
+    target->index->pc_mask =
+        target->arch->call_pushes ? UINT64_MAX : UINT64_MAX >> __builtin_clzll(used);
+}
+
+static sm_status start_fiber(thread_walk *walk, uint64_t context, sm_error *err)
+{
+    sm_registers *regs = start(walk);
+    const sm_arch *arch = regs->arch;
+    uint64_t home;
+    regs->sp = context + arch->context_size;
+    regs->pc_at = regs->sp - SM_WORD;
+    if (!sm_memory_read(regs->memory, context, &home, sizeof home) ||
+        !sm_memory_read(regs->memory, regs->pc_at, &regs->pc, sizeof regs->pc))
+        return SM_FAIL(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, context);
+    regs->delta = context - home;
+    regs->known = sm_arch_preserved(arch);
+    for (unsigned column = 0; column < arch->preserved_count; column++)
+        regs->at[column] = regs->pc_at - (uint64_t)(arch->preserved_count - column) * SM_WORD;
+    find_pc_mask(walk->target, regs->sp);
+    regs->pc &= walk->target->index->pc_mask;
+    return SM_OK;
+}
+
+static sm_status start_thread(thread_walk *walk, sm_register_fn *get_register, void *thread,
+                              sm_error *err)
+{
+    sm_registers *regs = start(walk);
+    const sm_arch *arch = regs->arch;
+    walk->walker.interrupted = true;
     if (!get_register(SM_PROGRAM_COUNTER, &regs->pc, thread) ||
         !get_register(arch->register_of[arch->sp_column], &regs->sp, thread))
         return SM_FAIL(err, SM_ERR_IO, 0,
@@ -29,10 +62,7 @@ static sm_status start(thread_walk *walk, sm_register_fn *get_register, void *th
         if (get_register(arch->register_of[column], &regs->at[column], thread))
             regs->by_value = regs->known |= SM_BIT(column);
     }
-
-    /* A signature lies above the highest bit that the process's addresses use. */
-    uint64_t used = target->highest_address | regs->sp | (SM_BIT(LEAST_ADDRESS_BITS) - 1);
-    target->index->pc_mask = arch->call_pushes ? UINT64_MAX : UINT64_MAX >> __builtin_clzll(used);
+    find_pc_mask(walk->target, regs->sp);
     return SM_OK;
 }
 
@@ -40,8 +70,9 @@ static bool is_stack_end(const thread_walk *walk)
 {
     const sm_target *target = walk->target;
     uint64_t pc = walk->walker.regs.pc;
-    for (size_t i = 0; !walk->walker.interrupted && i < target->stack_ends.count; i++) {
-        if (pc && pc == target->stack_ends.items[i])
+    for (size_t i = 0; !walk->walker.interrupted && i < target->descriptors.count; i++) {
+        const uint64_t *ends = target->descriptors.items[i].stack_ends;
+        if (pc && (pc == ends[0] || pc == ends[1]))
             return true;
     }
     return false;
@@ -107,6 +138,9 @@ static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *er
         shown->module = range->module->name;
         shown->module_offset = shown->pc - (file ? file->bias : range->start);
     }
+    if (range && !file &&
+        (shown->symbol = sm_function_names_find(range->module->names, range->start)))
+        shown->symbol_offset = shown->module_offset;
     if (file && !file->problem.status)
         SM_TRY(name_in_file(walk, file, err));
     if (shown->status != SM_TARGET_FRAME_PRECISE)
@@ -175,22 +209,37 @@ static sm_status examine(thread_walk *walk, sm_error *err)
     return status;
 }
 
-sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *thread,
-                         sm_target_frame_fn *visit, void *data, sm_error *err)
+/* `status` is that of finding the first frame. */
+static sm_status walk_from_start(thread_walk *walk, sm_status status, sm_target_frame_fn *visit,
+                                 void *data, sm_error *err)
 {
-    thread_walk walk = {.target = target};
-    sm_status status = start(&walk, get_register, thread, err);
     for (size_t count = 1; status == SM_OK; count++) {
-        if (is_stack_end(&walk) ||
-            (!sm_walker_find_safepoint(&walk.walker) && is_context_trampoline(&walk)))
+        if (!walk->walker.interrupted)
+            sm_target_see_through_mark(walk->target, &walk->walker.regs.pc);
+        if (is_stack_end(walk) ||
+            (!sm_walker_find_safepoint(&walk->walker) && is_context_trampoline(walk)))
             return SM_OK;
-        status = examine(&walk, err);
-        if (!visit(&walk.shown, data) || status != SM_OK || walk.frame.kind == SM_FRAME_END)
+        status = examine(walk, err);
+        if (!visit(&walk->shown, data) || status != SM_OK || walk->frame.kind == SM_FRAME_END)
             return status;
         status = count < MOST_FRAMES
-                     ? sm_walker_advance(&walk.walker, &walk.frame, err)
+                     ? sm_walker_advance(&walk->walker, &walk->frame, err)
                      : SM_FAIL(err, SM_ERR_LIMIT, 0, "the stack has over %d frames", MOST_FRAMES);
     }
     visit(&(sm_target_frame){.status = SM_TARGET_FRAME_LOST}, data);
     return status;
+}
+
+sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *thread,
+                         sm_target_frame_fn *visit, void *data, sm_error *err)
+{
+    thread_walk walk = {.target = target};
+    return walk_from_start(&walk, start_thread(&walk, get_register, thread, err), visit, data, err);
+}
+
+sm_status sm_target_walk_fiber(sm_target *target, const sm_target_fiber *fiber,
+                               sm_target_frame_fn *visit, void *data, sm_error *err)
+{
+    thread_walk walk = {.target = target};
+    return walk_from_start(&walk, start_fiber(&walk, fiber->context, err), visit, data, err);
 }

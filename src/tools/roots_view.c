@@ -1,4 +1,4 @@
-/* --pid and --core: each thread's frames and roots. */
+/* --pid and --core: the frames and roots of each thread and parked fiber. */
 #include "tools/cli.h"
 #include "tools/json.h"
 #include "tools/locations.h"
@@ -25,9 +25,12 @@ typedef struct listing {
     sm_cpu cpu;
     size_t found;
 
+    /* The current stack is one of these two. */
     const sm_snapshot_thread *thread;
+    const sm_target_fiber *fiber;
+    size_t fiber_number;
     size_t frame_number;
-    bool has_shown_thread, has_guessed;
+    bool has_shown_stack, has_guessed;
 } listing;
 
 static bool is_wanted(const request *asked, const sm_target_value *value)
@@ -61,7 +64,10 @@ static void put_value(sm_cpu cpu, const sm_target_value *value)
 
 static void put_frame(listing *list, const sm_target_frame *frame, const char *function)
 {
-    if (!list->has_shown_thread) {
+    if (!list->has_shown_stack && list->fiber) {
+        printf("%sFiber %zu%s with data 0x%" PRIx64 "\n", paint(BOLD), list->fiber_number,
+               paint(PLAIN), list->fiber->data);
+    } else if (!list->has_shown_stack) {
         printf("%sThread %d%s%s", paint(BOLD), list->thread->id, paint(PLAIN),
                list->thread->name ? " " : "");
         put_name(list->thread->name ? list->thread->name : "", stdout);
@@ -150,7 +156,7 @@ static bool show_frame(const sm_target_frame *frame, void *data)
         else
             put_frame(list, frame, function);
         free(function);
-        list->has_shown_thread = true;
+        list->has_shown_stack = true;
     }
     list->found += found;
     list->has_guessed |= frame->is_guessed;
@@ -158,22 +164,33 @@ static bool show_frame(const sm_target_frame *frame, void *data)
     return true;
 }
 
-static bool show_thread(listing *list, sm_target *target, const sm_snapshot_thread *thread)
+static void json_stack_head(const listing *list)
+{
+    json_object(NULL);
+    if (list->fiber) {
+        json_number("number", (int64_t)list->fiber_number);
+        json_hex("address", list->fiber->address);
+        json_hex("data", list->fiber->data);
+    } else {
+        json_number("id", list->thread->id);
+        json_text("name", list->thread->name);
+    }
+    json_array("frames");
+}
+
+static bool show_stack(listing *list, sm_target *target)
 {
     bool json = list->asked->json;
-    list->thread = thread;
+    const sm_snapshot_thread *thread = list->thread;
     list->frame_number = 0;
-    list->has_shown_thread = list->has_guessed = false;
-    if (json) {
-        json_object(NULL);
-        json_number("id", thread->id);
-        json_text("name", thread->name);
-        json_array("frames");
-    }
+    list->has_shown_stack = list->has_guessed = false;
+    if (json)
+        json_stack_head(list);
     sm_error err;
     const char *problem = NULL;
-    if (sm_target_walk(target, thread->get_register, thread->thread, show_frame, list, &err) !=
-        SM_OK)
+    if ((thread
+             ? sm_target_walk(target, thread->get_register, thread->thread, show_frame, list, &err)
+             : sm_target_walk_fiber(target, list->fiber, show_frame, list, &err)) != SM_OK)
         problem = err.message;
     else if (list->has_guessed)
         problem = "a frame has no usable unwind data, so frames above it may be missing";
@@ -182,12 +199,14 @@ static bool show_thread(listing *list, sm_target *target, const sm_snapshot_thre
         json_close();
         json_text("problem", problem);
         json_close();
-    } else if (list->has_shown_thread) {
+    } else if (list->has_shown_stack) {
         put_name(problem ? "      " : "", stdout);
         put_name(problem ? problem : "", stdout);
         puts(problem ? "\n" : "");
     }
-    return !problem || complain(list->name, "thread %d: %s", thread->id, problem);
+    return !problem ||
+           (thread ? complain(list->name, "thread %d: %s", thread->id, problem)
+                   : complain(list->name, "fiber %zu: %s", list->fiber_number, problem));
 }
 
 static bool show_snapshot(const request *asked, const char *name, sm_snapshot *snapshot)
@@ -206,8 +225,14 @@ static bool show_snapshot(const request *asked, const char *name, sm_snapshot *s
 
     listing list = {.asked = asked, .name = name, .cpu = options.cpu};
     bool ok = true;
-    for (size_t i = 0; sm_snapshot_get_thread(snapshot, i); i++)
-        ok &= show_thread(&list, target, sm_snapshot_get_thread(snapshot, i));
+    for (size_t i = 0; (list.thread = sm_snapshot_get_thread(snapshot, i)); i++)
+        ok &= show_stack(&list, target);
+    if (asked->json) {
+        json_close();
+        json_array("fibers");
+    }
+    while ((list.fiber = sm_target_get_fiber(target, list.fiber_number++)))
+        ok &= show_stack(&list, target);
     for (size_t i = 0; sm_target_get_problem(target, i); i++)
         ok = complain(name, "%s", sm_target_get_problem(target, i)->message);
     if (asked->has_find && !list.found && !asked->json)

@@ -88,8 +88,10 @@ static void push_register(machine *m, uint64_t dwarf)
 
 static void dereference(machine *m, uint64_t size)
 {
-    uint64_t address = pop(m);
+    uint64_t address = pop(m) + m->regs->delta;
     uint8_t bytes[8] = {0};
+    if (m->regs->delta && address - m->regs->sp > SM_COPY_REACH)
+        m->problem = "its unwind expression reads outside the copy of the stack";
     if (!m->problem &&
         (size > sizeof bytes || !sm_memory_read(m->regs->memory, address, bytes, (size_t)size)))
         m->problem = "its unwind expression reads memory that is not there";

@@ -5,13 +5,21 @@
 #include "unwind/expression.h"
 #include "unwind/unwind.h"
 
+/* An expression works on the stack's values, and so gives an address where the stack ran. */
+static const char *evaluate_address(sm_reader code, const sm_registers *regs, const uint64_t *cfa,
+                                    uint64_t *address)
+{
+    const char *problem = sm_expression_evaluate(code, regs, cfa, address);
+    *address += regs->delta;
+    return problem;
+}
+
 static const char *find_cfa(const sm_registers *regs, const sm_cfi *cfi, uint64_t *cfa)
 {
     const sm_row *row = &cfi->row;
     if (row->cfa_expression)
-        return sm_expression_evaluate(sm_cfi_expression(cfi->fde, row->cfa_expression), regs, NULL,
-                                      cfa);
-    if (!sm_registers_get(regs, row->cfa_column, cfa))
+        return evaluate_address(sm_cfi_expression(cfi->fde, row->cfa_expression), regs, NULL, cfa);
+    if (!sm_registers_address(regs, row->cfa_column, cfa))
         return "its unwind data counts from a register whose value is lost";
     *cfa += (uint64_t)row->cfa_offset;
     return NULL;
@@ -30,6 +38,7 @@ static const char *recover(const sm_registers *regs, const sm_cfi *cfi, unsigned
 {
     sm_recovery recovery = cfi->row.recovery[column];
     int32_t operand = cfi->row.operand[column];
+    uint64_t cfa_value = cfa - regs->delta;
     sm_registers_saved(caller, SM_BIT(column));
     if (recovery == SM_IS_OFFSET || recovery == SM_IS_EXPRESSION)
         caller->by_value |= SM_BIT(column);
@@ -39,10 +48,10 @@ static const char *recover(const sm_registers *regs, const sm_cfi *cfi, unsigned
     else if (recovery == SM_IN_COLUMN)
         copy_column(caller, column, regs, operand);
     else if (recovery == SM_AT_OFFSET || recovery == SM_IS_OFFSET)
-        caller->at[column] = cfa + (uint64_t)operand;
+        caller->at[column] = (recovery == SM_AT_OFFSET ? cfa : cfa_value) + (uint64_t)operand;
     else
-        return sm_expression_evaluate(sm_cfi_expression(cfi->fde, operand), regs, &cfa,
-                                      &caller->at[column]);
+        return (recovery == SM_IS_EXPRESSION ? sm_expression_evaluate : evaluate_address)(
+            sm_cfi_expression(cfi->fde, operand), regs, &cfa_value, &caller->at[column]);
     return NULL;
 }
 
@@ -107,6 +116,7 @@ static const char *recover_all(const sm_registers *regs, const sm_cfi *cfi, sm_e
             (!(caller->by_value & SM_BIT(arch->sp_column)) &&
              !sm_memory_read(regs->memory, sp, &sp, sizeof sp)))
             return "its caller's stack pointer is lost";
+        sp += regs->delta;
     }
     caller->sp = sp;
     if (!sm_registers_get(caller, arch->ra_column, &caller->pc))

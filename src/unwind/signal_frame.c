@@ -7,7 +7,7 @@ static bool is_signal_trampoline(const sm_registers *regs)
     const sm_arch *arch = regs->arch;
     uint64_t fp, code;
     uint32_t magic;
-    return arch->signal_frame.code && sm_registers_get(regs, SM_FP_COLUMN, &fp) &&
+    return arch->signal_frame.code && sm_registers_address(regs, SM_FP_COLUMN, &fp) &&
            fp - regs->sp >= arch->signal_frame.smallest &&
            fp - regs->sp <= arch->signal_frame.largest &&
            sm_memory_read(regs->memory, regs->sp + arch->signal_frame.magic_at, &magic,
@@ -24,7 +24,10 @@ bool sm_unwind_bare_signal_frame(const sm_registers *regs, sm_exit *exit)
         return false;
 
     sm_registers *caller = &exit->caller;
-    *caller = (sm_registers){.arch = arch, .memory = regs->memory, .known = SM_BIT(SM_COLUMNS) - 1};
+    *caller = (sm_registers){.arch = arch,
+                             .memory = regs->memory,
+                             .delta = regs->delta,
+                             .known = SM_BIT(SM_COLUMNS) - 1};
     for (unsigned column = 0; column < arch->column_count; column++) {
         uint64_t dwarf = arch->register_of[column];
         bool is_vector = column >= arch->root_count && column < arch->preserved_count;
@@ -36,7 +39,7 @@ bool sm_unwind_bare_signal_frame(const sm_registers *regs, sm_exit *exit)
     if (!sm_memory_read(regs->memory, sp_at, &caller->sp, sizeof caller->sp) ||
         !sm_memory_read(regs->memory, sp_at + SM_WORD, &caller->pc, sizeof caller->pc))
         return false;
-    exit->cfa = caller->sp;
+    exit->cfa = caller->sp += regs->delta;
     exit->kind = SM_EXIT_BY_SIGNAL;
     return true;
 }

@@ -88,12 +88,12 @@ static void fill_context(unw_context_t *context, const sm_registers *regs)
     set_register(context, PC_REGISTER, regs->pc);
 }
 
-/* It misses JIT code and code without unwind data, and before 1.7 return address signing. */
+/* It misses JIT code, code without unwind data and copied stacks; and before 1.7, signing. */
 static bool libunwind_can_see(const sm_registers *callee, bool is_interrupted, const sm_exit *exit)
 {
     struct dl_find_object found;
     if (_dl_find_object(sm_pointer(callee->pc - !is_interrupted), &found) != 0 ||
-        exit->kind == SM_EXIT_BY_LINK)
+        exit->kind == SM_EXIT_BY_LINK || callee->delta)
         return false;
     if (exit->kind != SM_EXIT_BY_RULE)
         return sm_native_pc_mask() == UINT64_MAX;

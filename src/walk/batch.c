@@ -1,5 +1,6 @@
 #include "walk/batch.h"
 
+#include "compile/roots.h"
 #include "walk/places.h"
 
 static uint64_t load_slot(const void *slot, size_t width)
@@ -41,13 +42,22 @@ SM_INLINE void remember_claimed(sm_scanner *scanner)
     scanner->remembered = regs->claimed;
 }
 
+/* Whether the caller's buffer has room for so many more, after growing it if that is allowed. */
+static bool has_room(const sm_scanner *scanner, size_t count)
+{
+    sm_derived_buffer *deferred = scanner->deferred;
+    return sm_fits(deferred->count, count, deferred->capacity) ||
+           (scanner->grows_deferred && sm_vector_grow(&deferred->items, &deferred->capacity,
+                                                      deferred->count + count, sizeof(sm_derived)));
+}
+
 static void hand_over_derived(const sm_batch *batch)
 {
     sm_derived_buffer *deferred = batch->scanner->deferred;
     if (!batch->scanner->visit) {
         if (deferred)
             deferred->needed += batch->derived_count;
-    } else if (deferred && !sm_fits(deferred->count, batch->derived_count, deferred->capacity)) {
+    } else if (deferred && !has_room(batch->scanner, batch->derived_count)) {
         batch->scanner->has_lost_derived = true;
     } else if (deferred) {
         memcpy(deferred->items + deferred->count, batch->derived,
@@ -87,6 +97,29 @@ static bool claim(sm_scanner *scanner, sm_location root)
     return sm_claim_root(&scanner->walker.regs, root);
 }
 
+static sm_visit_narrow_fn *narrow_handler(const sm_scanner *scanner)
+{
+    return scanner->visit_narrow ? scanner->visit_narrow
+                                 : scanner->walker.index->options.visit_narrow;
+}
+
+static sm_visit_object_fn *object_handler(const sm_scanner *scanner)
+{
+    return scanner->visit_object ? scanner->visit_object
+                                 : scanner->walker.index->options.visit_object;
+}
+
+static sm_status check_handlers(const sm_scanner *scanner, const sm_general_layout *layout,
+                                sm_error *err)
+{
+    if ((sm_has_narrow_root(layout) && !narrow_handler(scanner)) ||
+        (layout->object_count && !object_handler(scanner)))
+        return SM_FAIL(err, SM_ERR_NO_HANDLER, 0,
+                       "this frame has a narrow root or a stack object; set visit_narrow or "
+                       "visit_object in sm_scan_options");
+    return SM_OK;
+}
+
 static void take_base(sm_batch *batch, void *slot, size_t width)
 {
     sm_scanner *scanner = batch->scanner;
@@ -96,7 +129,7 @@ static void take_base(sm_batch *batch, void *slot, size_t width)
             sm_batch_flush(batch);
     } else if (scanner->visit) {
         remember_claimed(scanner);
-        scanner->walker.index->options.visit_narrow(slot, scanner->data);
+        narrow_handler(scanner)(slot, scanner->data);
     }
 }
 
@@ -126,7 +159,7 @@ static void take_roots(sm_batch *batch, const sm_walk_frame *frame)
             if (claim(scanner, root))
                 take_derived(batch, of_base);
         } else if (scanner->visit) {
-            scanner->walker.index->options.visit_object(place, scanner->data);
+            object_handler(scanner)(place, scanner->data);
         }
     }
 }
@@ -146,28 +179,31 @@ static sm_status check_bounds(const sm_walker *walker, const sm_walk_frame *fram
     return SM_OK;
 }
 
-sm_status sm_refuse_full_buffer(const sm_derived_buffer *deferred, sm_error *err)
+sm_status sm_refuse_full_buffer(const sm_scanner *scanner, sm_error *err)
 {
+    if (scanner->grows_deferred)
+        return SM_OUT_OF_MEMORY(err);
     return SM_FAIL(
         err, SM_ERR_LIMIT, 0,
-        "the buffer of %zu derived pointers is full; a scan without a visitor counts how "
-        "many it must hold",
-        deferred->capacity);
+        "the buffer of %zu derived pointers is full; set SM_SCAN_GROW_DEFERRED, or count "
+        "how many it must hold with a scan without a visitor",
+        scanner->deferred->capacity);
 }
 
 sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_error *err)
 {
     const sm_scanner *scanner = batch->scanner;
     const sm_layout *layout = &frame->layout;
-    const sm_derived_buffer *deferred = scanner->visit ? scanner->deferred : NULL;
     if (layout->address_columns | layout->root_columns)
         SM_TRY(sm_require_registers(&scanner->walker.regs, layout->address_columns,
                                     layout->root_columns, err));
     if (layout->address_columns && scanner->has_bounds)
         SM_TRY(check_bounds(&scanner->walker, frame, err));
-    if (deferred &&
-        !sm_fits(deferred->count + batch->derived_count, layout->derived_count, deferred->capacity))
-        return sm_refuse_full_buffer(deferred, err);
+    if (scanner->visit && layout->general)
+        SM_TRY(check_handlers(scanner, layout->general, err));
+    if (scanner->visit && scanner->deferred &&
+        !has_room(scanner, batch->derived_count + layout->derived_count))
+        return sm_refuse_full_buffer(scanner, err);
     take_roots(batch, frame);
     return SM_OK;
 }

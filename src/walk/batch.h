@@ -32,7 +32,7 @@ SM_INLINE void sm_batch_init(sm_batch *batch, sm_scanner *scanner)
 /* Visits the slots, and then updates or defers the derived pointers. */
 void sm_batch_flush(sm_batch *batch);
 
-sm_status sm_refuse_full_buffer(const sm_derived_buffer *deferred, sm_error *err);
+sm_status sm_refuse_full_buffer(const sm_scanner *scanner, sm_error *err);
 
 /* Takes all of the walker's current frame's roots, or on failure none. */
 sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_error *err);

@@ -1,112 +1,147 @@
-/*
- * The public cursor. It is in no epoch between calls: the layouts of frames that are on a stack
- * belong to modules that cannot be removed.
- */
-#include "walk/places.h"
-#include "walk/walker.h"
+/* Moving a cursor, and visiting its frame. */
+#include "walk/cursor.h"
 
-typedef struct __attribute__((may_alias)) cursor_state {
-    sm_walker walker;
-    sm_walk_frame frame;
-    bool at_frame; /* `frame` is the walker's current one. */
-} cursor_state;
+#include "base/hash.h"
+#include "index/ledger.h"
+#include "walk/batch.h"
 
-_Static_assert(sizeof(cursor_state) <= sizeof(sm_cursor), "sm_cursor is too small");
+static void start_stretch(sm_cursor_state *cursor)
+{
+    const sm_registers *regs = &cursor->scanner.walker.regs;
+    cursor->stretch = sm_hash_word(sm_hash_word(0, regs->sp - regs->delta), regs->pc);
+    cursor->is_pardoned = false;
+}
+
+void sm_cursor_start(sm_cursor_state *cursor, sm_context *place)
+{
+    sm_walker *walker = &cursor->scanner.walker;
+    sm_registers_from_context(&walker->regs, place, walker->index->pc_mask);
+    cursor->at_frame = false;
+    cursor->mark = NULL;
+    start_stretch(cursor);
+}
 
 void sm_cursor_init(sm_cursor *cursor, sm_index *index, sm_context *context)
 {
-    cursor_state *state = (cursor_state *)cursor;
-    sm_walker_init(&state->walker, index);
-    sm_registers_from_context(&state->walker.regs, context, index->pc_mask);
-    state->at_frame = false;
+    sm_cursor_state *state = (sm_cursor_state *)cursor;
+    sm_scanner_init(&state->scanner, index, NULL, NULL);
+    sm_cursor_start(state, context);
 }
 
-static sm_status move_on(cursor_state *state, sm_frame *frame, sm_error *err)
+sm_status sm_cursor_init_with(sm_cursor *cursor, sm_index *index, sm_context *context,
+                              const sm_scan_options *options, sm_error *err)
 {
-    sm_walker *walker = &state->walker;
-    if (state->at_frame && state->frame.kind != SM_FRAME_END)
-        SM_TRY(sm_walker_advance(walker, &state->frame, err));
-    state->at_frame = false;
+    sm_cursor_state *state = (sm_cursor_state *)cursor;
+    sm_scan_options ours;
+    SM_TRY(sm_read_scan_options(&ours, options, err));
+    if (!context)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the context is null; sm_park gives one");
+    sm_scanner_init(&state->scanner, index, NULL, NULL);
+    sm_scanner_apply(&state->scanner, &ours, NULL);
+    SM_TRY(sm_scanner_check_start(&state->scanner, context, err));
+    sm_cursor_start(state, sm_scanner_place(&state->scanner, context));
+    return SM_OK;
+}
+
+static void pass_mark(sm_cursor_state *cursor)
+{
+    sm_walker *walker = &cursor->scanner.walker;
+    uint64_t *slot = sm_pointer(walker->regs.pc_at);
+    if (sm_relay_owner(sm_see_through_mark(&walker->regs)) == walker->index->owner) {
+        cursor->mark = slot;
+        start_stretch(cursor);
+    }
+}
+
+static __attribute__((noinline)) sm_status identify_anew(sm_cursor_state *cursor, sm_error *err)
+{
+    sm_walker *walker = &cursor->scanner.walker;
+    SM_READ_UNTIL_RETURN(sm_epoch_enter(&walker->index->registry.epoch));
     walker->found.part = NULL;
     sm_walker_find_safepoint(walker);
-    SM_TRY(sm_walker_identify(walker, &state->frame, err));
-    state->at_frame = true;
+    return sm_walker_identify(walker, &cursor->frame, err);
+}
 
-    *frame = (sm_frame){
-        .kind = state->frame.kind,
-        .interrupted = walker->interrupted,
-        .return_address = (uintptr_t)walker->regs.pc,
-        .sp = (uintptr_t)state->frame.sp,
-        .cfa = (uintptr_t)state->frame.exit.cfa,
-    };
-    if (frame->kind == SM_FRAME_MANAGED &&
-        !sm_describe_safepoint(&walker->found, &frame->safepoint)) {
-        state->at_frame = false;
-        return SM_FAIL(
-            err, SM_ERR_UNKNOWN_CODE, walker->regs.pc,
-            "a frame is in a library that has been closed; call sm_index_sync after dlclose");
+sm_status sm_cursor_step(sm_cursor_state *cursor, sm_error *err)
+{
+    sm_walker *walker = &cursor->scanner.walker;
+    bool was_managed = cursor->at_frame && cursor->frame.kind == SM_FRAME_MANAGED;
+    if (cursor->at_frame && cursor->frame.kind != SM_FRAME_END) {
+        SM_READ_UNTIL_RETURN(sm_epoch_enter(&walker->index->registry.epoch));
+        SM_TRY(sm_walker_advance(walker, &cursor->frame, err));
+        cursor->mark = NULL;
     }
+    cursor->at_frame = cursor->is_visited = false;
+    if (sm_is_at_mark(walker))
+        pass_mark(cursor);
+    if (was_managed && (walker->found.entry = sm_table_find(&walker->found.part->view,
+                                                            (sm_return_address){walker->regs.pc})))
+        SM_TRY(sm_walker_identify(walker, &cursor->frame, err));
+    else
+        SM_TRY(identify_anew(cursor, err));
+    cursor->at_frame = true;
+    return SM_OK;
+}
+
+sm_status sm_cursor_skim(sm_cursor *cursor, sm_frame *frame, sm_error *err)
+{
+    sm_cursor_state *state = (sm_cursor_state *)cursor;
+    SM_TRY(sm_cursor_step(state, err));
+    frame->kind = state->frame.kind;
+    frame->interrupted = state->scanner.walker.interrupted;
+    frame->return_address = (uintptr_t)state->scanner.walker.regs.pc;
+    frame->sp = (uintptr_t)state->frame.sp;
+    frame->cfa = (uintptr_t)state->frame.exit.cfa;
     return SM_OK;
 }
 
 sm_status sm_cursor_next(sm_cursor *cursor, sm_frame *frame, sm_error *err)
 {
-    cursor_state *state = (cursor_state *)cursor;
-    SM_READ_UNTIL_RETURN(sm_epoch_enter(&state->walker.index->registry.epoch));
-    return move_on(state, frame, err);
+    sm_cursor_state *state = (sm_cursor_state *)cursor;
+    SM_TRY(sm_cursor_skim(cursor, frame, err));
+    memset(frame->reserved, 0, sizeof frame->reserved);
+    if (frame->kind == SM_FRAME_MANAGED &&
+        sm_describe_safepoint(&state->scanner.walker.found, &frame->safepoint))
+        return SM_OK;
+    frame->safepoint = (sm_safepoint){0};
+    if (frame->kind != SM_FRAME_MANAGED)
+        return SM_OK;
+    state->at_frame = false;
+    return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, frame->return_address, SM_CLOSED_LIBRARY);
 }
 
-static sm_status locate(const cursor_state *state, const sm_location *location, bool to_write,
-                        uint64_t *address, sm_error *err)
+static __attribute__((noinline)) sm_status visit_any_frame(sm_cursor_state *cursor, sm_error *err)
 {
-    const sm_walker *walker = &state->walker;
-    const sm_arch *arch = walker->regs.arch;
-    if (!state->at_frame || state->frame.kind == SM_FRAME_END)
-        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the cursor is not at a frame");
-    if (location->kind < SM_LOCATION_REGISTER || location->kind > SM_LOCATION_INDIRECT)
-        return SM_FAIL(err, SM_ERR_ARGUMENT, walker->regs.pc,
-                       "a location of kind %u has no address", (unsigned)location->kind);
-
-    bool is_managed = state->frame.kind == SM_FRAME_MANAGED;
-    sm_status status =
-        sm_check_survives_call(arch, is_managed ? state->frame.layout.call : NULL, *location, err);
-    if (status != SM_OK && err)
-        err->address = walker->regs.pc;
-    SM_TRY(status);
-
-    unsigned column = sm_arch_known_column(arch, location->reg);
-    bool needs_place = location->kind == SM_LOCATION_REGISTER &&
-                       (to_write || walker->regs.by_value & SM_BIT(column));
-    if (column != arch->sp_column)
-        SM_TRY(sm_require_registers(&walker->regs, SM_BIT(column), needs_place ? SM_BIT(column) : 0,
-                                    err));
-    *address = sm_place_of(&walker->regs, state->frame.sp, *location);
-    return SM_OK;
+    sm_scanner *scanner = &cursor->scanner;
+    sm_batch batch;
+    sm_batch_init(&batch, scanner);
+    sm_status status = sm_batch_take_frame(&batch, &cursor->frame, err);
+    sm_batch_flush(&batch);
+    if (status == SM_OK && scanner->has_lost_derived)
+        status = sm_refuse_full_buffer(scanner, err);
+    if (status == SM_OK)
+        return SM_OK;
+    SM_READ_UNTIL_RETURN(sm_epoch_enter(&scanner->walker.index->registry.epoch));
+    return sm_walker_blame(&scanner->walker, status, err);
 }
 
-sm_status sm_cursor_address(const sm_cursor *cursor, const sm_location *location, void **address,
-                            sm_error *err)
+sm_status sm_cursor_visit(sm_cursor *cursor, sm_visit_fn *visit, void *data, sm_error *err)
 {
-    uint64_t found;
-    *address = NULL;
-    SM_TRY(locate((const cursor_state *)cursor, location, true, &found, err));
-    *address = sm_pointer(found);
-    return SM_OK;
-}
-
-sm_status sm_cursor_read(const sm_cursor *cursor, const sm_location *location, void *value,
-                         size_t size, sm_error *err)
-{
-    uint64_t word = (uint64_t)location->value;
-    if (location->kind != SM_LOCATION_CONSTANT)
-        SM_TRY(locate((const cursor_state *)cursor, location, false, &word, err));
-
-    bool is_word = location->kind == SM_LOCATION_CONSTANT || location->kind == SM_LOCATION_DIRECT;
-    size_t length = is_word ? sizeof word : location->size;
-    if (size < length)
-        return SM_FAIL(err, SM_ERR_LIMIT, 0, "a value of %zu bytes does not fit in %zu", length,
-                       size);
-    memset(value, 0, size);
-    memcpy(value, is_word ? &word : sm_pointer(word), length);
+    sm_cursor_state *state = (sm_cursor_state *)cursor;
+    sm_scanner *scanner = &state->scanner;
+    const sm_index *index = scanner->walker.index;
+    SM_TRY(sm_cursor_require_frame(state, err));
+    if (!visit)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the visitor is null");
+    if (state->frame.kind != SM_FRAME_MANAGED || state->is_visited)
+        return SM_OK;
+    if (SM_UNLIKELY(index->checks_marks) && !state->is_pardoned) {
+        sm_ledger_pardon(index->ledger, state->stretch);
+        state->is_pardoned = true;
+    }
+    scanner->visit = visit;
+    scanner->data = data;
+    SM_TRY(visit_any_frame(state, err));
+    state->is_visited = true;
     return SM_OK;
 }

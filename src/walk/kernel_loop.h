@@ -32,15 +32,23 @@ typedef struct frame {
     uint64_t origin, cfa, pc_at, fp_at;
 } frame;
 
+KERNEL_TARGET SM_INLINE bool is_below_limit(sm_kernel_state *state, uint64_t cfa)
+{
+    if (SM_LIKELY(cfa < state->limit))
+        return true;
+    state->refused_cfa = cfa;
+    return false;
+}
+
 /* These two return false if the frame is not wholly between sp and the limit. */
 
-KERNEL_TARGET SM_INLINE bool measure_by_sp(const sm_kernel_state *state, const sm_position *at,
+KERNEL_TARGET SM_INLINE bool measure_by_sp(sm_kernel_state *state, const sm_position *at,
                                            const sm_rule *rule, uint64_t words, frame *found)
 {
     uint64_t cfa = at->sp + words * SM_WORD;
     *found = (frame){at->sp, cfa,
                      cfa + (uint64_t)(SM_NATIVE_RA_IS_PUSHED ? -SM_WORD : rule->ra_offset), 0};
-    return cfa < state->limit;
+    return is_below_limit(state, cfa);
 }
 
 KERNEL_TARGET SM_INLINE void apply_pending_rules(sm_kernel_state *state, sm_position *at)
@@ -59,11 +67,11 @@ KERNEL_TARGET SM_INLINE bool measure_by_fp(sm_kernel_state *state, sm_position *
             return false;
         at->fp_at = regs->at[SM_FP_COLUMN];
     }
-    uint64_t fp = sm_stack_word(at->fp_at);
+    uint64_t fp = sm_stack_word(at->fp_at) + state->delta;
     uint64_t cfa = fp + (uint64_t)(SM_NATIVE_RA_IS_PUSHED ? 2 * SM_WORD : rule->cfa_offset);
     *found = (frame){words ? cfa - words * SM_WORD : at->sp, cfa, fp + SM_WORD, fp};
-    return fp % SM_WORD == 0 && fp >= at->sp && cfa > fp && cfa < state->limit &&
-           cfa - at->sp >= words * SM_WORD;
+    return fp % SM_WORD == 0 && fp >= at->sp && cfa > fp && cfa - at->sp >= words * SM_WORD &&
+           is_below_limit(state, cfa);
 }
 
 KERNEL_TARGET SM_INLINE void defer_rule(sm_kernel_state *state, sm_position *at, unsigned number,
@@ -162,10 +170,11 @@ KERNEL_TARGET SM_INLINE bool take_foreign_frame(sm_kernel_state *state, const sm
     if (rule->prologue || (!from_sp && (rule->cfa_column >= SM_NATIVE_ROOT_COLUMNS ||
                                         !sm_kernel_can_read(state, rule->cfa_column))))
         return false;
-    uint64_t cfa = (from_sp ? regs->sp : sm_stack_word(regs->at[rule->cfa_column])) +
+    uint64_t cfa = (from_sp ? regs->sp : sm_stack_word(regs->at[rule->cfa_column]) + state->delta) +
                    (uint64_t)rule->cfa_offset;
     uint64_t pc_at = cfa + (uint64_t)rule->ra_offset;
-    if ((cfa | pc_at) % SM_WORD || cfa <= regs->sp || cfa >= state->limit)
+    if ((cfa | pc_at) % SM_WORD || cfa <= regs->sp || cfa >= state->end ||
+        (state->delta && cfa - regs->sp > SM_COPY_REACH))
         return false;
 
     uint64_t changed = (rule->saved | rule->lost) & (SM_BIT(SM_NATIVE_ROOT_COLUMNS) - 1);
@@ -203,12 +212,14 @@ KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
         if (state.table)
             take_from_table(&state, log);
         sm_return_address address = {scanner->walker.regs.pc};
+        if (sm_kernel_plan_mark(&state) || (sm_is_mark(address) && !sm_scanner_meet_mark(scanner)))
+            continue;
         sm_rule rule;
-        bool is_end = sm_ends_stack(index, address);
+        bool is_end = sm_ends_stack(index, address) || sm_is_mark(address);
         bool is_foreign = !is_end && !index->vets_foreign_frames &&
                           sm_rule_cache_get(&index->foreign_rules, generation, address, &rule);
         if (is_end || (is_foreign && rule.ends_stack)) {
-            sm_scanner_next_stack(scanner);
+            sm_scanner_end_stack(scanner);
             if (scanner->is_done)
                 return;
             sm_kernel_start_stack(&state);

@@ -47,6 +47,8 @@ look_ahead(sm_kernel_state *state, uint64_t from)
 SM_HOT sm_entry sm_kernel_find_entry(sm_kernel_state *state, uint32_t key)
 {
     const sm_scan_table *table = state->table;
+    if (sm_is_mark((sm_return_address){state->view.base + key}))
+        return key;
     if (++state->misses > USUAL_MISSES) {
         if (table->sparse_shift) {
             state->guesses = table->view.slots;

@@ -15,9 +15,12 @@ typedef struct sm_position {
 typedef struct sm_kernel_state {
     sm_scanner *scanner;
     sm_batch *batch;
-    sm_position at; /* The loop has it in registers, and leaves it here only during a call. */
-    uint64_t limit; /* The walker takes the frame that reaches it. */
-    void ***full;   /* The batch is full once `out` reaches this. */
+    sm_position at;       /* The loop has it in registers, and leaves it here only during a call. */
+    uint64_t end;         /* The walker takes the frame that reaches it. */
+    uint64_t limit;       /* That, or where a mark is due, if that is sooner. */
+    uint64_t refused_cfa; /* Of the last managed frame that reached `limit`. */
+    uint64_t delta;       /* The registers'. */
+    void ***full;         /* The batch is full once `out` reaches this. */
 
     /* The table in use, and where a key's entry most likely is: `guesses[hash >> guess_shift]`. */
     const sm_scan_table *table;
@@ -61,12 +64,26 @@ SM_INLINE void sm_kernel_use_table(sm_kernel_state *state, const sm_scan_table *
 SM_INLINE void sm_kernel_start_stack(sm_kernel_state *state)
 {
     const sm_scanner *scanner = state->scanner;
-    state->limit =
-        sm_min(scanner->walker.stack_high,
-               scanner->walker.regs.sp < scanner->stop_at ? scanner->stop_at : UINT64_MAX);
+    state->end = sm_min(scanner->walker.stack_high,
+                        scanner->walker.regs.sp < scanner->stop_at ? scanner->stop_at : UINT64_MAX);
+    state->limit = scanner->marker ? sm_min(state->end, scanner->marker->due) : state->end;
+    state->refused_cfa = 0;
+    state->delta = scanner->walker.regs.delta;
     state->misses = 0;
     state->looked_until = state->at.pending_rules = state->stale_columns = 0;
     memset(state->saved_by, 0, sizeof state->saved_by);
+}
+
+/* If the last frame was refused only because a mark is due, plans that and returns true. */
+SM_INLINE bool sm_kernel_plan_mark(sm_kernel_state *state)
+{
+    sm_scanner *scanner = state->scanner;
+    if (SM_LIKELY(state->refused_cfa < state->limit || state->refused_cfa >= state->end))
+        return false;
+    sm_marker_plan(scanner->marker, &scanner->walker, state->refused_cfa);
+    state->limit = sm_min(state->end, scanner->marker->due);
+    state->refused_cfa = 0;
+    return true;
 }
 
 /* sm_rule_apply() for these columns alone, with no branch on which of them the frame saves. */

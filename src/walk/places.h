@@ -16,7 +16,7 @@ SM_INLINE uint64_t sm_place_of(const sm_registers *regs, uint64_t sp, sm_locatio
         return regs->at[column] + (uint64_t)location.value / 8;
     uint64_t base = sp;
     if (column != regs->arch->sp_column)
-        sm_registers_get(regs, (int)column, &base);
+        sm_registers_address(regs, (int)column, &base);
     return base + (uint64_t)location.value;
 }
 

@@ -1,5 +1,7 @@
 /* The public scans. The kernel takes the frames that it can, and the walker each of the others. */
-#include "base/options.h"
+#include "walk/scan.h"
+
+#include "walk/audit.h"
 #include "walk/counting.h"
 #include "walk/kernel.h"
 #include "walk/trace.h"
@@ -24,6 +26,19 @@ static bool reaches(const sm_walker *walker, const sm_walk_frame *frame, uint64_
            (exit->kind == SM_EXIT_BY_RULE && exit->rule.cfa_column == walker->regs.arch->sp_column);
 }
 
+/* A callee can write to a frame's stack object, so no mark may ever hide that frame. */
+static void note_managed_frame(sm_scanner *scanner, const sm_walk_frame *frame)
+{
+    sm_marker *marker = scanner->marker;
+    if (frame->layout.object_count) {
+        scanner->with_objects |= SM_BIT((scanner->contexts_end - scanner->contexts) % 64);
+        if (marker)
+            sm_marker_restart(marker, frame->exit.cfa);
+    } else if (marker && frame->exit.cfa >= marker->due) {
+        sm_marker_plan(marker, &scanner->walker, frame->exit.cfa);
+    }
+}
+
 /* Only a frame at a safepoint needs `batch`. */
 static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_batch *batch,
                                                       sm_error *err)
@@ -41,13 +56,29 @@ static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_ba
         sm_status status = sm_batch_take_frame(batch, &frame, err);
         if (status != SM_OK)
             return sm_walker_blame(walker, status, err);
+        note_managed_frame(scanner, &frame);
     }
-    if (frame.kind == SM_FRAME_END || reaches(walker, &frame, scanner->stop_at)) {
+    if (frame.kind == SM_FRAME_END) {
+        sm_scanner_end_stack(scanner);
+        return SM_OK;
+    }
+    if (reaches(walker, &frame, scanner->stop_at)) {
         sm_scanner_next_stack(scanner);
         return SM_OK;
     }
+    if (scanner->marker && (frame.exit.kind != SM_EXIT_BY_RULE || frame.exit.cfa < walker->regs.sp))
+        sm_marker_jump(scanner->marker, walker->regs.sp, frame.exit.cfa);
     return index->verifier ? advance_and_verify(walker, &frame, err)
                            : sm_walker_advance(walker, &frame, err);
+}
+
+static __attribute__((noinline)) void meet_mark(sm_scanner *scanner)
+{
+    bool stops = sm_scanner_meet_mark(scanner);
+    if (scanner->walker.index->options.flags & SM_INDEX_TRACE)
+        sm_trace_mark(stops);
+    if (stops)
+        sm_scanner_end_stack(scanner);
 }
 
 /*
@@ -61,30 +92,21 @@ static SM_HOT __attribute__((noinline)) sm_status gather_roots(sm_scanner *scann
     sm_status status = SM_OK;
     while (status == SM_OK && !scanner->is_done) {
         sm_run_kernel(&batch);
-        if (scanner->is_done || !sm_walker_find_safepoint(&scanner->walker))
+        if (scanner->is_done)
             break;
-        status = walk_frame(scanner, &batch, err);
+        if (sm_is_at_mark(&scanner->walker))
+            meet_mark(scanner);
+        else if (sm_walker_find_safepoint(&scanner->walker))
+            status = walk_frame(scanner, &batch, err);
+        else
+            break;
     }
     sm_batch_flush(&batch);
-    return scanner->has_lost_derived ? sm_refuse_full_buffer(scanner->deferred, err) : status;
+    return scanner->has_lost_derived ? sm_refuse_full_buffer(scanner, err) : status;
 }
 
-/* Member by member: much of it is large, and a scan of a small fiber is brief. */
-SM_INLINE void start(sm_scanner *scanner, sm_index *index, sm_visit_fn *visit, void *data)
-{
-    sm_prefetch_for_scan(index);
-    sm_walker_init(&scanner->walker, index);
-    scanner->visit = visit;
-    scanner->data = data;
-    scanner->deferred = NULL;
-    scanner->stop_at = UINT64_MAX;
-    scanner->has_bounds = scanner->has_lost_derived = false;
-    scanner->own_context = NULL;
-    scanner->remembered = 0;
-}
-
-SM_INLINE sm_status scan(sm_scanner *scanner, sm_context *const *contexts, size_t count,
-                         sm_error *err)
+SM_INLINE sm_status walk_stacks(sm_scanner *scanner, sm_context *const *contexts, size_t count,
+                                sm_error *err)
 {
     scanner->contexts = contexts;
     scanner->contexts_end = contexts + count;
@@ -98,11 +120,42 @@ SM_INLINE sm_status scan(sm_scanner *scanner, sm_context *const *contexts, size_
     return SM_OK;
 }
 
+/* One stack at a time, since a stack's roots can be read back only once they have been visited. */
+static __attribute__((cold, noinline)) sm_status
+walk_and_audit(sm_scanner *scanner, sm_context *const *contexts, size_t count, sm_error *err)
+{
+    uint64_t with_objects = 0;
+    for (size_t i = 0; i < count; i++) {
+        scanner->with_objects = 0;
+        if (scanner->marker)
+            scanner->marker->stop_sp = 0;
+        sm_status status = walk_stacks(scanner, contexts + i, 1, err);
+        uint64_t skipped_sp = status == SM_OK && scanner->marker ? scanner->marker->stop_sp : 0;
+        sm_status audited = sm_audit(scanner, sm_scanner_place(scanner, contexts[i]), skipped_sp,
+                                     status == SM_OK ? err : NULL);
+        SM_TRY(status);
+        SM_TRY(audited);
+        with_objects = with_objects << 1 | scanner->with_objects;
+    }
+    scanner->with_objects = with_objects;
+    return SM_OK;
+}
+
+SM_INLINE sm_status scan(sm_scanner *scanner, sm_context *const *contexts, size_t count,
+                         sm_error *err)
+{
+    const sm_index *index = scanner->walker.index;
+    return SM_UNLIKELY(index->checks_marks && index->has_left_marks)
+               ? walk_and_audit(scanner, contexts, count, err)
+               : walk_stacks(scanner, contexts, count, err);
+}
+
 SM_HOT sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit,
                                   void *data, sm_error *err)
 {
     sm_scanner scanner;
-    start(&scanner, index, visit, data);
+    sm_prefetch_for_scan(index);
+    sm_scanner_init(&scanner, index, visit, data);
     return scan(&scanner, &context, 1, err);
 }
 
@@ -114,41 +167,20 @@ sm_status sm_scan_context(sm_index *index, sm_context *context, sm_visit_fn *vis
     return sm_scan_captured(index, context, visit, data, err);
 }
 
-static sm_status apply_options(sm_scanner *scanner, const sm_scan_options *given, sm_error *err)
-{
-    sm_scan_options options;
-    SM_TRY(sm_options_copy(&options, sizeof options, given,
-                           SM_SIZE_THROUGH(sm_scan_options, deferred), err));
-    scanner->deferred = options.deferred;
-    if (options.stop_at)
-        scanner->stop_at = (uintptr_t)options.stop_at;
-    scanner->has_bounds = options.stack_low || options.stack_high;
-    if (scanner->has_bounds) {
-        scanner->walker.stack_low = (uintptr_t)options.stack_low;
-        scanner->walker.stack_high = (uintptr_t)options.stack_high;
-    }
-    return SM_OK;
-}
-
 typedef struct request {
     sm_scanner scanner;
     sm_context *const *contexts;
     size_t count;
     sm_error *err;
     sm_status status;
+    sm_marker marker;
 } request;
 
 static sm_status check_starts(const request *asked)
 {
-    const sm_walker *walker = &asked->scanner.walker;
-    for (size_t i = 0; asked->scanner.has_bounds && i < asked->count; i++) {
-        sm_context *context = asked->contexts[i] ? asked->contexts[i] : asked->scanner.own_context;
-        uint64_t sp = (uintptr_t)(context + 1);
-        if (sp < walker->stack_low || sp > walker->stack_high)
-            return SM_FAIL(
-                asked->err, SM_ERR_BAD_STACK, context->return_address & walker->index->pc_mask,
-                "the stack starts at 0x%" PRIx64 ", outside the bounds given for it", sp);
-    }
+    const sm_scanner *scanner = &asked->scanner;
+    for (size_t i = 0; (scanner->has_bounds || scanner->stack_delta) && i < asked->count; i++)
+        SM_TRY(sm_scanner_check_start(scanner, asked->contexts[i], asked->err));
     return SM_OK;
 }
 
@@ -161,17 +193,10 @@ static void serve(sm_context *own_context, void *data)
         asked->status = scan(&asked->scanner, asked->contexts, asked->count, asked->err);
 }
 
-sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
-                           const sm_scan_options *options, sm_visit_fn *visit, void *data,
-                           sm_error *err)
+SM_INLINE sm_status scan_list(sm_index *index, sm_context *const *contexts, size_t count,
+                              const sm_scan_options *options, sm_visit_fn *visit, void *data,
+                              uint64_t *with_objects, sm_error *err)
 {
-    request asked;
-    start(&asked.scanner, index, visit, data);
-    SM_TRY(apply_options(&asked.scanner, options, err));
-    if (!count)
-        return SM_OK;
-    if (!contexts)
-        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the array of %zu contexts is null", count);
     size_t own_count = 0;
     for (size_t i = 0; i < count; i++)
         own_count += !contexts[i];
@@ -180,11 +205,14 @@ sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t 
                        "%zu contexts are null, and each would stand for this thread's stack; list "
                        "only stacks that are parked",
                        own_count);
-    if (own_count && asked.scanner.deferred)
+    if (own_count && options->deferred)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
                        "deferring needs a context from sm_park: the slots of registers that a scan "
                        "of its own stack saves are gone when it returns");
 
+    request asked;
+    sm_scanner_init(&asked.scanner, index, visit, data);
+    sm_scanner_apply(&asked.scanner, options, &asked.marker);
     asked.contexts = contexts;
     asked.count = count;
     asked.err = err;
@@ -192,7 +220,30 @@ sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t 
         sm_capture(serve, &asked);
     else
         serve(NULL, &asked);
+    *with_objects = asked.scanner.with_objects;
     return asked.status;
+}
+
+sm_status sm_scan_for_world(sm_index *index, sm_context *const *contexts, size_t count,
+                            const sm_scan_options *options, sm_visit_fn *visit, void *data,
+                            uint64_t *with_objects, sm_error *err)
+{
+    return scan_list(index, contexts, count, options, visit, data, with_objects, err);
+}
+
+sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
+                           const sm_scan_options *options, sm_visit_fn *visit, void *data,
+                           sm_error *err)
+{
+    sm_prefetch_for_scan(index);
+    sm_scan_options ours;
+    uint64_t with_objects;
+    SM_TRY(sm_read_scan_options(&ours, options, err));
+    if (!count)
+        return SM_OK;
+    if (!contexts)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the array of %zu contexts is null", count);
+    return scan_list(index, contexts, count, &ours, visit, data, &with_objects, err);
 }
 
 sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_scan_options *options,

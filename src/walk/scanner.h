@@ -2,7 +2,7 @@
 #ifndef SM_WALK_SCANNER_H
 #define SM_WALK_SCANNER_H
 
-#include "walk/walker.h"
+#include "walk/marker.h"
 
 /* Fibers' stacks are each on a page of their own, and cold, so they are fetched in advance. */
 #define SM_STACKS_AHEAD 4
@@ -13,18 +13,63 @@ typedef struct sm_scanner {
     void *data;
     sm_derived_buffer *deferred;
     uint64_t stop_at; /* UINT64_MAX for none. */
+    uint64_t stack_delta;
+    sm_marker *marker;                /* NULL unless the scan leaves marks or stops at them. */
+    sm_visit_narrow_fn *visit_narrow; /* These two are NULL for the index's. */
+    sm_visit_object_fn *visit_object;
     bool has_bounds;
+    bool grows_deferred;
     bool is_done;
     bool has_lost_derived; /* A scan inside the visitor took their room in `deferred`. */
 
     sm_context *const *contexts, *const *contexts_end; /* Those not yet begun. */
     sm_context *own_context;                           /* It stands for a null one. */
+    uint64_t with_objects; /* Bit i: the stack with i others after it has a stack object. */
 
     /* An older frame's derived pointer may need the value that a claimed register had at first. */
     uint64_t remembered; /* The columns of `first_value` that hold one. */
     sm_walker walker;
     uint64_t first_value[SM_NATIVE_ROOT_COLUMNS];
 } sm_scanner;
+
+/* Member by member: much of it is large, and a scan of a small fiber is brief. */
+SM_INLINE void sm_scanner_init(sm_scanner *scanner, sm_index *index, sm_visit_fn *visit, void *data)
+{
+    sm_walker_init(&scanner->walker, index);
+    scanner->visit = visit;
+    scanner->data = data;
+    scanner->deferred = NULL;
+    scanner->stop_at = UINT64_MAX;
+    scanner->stack_delta = 0;
+    scanner->marker = NULL;
+    scanner->visit_narrow = NULL;
+    scanner->visit_object = NULL;
+    scanner->has_bounds = scanner->grows_deferred = scanner->has_lost_derived = false;
+    scanner->own_context = NULL;
+    scanner->with_objects = scanner->remembered = 0;
+}
+
+/* Checks a caller's options, and fills `ours` from them. */
+sm_status sm_read_scan_options(sm_scan_options *ours, const sm_scan_options *given, sm_error *err);
+
+/* For options that have been read. `marker` is NULL to ignore the flags for marks. */
+void sm_scanner_apply(sm_scanner *scanner, const sm_scan_options *options, sm_marker *marker);
+
+#define SM_RUNNING_STACK_MOVED \
+    "stack_delta needs a context from sm_park: a running stack is where it runs"
+
+/* Checks that the stack starts where the options say. */
+sm_status sm_scanner_check_start(const sm_scanner *scanner, sm_context *context, sm_error *err);
+
+/* Where a context is now. A null one stands for the calling thread's own. */
+SM_INLINE sm_context *sm_scanner_place(const sm_scanner *scanner, sm_context *context)
+{
+    context =
+        context ? sm_pointer((uintptr_t)context + scanner->stack_delta) : scanner->own_context;
+    if (!context)
+        __builtin_unreachable(); /* A list with a null in it comes with `own_context`. */
+    return context;
+}
 
 /* Moves the walker to the top of the next stack. If there is none, sets `is_done`. */
 SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
@@ -35,19 +80,35 @@ SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
         if (scanner->is_done)
             return;
         if (scanner->contexts_end - scanner->contexts > SM_STACKS_AHEAD) {
-            uintptr_t later = (uintptr_t)scanner->contexts[SM_STACKS_AHEAD];
+            uintptr_t later = (uintptr_t)scanner->contexts[SM_STACKS_AHEAD] + scanner->stack_delta;
 #pragma GCC unroll 16
             for (size_t line = 0; line < SM_STACK_LINES_AHEAD; line++)
                 __builtin_prefetch(sm_pointer(later + line * SM_CACHE_LINE));
         }
-        sm_context *context = *scanner->contexts++;
-        context = context ? context : scanner->own_context;
-        if (!context)
-            __builtin_unreachable(); /* A list with a null in it comes with `own_context`. */
+        sm_context *context = sm_scanner_place(scanner, *scanner->contexts++);
         sm_registers_from_context(&walker->regs, context, walker->index->pc_mask);
     } while (walker->regs.sp == scanner->stop_at);
     walker->interrupted = false;
     walker->descents = walker->landmark_sp = 0;
+    if (scanner->marker)
+        sm_marker_restart(scanner->marker, walker->regs.sp);
+}
+
+/* For when every older frame has been visited, by this scan or before a mark was left. */
+SM_INLINE void sm_scanner_end_stack(sm_scanner *scanner)
+{
+    if (scanner->marker && scanner->marker->count)
+        sm_marker_write(scanner->marker, &scanner->walker);
+    sm_scanner_next_stack(scanner);
+}
+
+/* For a walker that is at a mark. Returns true if the scan may stop, and otherwise passes it. */
+SM_INLINE bool sm_scanner_meet_mark(sm_scanner *scanner)
+{
+    if (scanner->marker && sm_marker_meet(scanner->marker, &scanner->walker))
+        return true;
+    sm_see_through_mark(&scanner->walker.regs);
+    return false;
 }
 
 #endif

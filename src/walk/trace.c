@@ -67,3 +67,11 @@ void sm_trace_frame(const sm_walker *walker, const sm_walk_frame *frame)
     funlockfile(stderr);
     pthread_setcancelstate(cancel_state, NULL);
 }
+
+void sm_trace_mark(bool stops)
+{
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    fprintf(stderr, "stackmap: a mark, %s\n", stops ? "where the scan stops" : "which it passes");
+    pthread_setcancelstate(cancel_state, NULL);
+}

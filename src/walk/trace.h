@@ -6,4 +6,6 @@
 /* Prints the frame, how it is stepped, and its roots as they are before any visit. */
 void sm_trace_frame(const sm_walker *walker, const sm_walk_frame *frame);
 
+void sm_trace_mark(bool stops);
+
 #endif

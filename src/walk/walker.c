@@ -3,6 +3,8 @@
 #include "walk/foreign.h"
 #include "walk/places.h"
 
+#define LARGEST_SIGNAL_FRAME SM_BIT(17)
+
 sm_status sm_walker_blame(const sm_walker *walker, sm_status status, sm_error *err)
 {
     if (!err)
@@ -21,7 +23,7 @@ static sm_status find_cfa(const sm_walker *walker, sm_walk_frame *frame, sm_erro
 {
     const sm_rule *rule = &frame->exit.rule;
     uint64_t base;
-    if (SM_UNLIKELY(!sm_registers_get(&walker->regs, rule->cfa_column, &base))) {
+    if (SM_UNLIKELY(!sm_registers_address(&walker->regs, rule->cfa_column, &base))) {
         SM_TRY(sm_require_registers(&walker->regs, SM_BIT(rule->cfa_column), 0, err));
         return SM_FAIL(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, walker->regs.at[rule->cfa_column]);
     }
@@ -47,6 +49,20 @@ static sm_status check_extent(const sm_walker *walker, const sm_walk_frame *fram
     return SM_OK;
 }
 
+static sm_status refuse_other_stack(sm_error *err)
+{
+    return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
+                   "this frame of a copied stack leads to another stack, which was not copied with "
+                   "it; start each stack that is copied with sm_enter");
+}
+
+/* A copy's own end is not known, so only a caller that lies close by is taken to be in it. */
+static bool leaves_copy(const sm_walker *walker, const sm_exit *exit)
+{
+    uint64_t reach = exit->kind == SM_EXIT_BY_SIGNAL ? LARGEST_SIGNAL_FRAME : SM_COPY_REACH;
+    return walker->regs.delta && exit->cfa - walker->regs.sp > reach;
+}
+
 static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_error *err)
 {
     sm_context *older = *(sm_context **)sm_pointer(walker->regs.sp);
@@ -55,8 +71,12 @@ static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_e
                        "sm_reenter was given no context; sm_park gives one");
     frame->kind = SM_FRAME_FOREIGN;
     frame->exit.kind = SM_EXIT_BY_LINK;
+    sm_context *home = older;
+    older = sm_pointer((uintptr_t)home + walker->regs.delta);
     frame->exit.cfa = (uintptr_t)(older + 1);
     SM_TRY(check_extent(walker, frame, err));
+    if (leaves_copy(walker, &frame->exit) || (walker->regs.delta && older->home != home))
+        return refuse_other_stack(err);
     sm_registers_from_context(&frame->exit.caller, older, walker->index->pc_mask);
     return SM_OK;
 }
@@ -88,6 +108,10 @@ SM_INLINE sm_status identify(sm_walker *walker, sm_walk_frame *frame, sm_error *
         sm_layout_read(&frame->layout, walker->regs.arch, &walker->found.part->view,
                        walker->found.entry);
         sm_layout_rule(&frame->layout, &frame->exit.rule);
+    } else if (walker->interrupted && address.value - index->relays_start < index->relays_size) {
+        return SM_FAIL(err, SM_ERR_INTERRUPTED, 0,
+                       "a signal interrupted a return to a managed function, so its roots are "
+                       "unknown; set a flag in the handler, and collect at the next poll");
     } else if (!walker->interrupted && sm_ends_stack(index, address)) {
         frame->kind = SM_FRAME_END;
     } else if (!walker->interrupted && address.value && address.value == index->reenter_return) {
@@ -99,6 +123,8 @@ SM_INLINE sm_status identify(sm_walker *walker, sm_walk_frame *frame, sm_error *
         return SM_OK;
     if (frame->exit.kind == SM_EXIT_BY_RULE)
         SM_TRY(find_cfa(walker, frame, err));
+    if (SM_UNLIKELY(leaves_copy(walker, &frame->exit)))
+        return refuse_other_stack(err);
     return check_extent(walker, frame, err);
 }
 

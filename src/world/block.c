@@ -28,7 +28,7 @@ static void drop_block(sm_mutator *self)
     self->block = NULL;
 }
 
-static void become_running(sm_mutator *self)
+void sm_become_running(sm_mutator *self)
 {
     drop_block(self);
     if (self->parked)
@@ -41,7 +41,7 @@ static sm_mutator *take_over(sm_block *block)
     sm_mutator *self = sm_current_mutator(block->world);
     if (self != block->thread) {
         if (self)
-            become_running(self);
+            sm_become_running(self);
         sm_world_disown(block->world, block->context);
         block->thread = self;
         block->is_on_fiber = true;
@@ -55,7 +55,7 @@ static void end_block(sm_block *block)
     block->is_over = true;
     if (!self)
         return;
-    become_running(self);
+    sm_become_running(self);
     self->open_blocks -= !block->is_on_fiber;
     if (self->detach_wanted)
         sm_world_detach(block->world);
@@ -74,7 +74,7 @@ static void become_blocked(sm_block *block)
     if (!self)
         return;
     if (self->context != block->context || self->block)
-        become_running(self);
+        sm_become_running(self);
     self->block = block;
     self->has_exit_hook = !block->is_on_fiber;
     if (self->has_exit_hook)
@@ -149,7 +149,7 @@ void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data)
     sm_block *block = self->block;
     sm_context *context = self->context;
     const void *here = __builtin_frame_address(0);
-    become_running(self);
+    sm_become_running(self);
     /* A fiber that a blocked scheduler runs has older frames of its own, and may outlive it. */
     if (block && block->is_on_fiber != sm_is_on_thread_stack(here) && here < (void *)context) {
         __attribute__((cleanup(return_to_block), unused)) sm_block *left = block;
@@ -176,7 +176,7 @@ static void run_outside_blocks(sm_mutator *self, sm_context *context, sm_parked_
     }
     __attribute__((cleanup(return_to_block))) sm_block *left = self->block;
     if (left->is_on_fiber)
-        become_running(self);
+        sm_become_running(self);
     else
         drop_block(self);
     run_outside_blocks(self->next_of_thread, context, fn, data);

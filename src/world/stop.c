@@ -1,10 +1,7 @@
-/* Stopping the world, and seeing its threads meanwhile. */
+/* Stopping the world. */
 #include "arch/native.h"
-#include "base/error.h"
 #include "os/thread.h"
 #include "world/world.h"
-
-#define CONTEXTS_AT_ONCE 32
 
 typedef struct stop {
     sm_world *world;
@@ -45,6 +42,7 @@ static void resume_all(sm_world *world, sm_mutator *caller)
     /* The caller runs from this moment, so the next stop cannot move what it has just made. */
     if (caller)
         caller->parked = false;
+    sm_world_sort_fibers(world);
     world->stopped = false;
     *world->flag = 0;
     world->turns_over++;
@@ -102,34 +100,4 @@ void sm_world_stop(sm_world *world, void (*fn)(void *data), void *data)
         sm_capture(run_nested_stop, &request);
     else
         sm_world_block(world, run_stop, &request);
-}
-
-static sm_status require_stop(const sm_world *world, sm_error *err)
-{
-    if (!world->stopped)
-        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "threads can be seen only inside sm_world_stop");
-    return SM_OK;
-}
-
-sm_status sm_world_each_thread(sm_world *world, sm_thread_fn *fn, void *data, sm_error *err)
-{
-    SM_TRY(require_stop(world, err));
-    const sm_mutator *each;
-    LIST_FOREACH (each, &world->mutators, link)
-        fn(each->context, each->data, data);
-    return SM_OK;
-}
-
-sm_status sm_world_scan(sm_world *world, sm_index *index, sm_visit_fn *visit, void *data,
-                        sm_error *err)
-{
-    SM_TRY(require_stop(world, err));
-    sm_context *contexts[CONTEXTS_AT_ONCE];
-    for (const sm_mutator *next = LIST_FIRST(&world->mutators); next;) {
-        size_t count = 0;
-        for (; next && count < CONTEXTS_AT_ONCE; next = LIST_NEXT(next, link))
-            contexts[count++] = next->context;
-        SM_TRY(sm_scan_contexts(index, contexts, count, NULL, visit, data, err));
-    }
-    return SM_OK;
 }

@@ -18,7 +18,7 @@ __attribute__((noinline)) sm_mutator *sm_first_mutator_of_thread(void)
     return mutators_of_thread;
 }
 
-static bool is_stopped_by_this_thread(const sm_world *world)
+bool sm_is_stopped_by_this_thread(const sm_world *world)
 {
     return world->stopped && pthread_equal(world->stopper, pthread_self());
 }
@@ -28,11 +28,10 @@ bool sm_is_stopper(sm_world *world)
     if (!world->stopped)
         return false;
     SM_HOLD(&world->lock);
-    return is_stopped_by_this_thread(world);
+    return sm_is_stopped_by_this_thread(world);
 }
 
-/* With the lock held. */
-static void sit_out_stop(sm_world *world)
+void sm_world_sit_out_stop(sm_world *world)
 {
     world->held_up++;
     while (*world->flag)
@@ -61,7 +60,7 @@ void sm_mutator_unpark(sm_mutator *self)
     SM_HOLD(&world->lock);
     self->parked = true;
     pthread_cond_signal(&world->parking);
-    sit_out_stop(world);
+    sm_world_sit_out_stop(world);
     self->parked = false;
 }
 
@@ -69,7 +68,7 @@ void sm_world_disown(sm_world *world, const sm_context *context)
 {
     SM_HOLD(&world->lock);
     if (world->stopped)
-        sit_out_stop(world);
+        sm_world_sit_out_stop(world);
     sm_mutator *each;
     LIST_FOREACH (each, &world->mutators, link) {
         if (each->parked && each->context == context)
@@ -89,7 +88,7 @@ static void remove_mutator(void *data)
     sm_world *world = self->world;
     SM_HOLD(&world->lock);
     if (world->stopped)
-        sit_out_stop(world);
+        sm_world_sit_out_stop(world);
     LIST_REMOVE(self, link);
     pthread_cond_signal(&world->parking);
     free(self);
@@ -107,7 +106,7 @@ static void forget_other_threads(void *data)
         each->next_of_thread = world->lost_in_fork;
         world->lost_in_fork = each;
     }
-    bool is_stopped = is_stopped_by_this_thread(world);
+    bool is_stopped = sm_is_stopped_by_this_thread(world);
     world->stopped = is_stopped;
     *world->flag = is_stopped;
     world->turns_given = world->turns_over + world->stopped;
@@ -131,6 +130,7 @@ sm_status sm_world_create(uint32_t *flag, sm_world **out, sm_error *err)
     pthread_cond_init(&world->parking, NULL);
     pthread_cond_init(&world->resuming, NULL);
     sm_lock_init(&world->lock, SM_INNER_LOCK, forget_other_threads, world);
+    sm_describe_world(&world->link);
     *out = world;
     return SM_OK;
 }
@@ -147,6 +147,10 @@ void sm_world_destroy(sm_world *world)
         return;
     if (sm_current_mutator(world))
         detach_now(sm_current_mutator(world));
+    sm_withdraw(&world->link);
+    for (size_t i = 0; i < world->fibers.count; i++)
+        free(world->fibers.items[i]);
+    free(world->fibers.items);
     sm_lock_fini(&world->lock);
     for (sm_mutator *lost = world->lost_in_fork, *next; lost; lost = next) {
         next = lost->next_of_thread;
@@ -180,7 +184,7 @@ sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err)
     mutators_of_thread = self;
 
     SM_HOLD(&world->lock);
-    sit_out_stop(world);
+    sm_world_sit_out_stop(world);
     LIST_INSERT_HEAD(&world->mutators, self, link);
     return SM_OK;
 }

@@ -9,6 +9,7 @@
 #ifndef SM_WORLD_WORLD_H
 #define SM_WORLD_WORLD_H
 
+#include "index/descriptor.h"
 #include "os/lock.h"
 
 #include <stackmap/world.h>
@@ -30,6 +31,17 @@ typedef struct sm_mutator {
     struct sm_mutator *next_of_thread; /* The same thread, in another world. */
 } sm_mutator;
 
+/* A fiber is *idle* if it holds no root that a minor scan needs. The others are *recent*. */
+struct sm_fiber {
+    sm_back_link link;
+    sm_described_fiber described;
+    sm_world *world;
+    sm_context *home; /* What sm_park() gave, while it is parked. */
+    size_t number;    /* In the world's array. Needs the lock, or a stop. */
+    uint8_t age;      /* Marking scans since it last ran. */
+    bool is_idle;
+};
+
 struct sm_world {
     _Atomic uint32_t *flag;
     _Atomic uint32_t own_flag;
@@ -44,7 +56,40 @@ struct sm_world {
     uint64_t turns_given, turns_over; /* Requests to stop are served in order. */
     _Atomic bool stopped;             /* The list and the contexts hold still. */
     pthread_t stopper;
+
+    /* Those from `recent_count` on are idle. A scan makes others so, and the stop's end moves them.
+     */
+    SM_VECTOR(sm_fiber *) fibers;
+    size_t recent_count;
+    _Atomic bool has_newly_idle;
+    _Atomic uint8_t owner; /* Of the one index whose scans make fibers idle: the first to mark. */
+    sm_back_link link;
+    sm_described_world described;
 };
+
+static inline sm_context *sm_fiber_context(const sm_fiber *fiber)
+{
+    return sm_pointer(fiber->described.context);
+}
+
+/* In no order. `fiber` is NULL for the first. */
+static inline sm_fiber *sm_next_fiber(const sm_world *world, const sm_fiber *fiber)
+{
+    uint64_t next = fiber ? fiber->described.next : world->described.first_fiber;
+    return next ? SM_CONTAINER(sm_pointer(next), sm_fiber, described) : NULL;
+}
+
+/* With the lock held, at the end of a stop. */
+void sm_world_sort_fibers(sm_world *world);
+
+/* With the lock held. Waits until no stop is wanted or under way. */
+void sm_world_sit_out_stop(sm_world *world);
+
+/* With the lock held. */
+bool sm_is_stopped_by_this_thread(const sm_world *world);
+
+/* Ends the thread's block, if it is in one, and waits for the end of any stop. */
+void sm_become_running(sm_mutator *self);
 
 /* A fiber can come back from any call on another thread, so ask again after each. */
 sm_mutator *sm_current_mutator(const sm_world *world);

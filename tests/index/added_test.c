@@ -26,7 +26,7 @@ static sm_status scan_one_frame(uint64_t pc, size_t words, sm_visit_fn *visit, s
     struct {
         sm_context context;
         uint64_t frame[16];
-    } stack = {.context.return_address = pc};
+    } stack = {.context = {&stack.context, .return_address = pc}};
     stack.frame[words - 1] = (uintptr_t)sm_enter_return;
     return sm_scan_context(the_index, &stack.context, visit, visited, &last_error);
 }

@@ -1,5 +1,6 @@
 #include "driver.h"
 
+#include "generations.h"
 #include "support/collector.h"
 
 #include <inttypes.h>
@@ -12,6 +13,7 @@
 typedef struct mode {
     const char *name;
     sm_index_options options;
+    unsigned promotion_age, copy_period;
 } mode;
 
 static const mode modes[] = {
@@ -21,6 +23,9 @@ static const mode modes[] = {
     {"avx2", {.kernel = SM_KERNEL_AVX2}},
     {"avx512", {.kernel = SM_KERNEL_AVX512}},
     {"verify", {.flags = SM_INDEX_VERIFY}},
+    {"marks", {0}, 1, 0},
+    {"ageing-copies", {0}, 3, 1},
+    {"verified-marks", {.flags = SM_INDEX_VERIFY}, 2, 2},
 };
 
 /* Any other mode that does not start is a failure. */
@@ -44,10 +49,13 @@ static void run_in_mode(uint64_t (*mutator)(void), const mode *chosen)
     const char *flags = getenv("GC_FLAGS");
     options.flags |= flags ? (uint32_t)strtoul(flags, NULL, 0) : 0;
     gc_start(options, chosen != modes);
-    uint64_t result = mutator();
+    uint64_t result = chosen->promotion_age ? run_with_generations(mutator, chosen->promotion_age,
+                                                                   chosen->copy_period)
+                                            : mutator();
     gc_counts counts = gc_stop();
-    printf("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n", chosen->name, result,
-           counts.collections, counts.roots, counts.narrow_roots, counts.objects);
+    printf("%s %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 "\n",
+           chosen->name, result, counts.collections, counts.roots, counts.narrow_roots,
+           counts.objects, counts.skipped);
     fflush(stdout);
 }
 

@@ -10,8 +10,22 @@ uint64_t through_catch(managed_fn *callee, void *object, uint64_t number)
     }
 }
 
+namespace
+{
+
+// Its collection comes between the search for a handler and the unwinding to it.
+struct CollectsOnTheWayOut {
+    ~CollectsOnTheWayOut()
+    {
+        gc_collect();
+    }
+};
+
+} // namespace
+
 void collect_and_throw(uint64_t result)
 {
+    CollectsOnTheWayOut clean_up;
     gc_collect();
     throw result;
 }

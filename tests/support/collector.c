@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define ARENA_BYTES ((size_t)256 << 20)
+#define RING_BYTES (ARENA_BYTES / 2)
 #define LARGEST_SPACE ((size_t)32 << 20)
 #define PAGE ((size_t)65536)
 #define MAGIC UINT64_C(0x0b1ec70b1ec70b1e)
@@ -15,18 +16,27 @@
 typedef struct header {
     uint64_t magic;
     void *moved_to;
-    uint32_t pointers, words;
+    uint32_t pointers : 24, age : 8;
+    uint32_t words;
 } header;
 
 sm_index *gc_index;
 void (*gc_instead)(void);
 
+/* Each collection of a generation moves it on to fresh addresses in its half of the arena. */
+typedef struct generation {
+    char *ring;
+    char *from_start, *from_end; /* Empty unless it is being collected. */
+    char *start, *next, *accessible_end;
+} generation;
+
 static struct {
     bool moving;
+    bool is_checking;
+    unsigned promotion_age;
     char *arena;
-    char *old_start, *old_end;
-    char *start, *next, *accessible_end;
-    gc_counts counts;
+    generation young, old;
+    gc_counts counts, counts_before;
 } gc;
 
 static _Noreturn void die(const char *what, const void *address)
@@ -61,16 +71,17 @@ static char *round_up(char *address)
     return address + (-(uintptr_t)address & (PAGE - 1));
 }
 
-static header *take(size_t size)
+static header *take(generation *from, size_t size)
 {
-    char *taken = gc.next;
-    gc.next += size;
-    if (gc.next > gc.accessible_end) {
-        char *end = round_up(gc.next);
-        if (end > gc.start + LARGEST_SPACE ||
-            mprotect(gc.accessible_end, (size_t)(end - gc.accessible_end), PROT_READ | PROT_WRITE))
+    char *taken = from->next;
+    from->next += size;
+    if (from->next > from->accessible_end) {
+        char *end = round_up(from->next);
+        if (end > from->start + LARGEST_SPACE ||
+            mprotect(from->accessible_end, (size_t)(end - from->accessible_end),
+                     PROT_READ | PROT_WRITE))
             die("the heap is full", end);
-        gc.accessible_end = end;
+        from->accessible_end = end;
     }
     return (header *)taken;
 }
@@ -80,12 +91,21 @@ static void *forward(void *object)
     if ((uintptr_t)object - (uintptr_t)gc.arena >= ARENA_BYTES)
         return object;
     header *head = (header *)object - 1;
-    if ((char *)head < gc.old_start || (char *)object > gc.old_end)
+    const generation *home = (char *)object < gc.old.ring ? &gc.young : &gc.old;
+    bool stays = gc.is_checking || !home->from_start;
+    if (stays && ((char *)head < home->start || (char *)object > home->next))
+        die("a scan missed a root", object);
+    if (!stays && ((char *)head < home->from_start || (char *)object > home->from_end))
         die("a root is stale, or was visited twice", object);
     if (head->magic != MAGIC)
         die("a root is not a base pointer", object);
-    if (!head->moved_to)
-        head->moved_to = (header *)memcpy(take(size_of(head)), head, size_of(head)) + 1;
+    if (stays)
+        return object;
+    if (!head->moved_to) {
+        head->age += head->age < gc.promotion_age;
+        generation *to = gc.promotion_age && head->age == gc.promotion_age ? &gc.old : &gc.young;
+        head->moved_to = (header *)memcpy(take(to, size_of(head)), head, size_of(head)) + 1;
+    }
     return head->moved_to;
 }
 
@@ -114,24 +134,71 @@ static void visit_object(void *object, void *data)
     gc.counts.objects++;
 }
 
-void gc_begin_collection(void)
+static void flip(generation *spaces)
 {
-    gc.old_start = gc.start;
-    gc.old_end = gc.next;
-    gc.start = round_up(gc.next + 1);
-    if (gc.start + LARGEST_SPACE > gc.arena + ARENA_BYTES)
-        gc.start = gc.arena;
-    gc.next = gc.accessible_end = gc.start;
+    spaces->from_start = spaces->start;
+    spaces->from_end = spaces->next;
+    spaces->start = round_up(spaces->next + 1);
+    if (spaces->start + LARGEST_SPACE > spaces->ring + RING_BYTES)
+        spaces->start = spaces->ring;
+    spaces->next = spaces->accessible_end = spaces->start;
 }
 
-void gc_end_collection(void)
+void gc_set_promotion_age(unsigned age)
 {
-    for (char *at = gc.start; at < gc.next; at += size_of((header *)at)) {
+    gc.promotion_age = age;
+}
+
+void gc_begin_minor_collection(void)
+{
+    gc.counts_before = gc.counts;
+    flip(&gc.young);
+}
+
+void gc_begin_collection(void)
+{
+    gc_begin_minor_collection();
+    flip(&gc.old);
+}
+
+uint64_t gc_begin_check(void)
+{
+    uint64_t visited = gc.counts.roots - gc.counts_before.roots;
+    gc.counts = gc.counts_before;
+    gc.counts.skipped -= visited;
+    gc.is_checking = true;
+    return visited;
+}
+
+static char *forward_fields(char *at, const generation *in)
+{
+    for (; at < in->next; at += size_of((header *)at)) {
         void **fields = (void **)(at + sizeof(header));
         for (uint32_t i = 0; i < ((header *)at)->pointers; i++)
             fields[i] = forward(fields[i]);
     }
-    make_inaccessible(gc.old_start, round_up(gc.old_end));
+    return at;
+}
+
+static void drop_from_space(generation *spaces)
+{
+    make_inaccessible(spaces->from_start, round_up(spaces->from_end));
+    spaces->from_start = spaces->from_end = NULL;
+}
+
+/* There is no write barrier, so every old object counts as a root. */
+void gc_end_collection(void)
+{
+    if (gc.is_checking)
+        gc.counts.skipped += gc.counts.roots - gc.counts_before.roots;
+    gc.is_checking = false;
+    for (char *young = gc.young.start, *old = gc.old.start;
+         young < gc.young.next || old < gc.old.next;) {
+        young = forward_fields(young, &gc.young);
+        old = forward_fields(old, &gc.old);
+    }
+    drop_from_space(&gc.young);
+    drop_from_space(&gc.old);
     gc.counts.collections++;
 }
 
@@ -149,10 +216,10 @@ void gc_collect(void)
 
 static void *allocate(uint64_t pointers, uint64_t words)
 {
-    header head = {MAGIC, NULL, (uint32_t)pointers, (uint32_t)words};
+    header head = {MAGIC, NULL, pointers & 0xffffff, 0, (uint32_t)words};
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    header *placed = take(size_of(&head));
+    header *placed = take(&gc.young, size_of(&head));
     pthread_mutex_unlock(&lock);
     *placed = head;
     return placed + 1;
@@ -193,7 +260,9 @@ void gc_start(sm_index_options options, bool moving)
 {
     memset(&gc, 0, sizeof gc);
     gc.moving = moving;
-    gc.arena = gc.start = gc.next = gc.accessible_end = reserve_low_arena();
+    char *young = gc.arena = reserve_low_arena(), *old = young + RING_BYTES;
+    gc.young = (generation){young, NULL, NULL, young, young, young};
+    gc.old = (generation){old, NULL, NULL, old, old, old};
 
     options.size = sizeof options;
     options.visit_narrow = visit_narrow;

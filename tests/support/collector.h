@@ -16,6 +16,7 @@ extern "C" {
 
 typedef struct gc_counts {
     uint64_t collections, roots, narrow_roots, objects;
+    uint64_t skipped; /* Roots that a check found, and the scan before it did not visit. */
 } gc_counts;
 
 extern sm_index *gc_index;
@@ -42,6 +43,16 @@ extern void (*gc_instead)(void);
 void gc_begin_collection(void);
 sm_visit_fn gc_visit;
 void gc_end_collection(void);
+
+/* Objects that survive so many collections become old, and minor ones leave them alone. */
+void gc_set_promotion_age(unsigned age);
+void gc_begin_minor_collection(void);
+
+/*
+ * For the rest of this collection, a root that is visited and has not moved already ends the
+ * program. Only those visits are counted. Returns how many roots were visited before.
+ */
+uint64_t gc_begin_check(void);
 
 #ifdef __cplusplus
 }

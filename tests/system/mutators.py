@@ -58,6 +58,7 @@ class Function:
     numbers: int = 1  # Integer parameters, after the one object.
     is_tail_call: bool = False  # It may move its caller's stack pointer.
     may_throw: bool = False
+    may_jump: bool = False  # It leaves by longjmp.
     is_bare: bool = False  # It takes nothing, and leaves its result in @result.
     is_async: bool = False  # It takes a swiftasync context.
 
@@ -225,8 +226,9 @@ class Body:
             self.numbers.append(self.emit("load volatile i64, ptr @result"))
             return
         text = f"cc{callee.convention} i64 @{callee.name}({self.arguments(callee)})"
-        if callee.fits_a_bridge and self.rng.randrange(3):
-            bridge = "through_catch" if callee.may_throw else self.rng.choice(self.program.bridges)
+        if callee.may_jump or callee.fits_a_bridge and self.rng.randrange(3):
+            bridge = "through_catch" if callee.may_throw else (
+                "through_setjmp" if callee.may_jump else self.rng.choice(self.program.bridges))
             # A global's address does not fit in a narrow pointer.
             arguments = self.arguments(callee) if bridge != "through_narrow" else (
                 f"%gc {self.emit('call %gc @box(i64 5)')}, i64 6")
@@ -246,6 +248,16 @@ class Body:
         self.lines.append(f"{label}.pad:")
         self.emit("landingpad token catch ptr null")
         self.lines += ["call void @gc_collect()", f"br label %{label}.next", f"{label}.next:"]
+
+    def leave(self, total):
+        """By an exception or a longjmp, which may come from a callee and so pass several frames."""
+        throws = self.function.may_throw
+        alike = [other.name for other in self.program.functions[-3:] if other.fits_a_bridge
+                 and (other.may_throw if throws else other.may_jump)]
+        if alike and self.rng.randrange(2):
+            self.emit(f"call i64 @{self.rng.choice(alike)}(%gc %p, i64 {total})")
+        self.lines.append(
+            f"call void @{'collect_and_throw' if throws else 'leave_by_longjmp'}(i64 {total})")
 
     def consume(self):
         self.numbers.append(self.uses.pop(self.rng.randrange(len(self.uses)))())
@@ -270,8 +282,8 @@ class Body:
         total = 1
         for number in self.numbers:
             total = self.emit(f"add i64 {self.emit(f'mul i64 {total}, 31')}, {number}")
-        if self.function.may_throw:
-            self.lines.append(f"call void @collect_and_throw(i64 {total})")
+        if self.function.may_throw or self.function.may_jump:
+            self.leave(total)
 
         ending = [f"ret i64 {total}"] if not self.function.is_bare else [
             f"store volatile i64 {total}, ptr @result", "ret void"]
@@ -402,6 +414,8 @@ class Program:
             function.convention, function.is_async = SWIFT_TAIL, True
         # An unwinder restores only the registers that C's convention saves.
         function.may_throw = function.convention in (C, FAST, TAIL, SWIFT) and rng.randrange(5) == 0
+        function.may_jump = function.fits_a_bridge and not function.may_throw and (
+            rng.randrange(3) == 0)
         if function.convention == GHC:  # Its second argument would be in the frame pointer.
             function.numbers = 0
         # On x86-64, LLVM 16 lets these restore the register that holds their result.

@@ -402,13 +402,13 @@ def test_a_damaged_list_of_added_code(core):
     def words(offset, count):
         return struct.unpack_from(f"<{count}Q", core.data, offset)
 
-    descriptor = core.data.index(b"SMDEBUG\0\1\0\0\0")
+    descriptor = core.data.index(b"SMDEBUG\0\2\0\0\0")
     module = words(file_offset(core.data, words(descriptor, 5)[4]), 1)[0]
     _, _, packed, _, function = words(file_offset(core.data, module), 5)
     fde = words(file_offset(core.data, function), 4)[3]
-    places = [descriptor + 8, descriptor + 32] + [
+    places = [descriptor + 8 * i for i in (1, 4, 5, 6, 7, 8)] + [
         file_offset(core.data, start + 8 * i)
-        for start, count in [(module, 5), (function, 4), (packed, 8), (fde, 2)]
+        for start, count in [(module, 7), (function, 4), (packed, 8), (fde, 2)]
         for i in range(count)]
     messages = ""
     with core.path.open("r+b", buffering=0) as file:
@@ -421,7 +421,8 @@ def test_a_damaged_list_of_added_code(core):
             assert all(line.startswith("smdump: ") for line in done.stderr.splitlines())
             messages += done.stderr
     assert all(words in messages for words in ["needs a newer", "a module at", "a function at",
-                                               "a map at", "an FDE at", "packed stack map"])
+                                               "a map at", "an FDE at", "packed stack map",
+                                               "a world at"])
 
 
 def test_the_walk_through_of_a_leak():

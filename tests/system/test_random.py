@@ -1,5 +1,5 @@
-"""Random mutators give the same result with the collector off and under stress, and the same counts
-from a map and from a prebuilt index.
+"""Random mutators give the same result with the collector off, under stress and with marks, and the
+same counts from a map and from a prebuilt index.
 
 STACKMAP_TEST_SEEDS=2000 runs that many. The summary counts the refused ones by cause.
 """
@@ -9,7 +9,7 @@ import re
 
 import pytest
 from mutators import Program
-from toolchain import FULL, REFUSED, ROOT, SMPREP, header_constant, run
+from toolchain import FULL, REFUSED, ROOT, SMPREP, header_constant, read_modes, run
 
 SEEDS = int(os.environ.get("STACKMAP_TEST_SEEDS", 48 if FULL else 24))
 
@@ -77,7 +77,7 @@ def compare_with_prebuilt(shop, linked, done):
     if done.returncode == REFUSED:
         assert cause_of(again.stdout.splitlines()[-1]) == cause_of(done.stdout.splitlines()[-1])
     else:
-        assert again.stdout == done.stdout
+        assert read_modes(again.stdout) == read_modes(done.stdout)
 
 
 @pytest.mark.parametrize("seed", programs())
@@ -98,6 +98,7 @@ def test_random_program(shop, seed, record_property):
     else:
         assert done.returncode == 0, done
         assert shop.compare_modes(done.stdout).roots > 0
-        outcome = "scanned"
+        outcome = "scanned" + ", with roots skipped at marks" * all(
+            read_modes(done.stdout)[mode].skipped for mode in ("marks", "ageing-copies"))
     compare_with_prebuilt(shop, linked, done)
     record_property("random program", f"{shop.target.name}, {outcome}")

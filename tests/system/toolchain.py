@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pytest
@@ -125,13 +125,15 @@ class Record:
         return list(zip(self.roots[::2], self.roots[1::2]))
 
 
-def read_records(path):
-    """An object's statepoints, as LLVM's own dumper reads them."""
+def read_records(path, only=None):
+    """An object's statepoints, as LLVM's own dumper reads them. `only` is the ID of those to read."""
     text = run(tool("llvm-readobj-19"), "--stackmap", path).stdout
     functions = re.findall(r"stack size: (\d+), callsite record count: (\d+)", text)
     sizes = [int(size) for size, count in functions for _ in range(int(count))]
     records = []
     for size, chunk in zip(sizes, text.split("Record ID: ")[1:]):
+        if only and not chunk.startswith(f"{only},"):
+            continue
         found = [
             Location(match[2], int(match[3] or -1), int(match[4]), match[1])
             for match in re.finditer(r"#\d+: ((\w+) (?:\[?R#(\d+))?.*), size: (\d+)", chunk)
@@ -149,6 +151,11 @@ class Mode:
     roots: int
     narrow_roots: int
     objects: int
+    skipped: int = field(compare=False)
+
+
+def read_modes(output):
+    return {name: Mode(*map(int, counts)) for name, *counts in map(str.split, output.splitlines())}
 
 
 class Workshop:
@@ -199,7 +206,7 @@ class Workshop:
         return made
 
     def runtime(self):
-        names = ("driver.c", "bridges.c", "../support/collector.c")
+        names = ("driver.c", "generations.c", "bridges.c", "../support/collector.c")
         return [*map(self.compile_c, names), self.target.library("a")]
 
     def linker(self, name):
@@ -266,11 +273,10 @@ class Workshop:
 
     def compare_modes(self, output, expected=None):
         __tracebackhide__ = True
-        lines = output.splitlines()
-        modes = {name: Mode(*map(int, counts)) for name, *counts in map(str.split, lines)}
+        modes = read_modes(output)
         reference = modes.pop("off").result
         assert expected in (None, reference)
-        assert {"stepper", "portable"} <= set(modes)
+        assert {"stepper", "portable", "marks"} <= set(modes)
         assert set(modes.values()) == {modes["stepper"]}, modes
         assert modes["stepper"].result == reference and modes["stepper"].collections > 0
         return modes["stepper"]

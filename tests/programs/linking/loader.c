@@ -73,7 +73,7 @@ static void add_blob(void)
 
 static void haunt(void)
 {
-    sm_context context = {.return_address = (uintptr_t)dlsym(library, "entry") + 1};
+    sm_context context = {&context, .return_address = (uintptr_t)dlsym(library, "entry") + 1};
     sm_error err;
     dlclose(library);
     gc_require(sm_scan_context(gc_index, &context, NULL, NULL, &err), &err);

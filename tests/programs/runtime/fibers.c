@@ -55,7 +55,13 @@ void fiber_main(void *unused)
 
 void fiber_init(fiber *self, uint64_t (*body)(uint64_t), uint64_t argument, bool by_hand)
 {
-    *self = (fiber){body, argument, .by_hand = by_hand, .stack = malloc(FIBER_STACK_BYTES)};
+    fiber_init_at(self, body, argument, by_hand, malloc(FIBER_STACK_BYTES));
+}
+
+void fiber_init_at(fiber *self, uint64_t (*body)(uint64_t), uint64_t argument, bool by_hand,
+                   void *stack)
+{
+    *self = (fiber){body, argument, .by_hand = by_hand, .stack = stack};
     if (by_hand) {
         uintptr_t *sp = (uintptr_t *)(self->stack + FIBER_STACK_BYTES) - SWITCH_WORDS;
         sp[RETURN_WORD] = (uintptr_t)fiber_start;
@@ -73,7 +79,7 @@ void fiber_resume(fiber *self)
     transfer(&scheduler, self);
 }
 
-static void suspend(sm_context *context, void *data)
+void suspend_fiber(sm_context *context, void *data)
 {
     fiber *self = data;
     self->parked = context;
@@ -83,5 +89,5 @@ static void suspend(sm_context *context, void *data)
 
 void yield_fiber(void)
 {
-    sm_park(suspend, current);
+    sm_park(suspend_fiber, current);
 }

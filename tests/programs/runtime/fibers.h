@@ -18,9 +18,12 @@ typedef struct fiber {
 } fiber;
 
 void fiber_init(fiber *self, uint64_t (*body)(uint64_t), uint64_t argument, bool by_hand);
+void fiber_init_at(fiber *self, uint64_t (*body)(uint64_t), uint64_t argument, bool by_hand,
+                   void *stack);
 
 /* Runs it until it yields or ends. One fiber runs at a time, and nothing collects meanwhile. */
 void fiber_resume(fiber *self);
 void yield_fiber(void);
+sm_parked_fn suspend_fiber; /* Its data is the fiber. */
 
 #endif

@@ -1,0 +1,40 @@
+/*
+ * A *relay* is a few bytes of the library's code that only jump to one return address, its
+ * *target*. A relay's own address can therefore stand in for that one on any stack, and is then a
+ * *mark*. This file has what is particular to the CPU, for C and for relays.S.
+ */
+#ifndef SM_ARCH_RELAYS_H
+#define SM_ARCH_RELAYS_H
+
+#define SM_RELAY_BITS 12
+#define SM_RELAYS (1 << SM_RELAY_BITS)
+#define SM_RELAY_STATE_SIZE 16
+
+#if defined(__x86_64__)
+#define SM_RELAY_SIZE 8
+#elif defined(__aarch64__)
+#define SM_RELAY_SIZE 4
+#endif
+
+#ifndef __ASSEMBLER__
+
+#include "base/common.h"
+
+/* The relays, end to end; and the end of any code that they share. */
+extern const char sm_relay_code[] __attribute__((visibility("hidden")));
+extern const char sm_relay_code_end[] __attribute__((visibility("hidden")));
+
+/* A landing pad. It throws its exception on, as if from the call that returns to its selector. */
+extern const char sm_relay_landing_pad[] __attribute__((visibility("hidden")));
+
+/* False if this thread would fault on returning through a mark, as under a shadow stack. */
+bool sm_can_return_through_marks(void);
+
+/*
+ * Gives the return address in `*slot` another value, signed as the old one was. `sp` is that of the
+ * frame that it returns to, where the stack ran. False, with no change, if that cannot be done.
+ */
+bool sm_replace_return_address(uint64_t *slot, uint64_t address, uint64_t sp, uint64_t pc_mask);
+
+#endif
+#endif

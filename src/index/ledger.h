@@ -1,0 +1,27 @@
+/*
+ * Verify mode's memory of what roots held when a scan last left them.
+ *
+ * A *stretch* is the frames from one mark to the next. Its *key* is a hash of where it starts, and
+ * its *fingerprint* a hash of its roots. Copied stacks run at the same addresses, so one key can
+ * have many right fingerprints, and none is ever forgotten.
+ */
+#ifndef SM_INDEX_LEDGER_H
+#define SM_INDEX_LEDGER_H
+
+#include "base/error.h"
+
+typedef struct sm_ledger sm_ledger;
+
+/* NULL when out of memory. */
+sm_ledger *sm_ledger_create(void);
+void sm_ledger_destroy(sm_ledger *ledger);
+
+sm_status sm_ledger_record(sm_ledger *ledger, uint64_t key, uint64_t fingerprint, sm_error *err);
+
+/* Accepts one unknown fingerprint for this key, as its roots will be rewritten out of our sight. */
+void sm_ledger_pardon(sm_ledger *ledger, uint64_t key);
+
+/* Whether the fingerprint was recorded or pardoned, or the key is new. It uses up that pardon. */
+bool sm_ledger_accepts(sm_ledger *ledger, uint64_t key, uint64_t fingerprint);
+
+#endif

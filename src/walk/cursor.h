@@ -1,0 +1,39 @@
+/*
+ * What an sm_cursor holds. The library's other whole-stack walks use it too.
+ *
+ * It is in no epoch between calls: the layout of the frame at which it stands belongs to a module
+ * that cannot be removed.
+ */
+#ifndef SM_WALK_CURSOR_H
+#define SM_WALK_CURSOR_H
+
+#include "walk/scanner.h"
+
+typedef struct __attribute__((may_alias)) sm_cursor_state {
+    sm_scanner scanner;
+    bool at_frame;    /* `frame` is the walker's current one. */
+    bool is_visited;  /* By sm_cursor_visit(). */
+    bool is_pardoned; /* The ledger expects the current stretch to change. */
+    uint64_t *mark;   /* Where this index's mark stands for the frame's return address, or NULL. */
+    uint64_t stretch; /* The current one's key (index/ledger.h). */
+    sm_walk_frame frame;
+} sm_cursor_state;
+
+_Static_assert(sizeof(sm_cursor_state) <= sizeof(sm_cursor), "sm_cursor is too small");
+
+/* `scanner` is ready, and `place` is where the context is now. */
+void sm_cursor_start(sm_cursor_state *cursor, sm_context *place);
+
+sm_status sm_cursor_step(sm_cursor_state *cursor, sm_error *err);
+
+static inline sm_status sm_cursor_require_frame(const sm_cursor_state *cursor, sm_error *err)
+{
+    if (!cursor->at_frame || cursor->frame.kind == SM_FRAME_END)
+        return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the cursor is not at a frame");
+    return SM_OK;
+}
+
+#define SM_CLOSED_LIBRARY \
+    "a frame is in a library that has been closed; call sm_index_sync after dlclose"
+
+#endif

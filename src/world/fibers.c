@@ -1,0 +1,171 @@
+/*
+ * The world's list of fibers.
+ *
+ * Parking and resuming take no lock as a rule: no stop goes on while the thread is running, and one
+ * thread at a time has a fiber. The lock is for the array, and for threads that a stop ignores.
+ */
+#include "base/error.h"
+#include "world/world.h"
+
+static bool is_running(const sm_world *world)
+{
+    const sm_mutator *self = sm_current_mutator(world);
+    return self && !self->parked;
+}
+
+/* Returns with the lock held, and no other thread's stop under way. */
+static sm_held_lock hold_outside_stops(sm_world *world)
+{
+    sm_held_lock held = sm_lock_take(&world->lock);
+    if (world->stopped && !sm_is_stopped_by_this_thread(world))
+        sm_world_sit_out_stop(world);
+    return held;
+}
+
+#define HOLD_OUTSIDE_STOPS(world) \
+    __attribute__((cleanup(sm_lock_release), unused)) sm_held_lock held_ = hold_outside_stops(world)
+
+static void swap(sm_world *world, size_t a, size_t b)
+{
+    sm_fiber **fibers = world->fibers.items, *first = fibers[a];
+    fibers[a] = fibers[b];
+    fibers[b] = first;
+    fibers[a]->number = a;
+    fibers[b]->number = b;
+}
+
+void sm_world_sort_fibers(sm_world *world)
+{
+    if (!world->has_newly_idle)
+        return;
+    world->has_newly_idle = false;
+    for (size_t i = world->recent_count; i--;) {
+        if (world->fibers.items[i]->is_idle)
+            swap(world, i, --world->recent_count);
+    }
+}
+
+/* With the lock held. */
+static void make_recent(sm_fiber *fiber)
+{
+    sm_world *world = fiber->world;
+    fiber->age = 0;
+    fiber->is_idle = false;
+    if (fiber->number >= world->recent_count)
+        swap(world, fiber->number, world->recent_count++);
+}
+
+sm_status sm_fiber_add(sm_world *world, void *fiber_data, sm_fiber **out, sm_error *err)
+{
+    *out = NULL;
+    sm_fiber *fiber = malloc(sizeof *fiber);
+    HOLD_OUTSIDE_STOPS(world);
+    if (!fiber || !SM_APPEND(&world->fibers, fiber)) {
+        free(fiber);
+        return SM_OUT_OF_MEMORY(err);
+    }
+    *fiber = (sm_fiber){.described.data = (uintptr_t)fiber_data,
+                        .world = world,
+                        .number = world->fibers.count - 1,
+                        .is_idle = true};
+    sm_link_described(&world->described.first_fiber, &fiber->link);
+    *out = fiber;
+    return SM_OK;
+}
+
+void sm_fiber_remove(sm_fiber *fiber)
+{
+    if (!fiber)
+        return;
+    sm_world *world = fiber->world;
+    HOLD_OUTSIDE_STOPS(world);
+    sm_unlink_described(&fiber->link);
+    if (fiber->number < world->recent_count)
+        swap(world, fiber->number, --world->recent_count);
+    swap(world, fiber->number, --world->fibers.count);
+    free(fiber);
+}
+
+/* A null `home` says that the fiber runs. */
+static void store_context(sm_fiber *fiber, sm_context *home, ptrdiff_t stack_delta)
+{
+    fiber->home = home;
+    fiber->described.context = home ? (uintptr_t)home + (uint64_t)stack_delta : 0;
+}
+
+typedef struct parking {
+    sm_fiber *fiber;
+    sm_parked_fn *fn;
+    void *data;
+    sm_context *context;
+} parking;
+
+static void note_parked(sm_fiber *fiber, sm_context *context)
+{
+    if (is_running(fiber->world) && !fiber->is_idle) {
+        fiber->age = 0;
+        store_context(fiber, context, 0);
+        return;
+    }
+    HOLD_OUTSIDE_STOPS(fiber->world);
+    make_recent(fiber);
+    store_context(fiber, context, 0);
+}
+
+/* From here on the fiber's frames are the thread's, so no stop may go ahead without that thread. */
+static void note_resumed(sm_fiber *const *resumed)
+{
+    sm_fiber *fiber = *resumed;
+    sm_mutator *self = sm_current_mutator(fiber->world);
+    if (self && self->parked && !sm_is_stopper(fiber->world))
+        sm_become_running(self);
+    if (self) {
+        store_context(fiber, NULL, 0);
+        return;
+    }
+    HOLD_OUTSIDE_STOPS(fiber->world);
+    store_context(fiber, NULL, 0);
+}
+
+static void run_parked(void *data)
+{
+    const parking *job = data;
+    __attribute__((cleanup(note_resumed))) sm_fiber *fiber = job->fiber;
+    note_parked(fiber, job->context);
+    job->fn(job->context, job->data);
+}
+
+/* If the thread polls or blocks before it has switched away, its own scan must end here. */
+static void enter_parked(void *data)
+{
+    sm_enter(run_parked, data);
+}
+
+static void unblock_and_enter(sm_context *context, void *data)
+{
+    parking *job = data;
+    job->context = context;
+    sm_world_unblock(job->fiber->world, enter_parked, job);
+}
+
+void sm_fiber_park(sm_fiber *fiber, sm_parked_fn *fn, void *data)
+{
+    sm_park(unblock_and_enter, &(parking){fiber, fn, data, NULL});
+}
+
+void sm_fiber_move(sm_fiber *fiber, ptrdiff_t stack_delta)
+{
+    if (is_running(fiber->world)) {
+        store_context(fiber, fiber->home, stack_delta);
+        return;
+    }
+    HOLD_OUTSIDE_STOPS(fiber->world);
+    store_context(fiber, fiber->home, stack_delta);
+}
+
+sm_status sm_fiber_unmark(sm_fiber *fiber, sm_index *index, sm_error *err)
+{
+    HOLD_OUTSIDE_STOPS(fiber->world);
+    make_recent(fiber);
+    return fiber->home ? sm_stack_unmark(index, sm_fiber_context(fiber), NULL, err) : SM_OK;
+}

@@ -1,0 +1,120 @@
+"""Marks, the world's fibers and copied stacks, with LLVM's code under a generational collector."""
+
+import re
+
+import pytest
+from toolchain import (AARCH64, BUILD, EACH_TARGET, REGISTER_ROOTS, Config, lacking, read_modes, run,
+                       source, tool)
+from views import SMDUMP, view
+
+SCENES = ["ageing", "growing_back", "jumping", "throwing", "leaving_threads", "forking", "looking",
+          "other_index", "lending", "writing_and_unmarking", "moving_otherwise"]
+SIGNINGS = {"unsigned": "", "key A": '"sign-return-address"="all" "branch-target-enforcement"',
+            "key B": '"sign-return-address"="all" "sign-return-address-key"="b_key"'}
+VERIFY = {"STACKMAP_DEBUG": "verify"}
+
+
+def nest(shop, *flags, attributes=""):
+    return shop.compile(source("runtime/nest.ll"), *flags, optimise=False,
+                        attributes=f"uwtable {attributes}")
+
+
+def marks_program(shop, managed, *libraries):
+    parts = map(shop.compile_c, ["runtime/marks.cc", "bridges.c", "../support/collector.c"])
+    return shop.link_alone(*parts, managed, *(libraries or [shop.target.library("a"), "-lstdc++"]))
+
+
+@pytest.mark.parametrize("config, signing", [
+    (Config(), "unsigned"), (Config(level=0, frame_pointer=True), "unsigned"),
+    *((Config(AARCH64), signing) for signing in SIGNINGS)], ids=str)
+@pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
+def test_all_stays_right_with_marks(shop, signing, flags):
+    program = marks_program(shop, nest(shop, *flags, attributes=SIGNINGS[signing]))
+    for scene in SCENES:
+        shop.run(program, scene)
+        shop.run(program, scene, env=VERIFY)
+
+
+def test_a_signal_inside_a_mark(shop):
+    run(marks_program(shop, nest(shop)), "interrupting")
+
+
+@pytest.mark.parametrize("unwinder", ["shared", "private libgcc", "static", "LLVM's"])
+def test_exceptions_pass_marks_with_each_unwinder(shop, unwinder):
+    shared = [f"-L{BUILD}/.libs", f"-Wl,-rpath,{BUILD}/.libs", "-lstackmap"]
+    llvms = next((BUILD / "llvm-libunwind").glob("**/libunwind.so.1"), None) or lacking("libunwind")
+    libraries = {"private libgcc": [*shared, "-static-libgcc", "-l:libstdc++.a"],
+                 "static": ["-static", shop.target.library("a"), "-lstdc++"]}
+    program = marks_program(shop, nest(shop), *libraries.get(unwinder, [*shared, "-lstdc++"]))
+    run(program, "throwing", env={"LD_PRELOAD": str(llvms)} if unwinder == "LLVM's" else None)
+
+
+@pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+def test_verify_mode_fails_if_a_skipped_root_has_changed(shop):
+    shop.assert_refused(marks_program(shop, nest(shop)), "SM_ERR_VERIFY", "sm_stack_unmark",
+                        arguments=["writing"], env=VERIFY)
+
+
+def test_trace_mode_shows_marks(shop):
+    trace = run(marks_program(shop, nest(shop)), "forking", env={"STACKMAP_DEBUG": "trace"}).stderr
+    assert "a mark, where the scan stops" in trace and "a mark, which it passes" in trace
+
+
+@pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+def test_the_drivers_modes_do_skip_roots(shop):
+    made = shop.compile(source("runtime/nest.ll") + """
+        define i64 @churn() #0 gc "statepoint-example" {
+          """ + "call void @gc_collect()\n" * 30 + """
+          ret i64 0
+        }
+        define i64 @run() #0 gc "statepoint-example" {
+          %r = call i64 @nest(i64 500, ptr @churn)
+          ret i64 %r
+        }""", optimise=False)
+    modes = read_modes(shop.run(shop.link(made, cxx=True)).stdout)
+    assert all(modes[name].skipped > modes[name].roots / 2
+               for name in ("marks", "ageing-copies", "verified-marks"))
+
+
+def in_gdb(program, argument, *commands):
+    done = run(tool("gdb"), "-batch", "-nx", "-ex", "run",
+               *(word for command in commands for word in ("-ex", command)), "--args", program,
+               argument)
+    if "ptrace" in done.stderr:
+        pytest.skip(f"ptrace is forbidden here: {done.stderr}")
+    return done.stdout
+
+
+def test_debuggers_see_through_marks(shop):
+    program, core = marks_program(shop, nest(shop)), shop.new_path(".core")
+    trace = in_gdb(program, "trapping", "bt", f"gcore {core}")
+    assert trace.count(" in nest ()") == 1001 and " in main " in trace
+    assert 1 < trace.count(" in stackmap_mark ()") < 12
+    listing = run(SMDUMP, "--core", core).stdout
+    assert listing.count(" base ") == 1001 and "stackmap_mark" not in listing
+
+
+def fibers_program(shop, *flags):
+    parts = map(shop.compile_c, ["runtime/world_fibers.c", "runtime/fibers.c", "bridges.c",
+                                 "../support/collector.c"])
+    return shop.link_alone(*parts, nest(shop, *flags), shop.target.library("a"), "-lstdc++")
+
+
+@pytest.mark.parametrize("config", [*EACH_TARGET, Config(frame_pointer=True)], ids=str)
+@pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
+def test_a_world_skips_the_fibers_that_have_not_run(shop, flags):
+    program = fibers_program(shop, *flags)
+    shop.run(program)
+    shop.run(program, env=VERIFY)
+    shop.assert_refused(program, "SM_ERR_VERIFY", "sm_fiber_unmark", arguments=["write"], env=VERIFY)
+
+
+@pytest.mark.parametrize("config", [Config(), Config(frame_pointer=True)], ids=str)
+def test_smdump_lists_parked_fibers(shop):
+    program, core = fibers_program(shop, *REGISTER_ROOTS), shop.new_path(".core")
+    scanned = re.findall(r"^(0x\w+) (0x\w+) (0x\w+)$", in_gdb(program, "wait", f"gcore {core}"), re.M)
+    fibers = view("--core", core)["fibers"]
+    assert len(scanned) == 600 and sorted(scanned) == sorted(
+        (fiber["data"], root["address"], root["value"]) for fiber in fibers[:-1]
+        for frame in fiber["frames"] for root in frame["roots"])
+    assert f"Fiber 201 with data {fibers[-1]['data']}\n" in run(SMDUMP, "--core", core).stdout

@@ -1,0 +1,365 @@
+/* Marks, copies and the cursor's visits against a model, on random stacks of every frame layout. */
+#include "arch/native.h"
+#include "index/index.h"
+#include "index/relay_pool.h"
+#include "support/allocations.h"
+#include "support/fake_stack.h"
+#include "support/kernels.h"
+
+#define BOTH (SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK)
+#define DEPTH 400
+
+static sm_index *the_index;
+static sm_module *module;
+static fake_program program;
+static fake_stack stack;
+static size_t visited;
+static bool has_shadow_stack;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
+bool __real_sm_can_return_through_marks(void);
+bool __wrap_sm_can_return_through_marks(void);
+bool __wrap_sm_can_return_through_marks(void)
+{
+    return !has_shadow_stack && __real_sm_can_return_through_marks();
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+static void set_up(int kernel, uint64_t seed)
+{
+    fake_program_init(&program, seed, (unsigned)(seed % 3 * 10));
+    the_index = new_index((sm_index_options){0});
+    use_kernel(the_index, kernel);
+    ASSERT_OK(add_fake_code(the_index, &program.code, &module));
+    fake_stack_init(&stack, &program, seed, DEPTH);
+}
+
+static void tear_down(void)
+{
+    fake_stack_fini(&stack);
+    sm_index_remove(the_index, module);
+    sm_index_destroy(the_index);
+    fake_program_fini(&program);
+}
+
+static void count_roots(void **const *slots, size_t count, void *total)
+{
+    (void)slots;
+    *(size_t *)total += count;
+}
+
+static sm_status scan(sm_scan_options options, sm_visit_fn *visit)
+{
+    options.size = sizeof options;
+    visited = 0;
+    return sm_scan_with(the_index, stack.context, &options, visit, &visited, &last_error);
+}
+
+/* The youngest frame from `first` on whose return address is a mark; or DEPTH. */
+static size_t marked_frame(size_t first)
+{
+    while (first < DEPTH && !sm_is_mark((sm_return_address){stack.frame_sp[first][-1]}))
+        first++;
+    return first;
+}
+
+static size_t stack_bytes(void)
+{
+    return (size_t)((char *)stack.high - (char *)stack.context);
+}
+
+static size_t relays_in_use(void)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < SM_RELAYS; i++)
+        count += sm_relays[i].key != 0;
+    return count;
+}
+
+START_TEST(a_scan_stops_at_the_first_mark_that_is_old_enough)
+{
+    for (uint64_t seed = 0; seed < 30; seed++) {
+        set_up(_i, seed);
+        sm_scan_options minor = {.flags = BOTH, .promotion_age = (uint32_t)(seed % 4)};
+        ASSERT_OK(scan((sm_scan_options){0}, count_roots));
+        size_t all = visited;
+        for (uint32_t age = 0; age < sm_max(minor.promotion_age, 1); age++) {
+            ASSERT_OK(scan(minor, count_roots));
+            ck_assert_uint_eq(visited, all);
+        }
+        size_t first = marked_frame(0);
+        ck_assert_uint_lt(first, DEPTH / 4);
+        bool stops = seed % 2;
+        ASSERT_OK(scan(stops ? minor : (sm_scan_options){0}, move_fake_roots));
+        assert_fake_roots_moved(&stack, stops ? first : DEPTH, visited);
+        tear_down();
+        ck_assert_uint_eq(relays_in_use(), 0);
+    }
+}
+END_TEST
+
+START_TEST(unmarking_restores_each_word)
+{
+    set_up(_i, 1);
+    void *before = memcpy(malloc(stack_bytes()), stack.context, stack_bytes());
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, count_roots));
+    ck_assert(memcmp(before, stack.context, stack_bytes()) != 0);
+    ASSERT_OK(sm_stack_unmark(the_index, stack.context, NULL, &last_error));
+    ck_assert(memcmp(before, stack.context, stack_bytes()) == 0);
+    free(before);
+    tear_down();
+}
+END_TEST
+
+START_TEST(only_a_whole_visit_leaves_marks)
+{
+    set_up(_i, 2);
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, NULL));
+    ASSERT_OK(scan((sm_scan_options){.flags = SM_SCAN_STOP_AT_MARK}, count_roots));
+    ASSERT_OK(
+        scan((sm_scan_options){.flags = BOTH, .stop_at = stack.frame_sp[DEPTH - 1]}, count_roots));
+    ASSERT_FAILS(scan((sm_scan_options){.flags = BOTH, .stack_high = stack.frame_sp[DEPTH - 1]},
+                      count_roots),
+                 SM_ERR_BAD_STACK, "bounds");
+    has_shadow_stack = true;
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, count_roots));
+    has_shadow_stack = false;
+    ck_assert_uint_eq(marked_frame(0), DEPTH);
+    tear_down();
+}
+END_TEST
+
+START_TEST(without_a_free_relay_the_scan_is_whole)
+{
+    set_up(_i, 3);
+    for (uint64_t address = 1; relays_in_use() < SM_RELAYS; address += 1000) {
+        for (uint64_t i = 0; i < 1000; i++)
+            sm_mark_for((sm_return_address){address + i}, the_index->owner, 1);
+    }
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, count_roots));
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, move_fake_roots));
+    assert_fake_roots_moved(&stack, DEPTH, visited);
+    tear_down();
+    ck_assert_uint_eq(relays_in_use(), SM_RELAYS);
+    memset(sm_relays, 0, sizeof sm_relays);
+}
+END_TEST
+
+START_TEST(removing_a_module_keeps_the_relays_of_code_between_its_functions)
+{
+    const uint64_t first = 0x7600000000;
+    fake_code outer = {0}, inner = {0};
+    fake_function(&outer, first, 16, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    fake_function(&outer, first + 128, 16, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    fake_function(&inner, first + 64, 16, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    the_index = new_index((sm_index_options){0});
+    the_index->has_left_marks = true;
+    ASSERT_OK(add_fake_code(the_index, &outer, &module));
+    ASSERT_OK(add_fake_code(the_index, &inner, NULL));
+    uint64_t marks[3];
+    for (size_t i = 0; i < 3; i++)
+        marks[i] = sm_mark_for((sm_return_address){first + 64 * i + 4}, the_index->owner, 1);
+    sm_index_remove(the_index, module);
+    ck_assert(relays_in_use() == 1 && sm_relay_of((sm_return_address){marks[1]})->key);
+    sm_index_destroy(the_index);
+    fake_code_fini(&outer);
+    fake_code_fini(&inner);
+}
+END_TEST
+
+static void visit_by_cursor(const sm_scan_options *options)
+{
+    sm_cursor cursor;
+    sm_frame frame;
+    visited = 0;
+    ASSERT_OK(sm_cursor_init_with(&cursor, the_index, stack.context, options, &last_error));
+    for (size_t i = 0; i < DEPTH; i++) {
+        ASSERT_OK((i % 2 ? sm_cursor_next : sm_cursor_skim)(&cursor, &frame, &last_error));
+        EXPECT(frame.cfa == (uintptr_t)stack.frame_sp[i + 1] + (uintptr_t)options->stack_delta);
+        EXPECT(!sm_is_mark((sm_return_address){frame.return_address}));
+        for (int again = 0; again < 2; again++)
+            ASSERT_OK(sm_cursor_visit(&cursor, move_fake_roots, &visited, &last_error));
+    }
+    ASSERT_OK(sm_cursor_skim(&cursor, &frame, &last_error));
+    ck_assert_int_eq(frame.kind, SM_FRAME_END);
+    ASSERT_FAILS(sm_cursor_visit(&cursor, move_fake_roots, &visited, &last_error), SM_ERR_ARGUMENT,
+                 "not at a frame");
+}
+
+START_TEST(a_copy_is_scanned_where_it_lies)
+{
+    for (uint64_t seed = 0; seed < 30; seed++) {
+        set_up(_i, seed);
+        char *copy = memcpy(malloc(stack_bytes()), stack.context, stack_bytes());
+        memset(stack.context, 0xdb, stack_bytes());
+        sm_scan_options options = {sizeof options, copy, copy + stack_bytes(),
+                                   .stack_delta = copy - (char *)stack.context};
+        options.flags = SM_SCAN_LEAVE_MARKS;
+        ASSERT_OK(scan(options, count_roots));
+        visited = 0;
+        if (seed % 3 == 0)
+            ASSERT_OK(scan(options, move_fake_roots));
+        else if (seed % 3 == 1)
+            visit_by_cursor(&options);
+        else
+            ASSERT_OK(sm_scan_context(the_index, (sm_context *)copy, move_fake_roots, &visited,
+                                      &last_error));
+        memcpy(stack.context, copy, stack_bytes());
+        assert_fake_roots_moved(&stack, DEPTH, visited);
+        ck_assert_uint_lt(marked_frame(0), DEPTH);
+        free(copy);
+        tear_down();
+    }
+}
+END_TEST
+
+START_TEST(a_deferred_buffer_grows)
+{
+    set_up(_i, 8);
+    sm_derived_buffer buffer = {0};
+    sm_scan_options options = {.flags = SM_SCAN_GROW_DEFERRED, .deferred = &buffer};
+    allocated = (allocations){.fail_at = 1};
+    sm_status status = scan(options, count_roots);
+    allocated.fail_at = 0;
+    ASSERT_FAILS(status, SM_ERR_MEMORY, "memory");
+    ASSERT_OK(scan(options, move_fake_roots));
+    ck_assert_uint_gt(buffer.count, 50);
+    sm_derived_buffer_update(&buffer);
+    assert_fake_roots_moved(&stack, DEPTH, visited);
+    free(buffer.items);
+    tear_down();
+}
+END_TEST
+
+START_TEST(wrong_options_are_refused)
+{
+    set_up(SM_KERNEL_STEPPER, 5);
+    ASSERT_FAILS(scan((sm_scan_options){.flags = 1 << 20}, NULL), SM_ERR_UNSUPPORTED, "newer");
+    ASSERT_FAILS(scan((sm_scan_options){.promotion_age = 256}, NULL), SM_ERR_LIMIT, "at most 255");
+    ASSERT_FAILS(scan((sm_scan_options){.stack_delta = 4}, NULL), SM_ERR_ARGUMENT, "multiple of 8");
+    sm_scan_options moved = {.size = sizeof moved, .stack_delta = 16};
+    ASSERT_FAILS(scan(moved, NULL), SM_ERR_ARGUMENT, "no copy of the context");
+    ASSERT_FAILS(sm_scan_with(the_index, NULL, &moved, NULL, NULL, &last_error), SM_ERR_ARGUMENT,
+                 "running stack");
+    ASSERT_FAILS(sm_stack_unmark(the_index, NULL, &moved, &last_error), SM_ERR_ARGUMENT,
+                 "running stack");
+    sm_cursor cursor;
+    ASSERT_FAILS(sm_cursor_init_with(&cursor, the_index, NULL, NULL, &last_error), SM_ERR_ARGUMENT,
+                 "null");
+    tear_down();
+}
+END_TEST
+
+START_TEST(a_copy_that_leads_to_another_stack_is_refused)
+{
+    struct {
+        sm_context context;
+        uint64_t link[4];
+        sm_context older;
+    } original = {{&original.context, .return_address = (uintptr_t)sm_reenter_return},
+                  {(uintptr_t)&original.older},
+                  {&original.older, .return_address = (uintptr_t)sm_enter_return}},
+      copy = original;
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(sm_scan_context(the_index, &copy.context, NULL, NULL, &last_error));
+    copy.older.home = NULL;
+    ASSERT_FAILS(sm_scan_context(the_index, &copy.context, NULL, NULL, &last_error),
+                 SM_ERR_BAD_STACK, "another stack");
+    copy.link[0] = (uintptr_t)&the_index;
+    ASSERT_FAILS(sm_scan_context(the_index, &copy.context, NULL, NULL, &last_error),
+                 SM_ERR_BAD_STACK, "another stack");
+    sm_index_destroy(the_index);
+}
+END_TEST
+
+static void count_narrow(uint32_t *slot, void *total) /* NOLINT(readability-non-const-parameter) */
+{
+    *(size_t *)total += slot ? 10 : 0;
+}
+
+static void count_object(void *object, void *total)
+{
+    *(size_t *)total += object ? 100 : 0;
+}
+
+START_TEST(added_code_has_names_and_takes_handlers_from_the_scan)
+{
+    const uint64_t address = 0x7700000000;
+    fake_code code = {0}, other_code = {0};
+    fake_function(&code, address, 32,
+                  RECORDS(STATEPOINT(4, NO_DEOPT, SLOT_OF(4, 8), SLOT_OF(4, 8), OBJECT(16))));
+    fake_function(&other_code, address + 64, 16, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    sm_function_name names[] = {{address + 64, "later"}, {address, NULL}, {address, "alias"}};
+    sm_code given = {sizeof given,
+                     "unit",
+                     code.map.bytes.items,
+                     code.map.bytes.count,
+                     code.eh_frame.bytes.items,
+                     code.eh_frame.bytes.count,
+                     .names = names,
+                     3};
+    sm_module *other;
+    the_index = new_index(
+        (sm_index_options){.flags = SM_INDEX_HANDLERS_IN_SCANS | SM_INDEX_ROOT_POSITIONS});
+    ASSERT_FAILS(sm_index_add(the_index, &given, &module, &last_error), SM_ERR_ARGUMENT, "null");
+    names[1].name = "first";
+    ASSERT_OK(sm_index_add(the_index, &given, &module, &last_error));
+    ASSERT_OK(add_fake_code(the_index, &other_code, &other));
+    struct {
+        sm_context context;
+        uint64_t frame[4];
+    } small = {{&small.context, .return_address = address + 4}, {[3] = (uintptr_t)sm_enter_return}};
+    stack.context = &small.context;
+
+    ASSERT_OK(scan((sm_scan_options){0}, NULL));
+    ASSERT_FAILS(scan((sm_scan_options){.visit_object = count_object}, count_roots),
+                 SM_ERR_NO_HANDLER, "sm_scan_options");
+    ASSERT_FAILS(scan((sm_scan_options){.visit_narrow = count_narrow}, count_roots),
+                 SM_ERR_NO_HANDLER, "sm_scan_options");
+    ASSERT_OK(scan((sm_scan_options){.visit_narrow = count_narrow, .visit_object = count_object},
+                   count_roots));
+    ck_assert_uint_eq(visited, 110);
+
+    sm_cursor cursor;
+    sm_frame frame;
+    sm_frame_function function;
+    uint32_t position;
+    sm_cursor_init(&cursor, the_index, &small.context);
+    ck_assert(!sm_cursor_name(&cursor));
+    ASSERT_OK(sm_cursor_next(&cursor, &frame, &last_error));
+    ASSERT_OK(sm_cursor_function(&cursor, &function, &last_error));
+    ck_assert(function.start == address && function.end == address + 64 &&
+              function.module == module);
+    ck_assert_str_eq(function.module_name, "unit");
+    ck_assert_str_eq(sm_cursor_name(&cursor), "first");
+    ASSERT_OK(sm_cursor_position(&cursor, frame.safepoint.objects, &position, &last_error));
+    ck_assert_uint_eq(position, 2);
+    ASSERT_FAILS(sm_cursor_position(&cursor, &SLOT(0), &position, &last_error), SM_ERR_ARGUMENT,
+                 "not one of");
+
+    bool holds;
+    ASSERT_OK(sm_stack_holds_module(the_index, &small.context, NULL, module, &holds, &last_error));
+    ck_assert(holds);
+    ASSERT_OK(sm_stack_holds_module(the_index, &small.context, NULL, other, &holds, &last_error));
+    ck_assert(!holds);
+    small.frame[3] = 0x1230;
+    ck_assert(sm_stack_holds_module(the_index, &small.context, NULL, other, &holds, NULL) && holds);
+    sm_index_destroy(the_index);
+    fake_code_fini(&code);
+    fake_code_fini(&other_code);
+}
+END_TEST
+
+TEST_FILE("marks")
+{
+    add_for_each_kernel(tests, a_scan_stops_at_the_first_mark_that_is_old_enough);
+    add_for_each_kernel(tests, unmarking_restores_each_word);
+    add_for_each_kernel(tests, only_a_whole_visit_leaves_marks);
+    add_for_each_kernel(tests, without_a_free_relay_the_scan_is_whole);
+    add_for_each_kernel(tests, a_copy_is_scanned_where_it_lies);
+    add_for_each_kernel(tests, a_deferred_buffer_grows);
+    tcase_add_test(tests, removing_a_module_keeps_the_relays_of_code_between_its_functions);
+    tcase_add_test(tests, wrong_options_are_refused);
+    tcase_add_test(tests, a_copy_that_leads_to_another_stack_is_refused);
+    tcase_add_test(tests, added_code_has_names_and_takes_handlers_from_the_scan);
+}

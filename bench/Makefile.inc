@@ -3,12 +3,12 @@ EXTRA_DIST += bench/chart.py bench/compiler.trace.gz bench/dump.py bench/generat
 	bench/generate_trace.py bench/generate_varied.py bench/llvm_table.cc \
 	bench/prebuilt.py bench/report.py bench/roots.py bench/shadow_trees.ll
 
-BENCHMARKS = bench/modules bench/registration bench/replay bench/scan bench/startup \
+BENCHMARKS = bench/minor bench/modules bench/registration bench/replay bench/scan bench/startup \
 	bench/waiting bench/whole_program
 BENCH_CODE = bench/plain-1.so bench/plain-100.so bench/plain-1000.so bench/derived-1.so \
 	bench/dynamic-1.so bench/fp-1.so bench/large-1.so bench/registers-1.so bench/wide-1.so \
 	bench/trace-plain.so bench/trace-derived.so bench/trace-prebuilt.so bench/varied-plain-1.so \
-	bench/varied-deopt-1.so
+	bench/trace-lasting.so bench/varied-deopt-1.so
 EXTRA_PROGRAMS += $(BENCHMARKS)
 CLEANFILES += $(BENCH_CODE) bench/*.frames.ll bench/*.o bench/scan.profile bench/scan.svg
 
@@ -24,9 +24,12 @@ bench_scan_SOURCES = bench/scan.c $(BENCH_COMMON)
 bench_scan_LDADD = $(BENCH_LIBS)
 bench_scan_LDFLAGS = $(BOTH_UNWINDERS)
 
-bench_replay_SOURCES = bench/replay.c $(BENCH_WALKERS)
+bench_replay_SOURCES = bench/replay.c bench/trace.c bench/trace.h $(BENCH_WALKERS)
 bench_replay_LDADD = $(BENCH_LIBS)
 bench_replay_LDFLAGS = $(BOTH_UNWINDERS)
+
+bench_minor_SOURCES = bench/minor.c bench/trace.c bench/walkers.c $(BENCH_BASE)
+bench_minor_LDADD = $(BENCH_LIBS)
 
 bench_modules_SOURCES = bench/modules.c bench/copies.c bench/copies.h $(BENCH_COMMON)
 bench_modules_LDADD = $(BENCH_LIBS)

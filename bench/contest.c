@@ -40,6 +40,10 @@ void choose_contestants(unsigned others)
     enter("profiling", walk_sm_scan, profiled);
     if (others & FOR_FIBERS)
         enter("singly", walk_sm_scan_singly, index_for(SM_KERNEL_AUTO));
+    if (others & CURSORS) {
+        enter("skimming", walk_skimming_cursor, index_for(SM_KERNEL_AUTO));
+        enter("describing", walk_describing_cursor, index_for(SM_KERNEL_AUTO));
+    }
     if (others & BASELINE)
         enter("baseline", choose_baseline(false), NULL);
     if (others & BASELINE && others & FOR_FIBERS)

@@ -24,6 +24,7 @@ enum {
     UNWINDERS = 2,
     LISTED_FLOOR = 4,
     FOR_FIBERS = 8,
+    CURSORS = 16,
 };
 
 void choose_contestants(unsigned others);

@@ -1,4 +1,4 @@
-"""generate_trace.py TRACE plain|derived: prints x86-64 assembly that replays a compiler's stacks.
+"""generate_trace.py TRACE plain|derived|lasting: prints assembly that replays a compiler's stacks.
 
 The trace holds measurements of the OCaml 4.13.1 native compiler at work: its frame table, and its
 stack at each of 449 minor collections.
@@ -9,6 +9,9 @@ stack at each of 449 minor collections.
 Each site becomes a stub with that frame, its unwind data and its record. A stub calls the next
 address of a path, so any recorded stack can be rebuilt. With `derived`, a quarter of the sites
 that have two roots or more have one of them derived from another.
+
+With `lasting`, one stack can turn into the next while the frames that they share stay as they are.
+A stub that is returned to counts rax down, and at 0 jumps to the path in rdx in place of returning.
 """
 
 import gzip
@@ -19,13 +22,15 @@ STATEPOINT_ID = 0xABCDEF00
 INDIRECT, CONSTANT, RSP = 3, 4, 7
 
 
-def stub(number: int, gap: int, words: int) -> list[str]:
+def stub(number: int, gap: int, words: int, is_lasting: bool) -> list[str]:
     room = 8 * (words - 1)
-    size = 15 if room < 128 else 21
+    ending = ["dec %eax", "jz 1f", "ret", "1: mov %rdx, %rdi", "jmp *(%rdi)"]
+    size = (15 if room < 128 else 21) + 9 * is_lasting
     return [f".fill {max(gap - size, 0)}, 1, 0xcc", f".Lstub{number}:", ".cfi_startproc",
             f"sub ${room}, %rsp", f".cfi_adjust_cfa_offset {room}",
             "add $8, %rdi", "call *(%rdi)", f".Lreturn{number}:",
-            f"add ${room}, %rsp", f".cfi_adjust_cfa_offset -{room}", "ret", ".cfi_endproc"]
+            f"add ${room}, %rsp", f".cfi_adjust_cfa_offset -{room}",
+            *(ending if is_lasting else ["ret"]), ".cfi_endproc"]
 
 
 def location(kind: int, register: int, value: int) -> str:
@@ -55,10 +60,11 @@ def read_trace(path: str) -> tuple[list[list[int]], list[list[int]]]:
             [numbers for word, numbers in rows if word == "stack"])
 
 
-def code_and_map(sites: list[list[int]], rng: random.Random | None) -> list[str]:
+def code_and_map(sites: list[list[int]], rng: random.Random | None,
+                 is_lasting: bool = False) -> list[str]:
     lines = ['.section .note.GNU-stack, "", @progbits', ".text"]
     for number, (gap, words, *_) in enumerate(sites):
-        lines += stub(number, gap, words)
+        lines += stub(number, gap, words, is_lasting)
     lines += ['.section .llvm_stackmaps, "aw"', ".p2align 3",
               f".long 3, {len(sites)}, 0, {len(sites)}"]
     lines += [f".quad .Lstub{number}, {8 * (site[1] - 1)}, 1" for number, site in enumerate(sites)]
@@ -69,7 +75,7 @@ def code_and_map(sites: list[list[int]], rng: random.Random | None) -> list[str]
 
 def main(path: str, kind: str) -> None:
     sites, stacks = read_trace(path)
-    lines = code_and_map(sites, random.Random(1) if kind == "derived" else None)
+    lines = code_and_map(sites, random.Random(1) if kind == "derived" else None, kind == "lasting")
     # `extent` holds each stack's stubs and then a null.
     lines += [".data", ".p2align 3", ".globl extent", "extent: .quad .Lfirst, .Lend", ".Lfirst:"]
     lines += [f".quad {', '.join(f'.Lstub{site}' for site in stack)}, 0" for stack in stacks]

@@ -150,7 +150,8 @@ def report_starts(builder: Builder, main: list[str]) -> list[list[str]]:
         goals += [at_most(f"{name}: start, over one with no map", 1.5, prebuilt[0] / bare[0]),
                   at_most(f"{name}: more private KB", 100, prebuilt[1] - bare[1]),
                   at_most(f"{name}: --index, over a plain sync", 2, indexing / plain[0])]
-    print_table("Create and sync", ["", *(f"{way}, {unit}" for unit in ("µs", "KB") for way in WAYS),
+    print_table("Create and sync", ["", *(f"{way}, {unit}" for unit in ("µs", "KB")
+                                          for way in WAYS),
                                     "--index, µs"], rows)
     return goals
 

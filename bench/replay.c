@@ -6,50 +6,15 @@
 #include "contest.h"
 #include "fibers.h"
 #include "timing.h"
+#include "trace.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define PASSES 7
 #define FIBER_PASSES 31
 #define FIBERS 10000
-#define DEEPEST 2000
-#define NURSERY_BYTES ((size_t)8 << 20)
 
-typedef void stub_fn(const void *path);
-
-typedef struct recorded_stack {
-    stub_fn *const *stubs; /* Oldest first. */
-    size_t depth;
-    size_t unchanged; /* Frames that it has in common with the stack before. */
-    stack_extent extent;
-} recorded_stack;
-
-static size_t stack_count, total_frames;
 static recorded_stack *stacks_of[MOST_CONTESTANTS];
-
-static recorded_stack *read_stacks(function_list all)
-{
-    recorded_stack *stacks = allocate_zeroed(all.count, sizeof *stacks);
-    stack_count = total_frames = 0;
-    for (size_t at = 0; at < all.count; at++, stack_count++) {
-        recorded_stack *stack = &stacks[stack_count];
-        stack->stubs = (stub_fn *const *)all.items + at;
-        for (; all.items[at]; at++)
-            stack->depth++;
-        while (stack_count && stack->unchanged < stack->depth &&
-               stack->stubs[stack->unchanged] == stack[-1].stubs[stack->unchanged])
-            stack->unchanged++;
-        total_frames += stack->depth;
-    }
-    return stacks;
-}
-
-void fill_nursery(void);
-void fill_nursery(void)
-{
-    chill_caches(NURSERY_BYTES);
-}
 
 /* A step of a path that leaves no frame: it fills the nursery, and jumps to the next step. */
 stub_fn allocate_and_go_on;
@@ -98,19 +63,6 @@ static __attribute__((noinline)) void replay(recorded_stack *stack, bool is_cold
     __asm__ volatile("");
 }
 
-/* Each stack's median over the passes, added up. The spread is that of whole passes. */
-static void report(const char *name, const contestant *by, double (*samples)[PASSES])
-{
-    double totals[PASSES] = {0}, sum = 0;
-    for (size_t i = 0; i < stack_count; i++) {
-        for (size_t pass = 0; pass < PASSES; pass++)
-            totals[pass] += samples[i][pass];
-        sum += summarise(samples[i], PASSES).median;
-    }
-    print_summary(name, by->name,
-                  (summary){sum / (double)total_frames, summarise(totals, PASSES).spread});
-}
-
 static void replay_in_order(const char *name, bool is_cold)
 {
     double(*samples)[PASSES] = allocate_zeroed(contestant_count * stack_count, sizeof *samples);
@@ -130,7 +82,7 @@ static void replay_in_order(const char *name, bool is_cold)
     for (size_t by = 0; by < contestant_count; by++) {
         if (roots_found[by] != roots_found[0])
             die("the walkers found different roots");
-        report(name, &contestants[by], samples + by * stack_count);
+        report_passes(name, contestants[by].name, samples + by * stack_count);
     }
     free(samples);
 }
@@ -148,11 +100,8 @@ static void scan_fibers(const char *name, const recorded_stack *stacks)
     size_t frames = 0;
     forget_fibers();
     for (size_t i = 0; i < FIBERS; i++) {
-        const recorded_stack *from = &stacks[next_random(&state) % stack_count];
-        size_t depth = 4 + next_random(&state) % 13;
-        depth = depth < from->depth ? depth : from->depth;
-        stub_fn *path[17] = {0};
-        memcpy(path, from->stubs + from->depth - depth, depth * sizeof *path);
+        stub_fn *path[MOST_FIBER_FRAMES + 1];
+        size_t depth = choose_fiber_frames(stacks, &state, path);
         path[depth] = (stub_fn *)park_fiber;
         start_fiber(follow_path, path);
         frames += depth;
@@ -188,7 +137,7 @@ static void compare_with_prebuilt(const char *path, recorded_stack *stacks)
 static void compare_walkers(const char *name, recorded_stack *stacks)
 {
     bool has_fibers = strcmp(name, "fibers") == 0;
-    choose_contestants(BASELINE | LISTED_FLOOR | (has_fibers ? FOR_FIBERS : 0));
+    choose_contestants(BASELINE | LISTED_FLOOR | (has_fibers ? FOR_FIBERS : CURSORS));
     if (has_fibers) {
         scan_fibers(name, stacks);
         return;

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import chart
 
-WALKERS = ["default", "portable", "AVX2", "stepper", "profiling", "singly", "baseline",
-           "prefetching", "libgcc", "libunwind", "floor"]
+WALKERS = ["default", "portable", "AVX2", "stepper", "profiling", "singly", "skimming",
+           "describing", "baseline", "prefetching", "libgcc", "libunwind", "floor"]
 SIZES = {"1,000": "plain-1", "100,000": "plain-100", "1,000,000": "plain-1000"}
 REGISTERED = {"A real compiler": "trace-plain", "Varied code": "varied-plain-1",
               "Varied code, ten deopt values": "varied-deopt-1",
@@ -130,14 +130,36 @@ def scan_goals(replays: dict[str, Row], by_size: dict[str, Row],
         *(at_most(f"{kind}, time over a plain frame's", 2,
                   by_kind[f"{kind}, fresh"]["default"].median / by_size[small]["default"].median)
           for kind in ("Register roots", "Derived roots")),
+        *(at_most(f"{name}: a skimming cursor's time over a scan's", 3,
+                  time_over(row, "skimming", "default"))
+          for name, row in replays.items() if "skimming" in row),
         at_most("Profiling real stacks, time over a scan's", 2,
                 max(time_over(row, "profiling", "default") for row in replays.values()))]
+
+
+def compare_minor_scans() -> list[list[str]]:
+    """Prints the table, and returns the goals."""
+    rows = run("bench/minor", "bench/trace-lasting.so")
+    titles = {"cold": "Real stacks with their returns, cold, a frame",
+              "warm": "Real stacks with their returns, warm, a frame",
+              "deep": "100,000 frames, of which 50 are new",
+              "fibers": "100,000 fibers, of which 100 ran"}
+    speeds = {name: time_over(row, "whole", "minor") for name, row in rows.items()}
+    scans = ["minor", "whole", "new frames alone"]
+    print_table("Scans that stop at marks: ns", ["", "Speed", *scans], [
+        [title, f"{speeds[name]:,.2f}x", *(str(rows[name].get(scan, "")) for scan in scans)]
+        for name, title in titles.items()])
+    return [at_most(f"{titles['deep']}: time over those alone", 3,
+                    time_over(rows["deep"], "minor", "new frames alone")),
+            *(at_least(titles[name], goal, speeds[name])
+              for name, goal in [("fibers", 50), ("cold", 1), ("warm", 1)])]
 
 
 def main() -> None:
     replays = {name: run("bench/replay", f"bench/{library}.so", case)[case]
                for name, (library, case) in REPLAYS.items()}
     print_scans("A real compiler's stacks", replays)
+    minor_goals = compare_minor_scans()
     by_size, by_kind = run_scans(BY_SIZE), run_scans(BY_KIND)
     print_scans("Random stacks, by size", by_size)
     print_scans("Random stacks, by kind", by_kind)
@@ -155,7 +177,7 @@ def main() -> None:
     whole = run("bench/whole_program")["whole program"]
     print_table("A whole program: ms", list(whole), [list(map(str, whole.values()))])
     print_table("Goals", ["Measure", "Goal", "Figure", ""], [
-        *scan_goals(replays, by_size, by_kind),
+        *scan_goals(replays, by_size, by_kind), *minor_goals,
         *(at_most(f"{name}: bytes a safepoint", goal, sizes[name])
           for name, goal in zip(REGISTERED, [14, 20, 32])),
         at_most("Varied code: registration time over DenseMap's", 2.5,

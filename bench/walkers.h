@@ -46,4 +46,11 @@ walker_fn walk_ready_list;
 walker_fn walk_sm_scan;
 walker_fn walk_sm_scan_singly;
 
+/* Likewise. They visit each frame of their own stack after sm_cursor_skim() or sm_cursor_next(). */
+walker_fn walk_skimming_cursor;
+walker_fn walk_describing_cursor;
+
+/* Its `data` is a found_roots. */
+sm_visit_fn add_up_roots;
+
 #endif

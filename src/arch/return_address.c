@@ -4,7 +4,7 @@
 #if defined(__x86_64__)
 
 /* RDSSP leaves its register alone unless there is a shadow stack. */
-bool sm_can_return_through_marks(void)
+SM_HOT bool sm_can_return_through_marks(void)
 {
     uint64_t shadow_sp = 0;
     __asm__ volatile("rdsspq %0" : "+r"(shadow_sp));
@@ -23,7 +23,7 @@ static bool sign_alike(uint64_t word, uint64_t *address, uint64_t sp, uint64_t p
 #define ADDRESS_BITS 48
 
 /* CHKFEAT clears bit 0 if there is a guarded control stack, and is a no-op on older CPUs. */
-bool sm_can_return_through_marks(void)
+SM_HOT bool sm_can_return_through_marks(void)
 {
     register uint64_t x16 __asm__("x16") = 1;
     __asm__ volatile("hint #40" : "+r"(x16));
@@ -73,7 +73,8 @@ static bool sign_alike(uint64_t word, uint64_t *address, uint64_t sp, uint64_t p
 #endif
 
 /* A blocked thread may be unwinding meanwhile. It finds the old word or the new, and both serve. */
-bool sm_replace_return_address(uint64_t *slot, uint64_t address, uint64_t sp, uint64_t pc_mask)
+SM_HOT bool sm_replace_return_address(uint64_t *slot, uint64_t address, uint64_t sp,
+                                      uint64_t pc_mask)
 {
     if (!sign_alike(*slot, &address, sp, pc_mask))
         return false;

@@ -8,6 +8,9 @@
 
 #define KNOWN_FLAGS (2 * SM_INDEX_ROOT_POSITIONS - 1)
 
+/* With cold caches, leaving a mark and returning through it cost as much as scanning this. */
+#define MARK_SPACING 4096
+
 static sm_status read_debug_variable(uint32_t *flags, sm_error *err)
 {
     const char *text = secure_getenv("STACKMAP_DEBUG");
@@ -86,6 +89,7 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     index->relays_start = (uintptr_t)sm_relay_code;
     index->relays_size = (uintptr_t)sm_relay_code_end - index->relays_start;
     index->owner = sm_take_owner();
+    index->mark_spacing = MARK_SPACING;
     index->checks_marks = chosen.flags & SM_INDEX_VERIFY;
 
     sm_status status = SM_OK;

@@ -20,6 +20,7 @@ struct sm_index {
     uint8_t owner;               /* Of its marks. */
     _Atomic bool has_left_marks; /* Or has been asked to. */
     bool checks_marks;
+    uint16_t mark_spacing; /* The fewest bytes of stack before a mark, and after it. */
     sm_scan_tables tables;
 
     sm_registry registry;

@@ -10,6 +10,8 @@
 #include "index/relay_pool.h"
 #include "index/site_ids.h"
 
+#define LOCATION_WORDS (sizeof(sm_location) / SM_WORD)
+
 static uint64_t *put_word(uint64_t *place, uint64_t word)
 {
     uint64_t there = __atomic_load_n(place, __ATOMIC_ACQUIRE);
@@ -18,11 +20,14 @@ static uint64_t *put_word(uint64_t *place, uint64_t word)
     return place + 1;
 }
 
+/* Its first word is never 0, and is written last. */
 static uint64_t *put_location(uint64_t *place, sm_location location)
 {
-    uint64_t words[sizeof location / sizeof *place];
+    uint64_t words[LOCATION_WORDS];
     memcpy(words, &location, sizeof location);
-    return put_word(put_word(place, words[0]), words[1]);
+    uint64_t *end = put_word(place + 1, words[1]);
+    put_word(place, words[0]);
+    return end;
 }
 
 static uint64_t *put_pair(uint64_t *place, uint32_t first, uint32_t second)
@@ -41,21 +46,31 @@ static uint64_t *place_of_roots(const sm_found_safepoint *found)
     return found->module->safepoints.arrays.words + part->first_array_word + word;
 }
 
-static void describe_roots(const sm_found_safepoint *found, const sm_layout *layout,
-                           sm_safepoint *safepoint)
+/* Backwards, so that the very first word shows that all are there. */
+static void write_roots(uint64_t *start, const sm_layout *layout)
 {
-    uint64_t *place = place_of_roots(found);
-    const sm_location *locations = (const sm_location *)place;
-    for (size_t i = 0; i < sm_layout_location_count(layout); i++)
-        place = put_location(place, sm_layout_location(layout, i));
-    safepoint->bases = layout->base_count ? locations : NULL;
-    safepoint->derived = layout->derived_count ? locations + layout->base_count : NULL;
-    safepoint->objects =
-        layout->object_count ? locations + layout->base_count + layout->derived_count : NULL;
-    safepoint->base_of_derived = layout->derived_count ? (const uint32_t *)place : NULL;
+    size_t count = sm_layout_location_count(layout);
+    uint64_t *place = start + count * LOCATION_WORDS;
     for (size_t i = 0; i < layout->derived_count; i += 2)
         place = put_pair(place, sm_layout_base_of(layout, i),
                          i + 1 < layout->derived_count ? sm_layout_base_of(layout, i + 1) : 0);
+    while (count--)
+        put_location(start + count * LOCATION_WORDS, sm_layout_location(layout, count));
+}
+
+static void describe_roots(const sm_found_safepoint *found, const sm_layout *layout,
+                           sm_safepoint *safepoint)
+{
+    uint64_t *start = place_of_roots(found);
+    if (!__atomic_load_n(start, __ATOMIC_ACQUIRE))
+        write_roots(start, layout);
+    const sm_location *bases = (const sm_location *)start, *derived = bases + layout->base_count,
+                      *objects = derived + layout->derived_count;
+    safepoint->bases = layout->base_count ? bases : NULL;
+    safepoint->derived = layout->derived_count ? derived : NULL;
+    safepoint->objects = layout->object_count ? objects : NULL;
+    safepoint->base_of_derived =
+        layout->derived_count ? (const uint32_t *)(objects + layout->object_count) : NULL;
 }
 
 static uint32_t next_live_out_bits(sm_site_values *values)

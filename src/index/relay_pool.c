@@ -10,10 +10,25 @@ sm_relay sm_relays[SM_RELAYS];
 
 static _Atomic uint64_t owners_in_use = SM_BIT(SM_NO_OWNER);
 
-uint64_t sm_mark_for(sm_return_address target, uint8_t owner, uint8_t age)
+SM_INLINE uint64_t key_for(sm_return_address target, uint8_t owner, uint8_t age)
 {
-    uint64_t key = (uint64_t)owner << 56 | (uint64_t)age << 48 | target.value;
-    size_t first = sm_hash_word(0, key) >> (64 - SM_RELAY_BITS);
+    return (uint64_t)owner << 56 | (uint64_t)age << 48 | target.value;
+}
+
+SM_INLINE size_t first_to_try(uint64_t key)
+{
+    return sm_hash_word(0, key) >> (64 - SM_RELAY_BITS);
+}
+
+SM_HOT void sm_prefetch_relay(sm_return_address target, uint8_t owner, uint8_t age)
+{
+    __builtin_prefetch(&sm_relays[first_to_try(key_for(target, owner, age))]);
+}
+
+SM_HOT uint64_t sm_mark_for(sm_return_address target, uint8_t owner, uint8_t age)
+{
+    uint64_t key = key_for(target, owner, age);
+    size_t first = first_to_try(key);
     for (size_t i = first; i < first + RELAYS_TO_TRY; i++) {
         sm_relay *relay = &sm_relays[i % SM_RELAYS];
         uint64_t there = relay->key;

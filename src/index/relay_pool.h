@@ -47,6 +47,7 @@ SM_INLINE uint8_t sm_relay_age(const sm_relay *relay)
 
 /* The mark for a safepoint's return address, or 0 if no relay is free. It takes no lock. */
 uint64_t sm_mark_for(sm_return_address target, uint8_t owner, uint8_t age);
+void sm_prefetch_relay(sm_return_address target, uint8_t owner, uint8_t age);
 
 /* Frees the owner's relays to a module that was just retired. Needs the registry's lock. */
 void sm_free_relays(sm_registry *registry, const sm_module *retired, uint8_t owner);

@@ -53,40 +53,83 @@ static void pass_mark(sm_cursor_state *cursor)
     }
 }
 
-static __attribute__((noinline)) sm_status identify_anew(sm_cursor_state *cursor, sm_error *err)
+/* The walker's way, for any frame. */
+static __attribute__((noinline)) sm_status step_slowly(sm_cursor_state *cursor, sm_error *err)
 {
     sm_walker *walker = &cursor->scanner.walker;
     SM_READ_UNTIL_RETURN(sm_epoch_enter(&walker->index->registry.epoch));
+    if (cursor->at_frame && cursor->frame.kind == SM_FRAME_FOREIGN) {
+        SM_TRY(sm_walker_advance(walker, &cursor->frame, err));
+        cursor->mark = NULL;
+    }
+    cursor->at_frame = cursor->is_described = false;
+    if (sm_is_at_mark(walker))
+        pass_mark(cursor);
     walker->found.part = NULL;
     sm_walker_find_safepoint(walker);
-    return sm_walker_identify(walker, &cursor->frame, err);
+    SM_TRY(sm_walker_identify(walker, &cursor->frame, err));
+    cursor->at_frame = true;
+    return SM_OK;
+}
+
+SM_INLINE void leave_managed_frame(sm_cursor_state *cursor)
+{
+    sm_registers *regs = &cursor->scanner.walker.regs;
+    const sm_rule *rule = &cursor->frame.layout.call->rule;
+    regs->sp = cursor->frame.exit.cfa;
+    sm_rule_apply(rule, regs->sp, regs);
+    regs->pc_at = regs->sp + (uint64_t)rule->ra_offset;
+    regs->pc = *(const uint64_t *)sm_pointer(regs->pc_at) & cursor->scanner.walker.index->pc_mask;
+    cursor->mark = NULL;
+    cursor->at_frame = false;
+}
+
+/* It needs no epoch, since the frame that was just left keeps its table in the index. */
+SM_INLINE bool enter_frame_of_same_table(sm_cursor_state *cursor)
+{
+    sm_walker *walker = &cursor->scanner.walker;
+    sm_walk_frame *frame = &cursor->frame;
+    const sm_table_view *view = &walker->found.part->view;
+    uint64_t key = walker->regs.pc - view->base;
+    if (key != sm_entry_key(walker->found.entry)) {
+        if (!(walker->found.entry = sm_table_find_key(view, key)))
+            return false;
+        cursor->is_described = false;
+        sm_layout_read(&frame->layout, SM_NATIVE_ARCH, view, walker->found.entry);
+    }
+    const sm_call_rule *call = frame->layout.call;
+    uint64_t cfa = walker->regs.sp + frame->layout.frame_size;
+    if (call->rule.cfa_column != SM_NATIVE_SP_COLUMN) {
+        if (!sm_registers_address(&walker->regs, call->rule.cfa_column, &cfa))
+            return false;
+        cfa += (uint64_t)call->rule.cfa_offset;
+    }
+    frame->exit.cfa = cfa;
+    frame->sp = call->sp_from_cfa ? cfa - frame->layout.frame_size : walker->regs.sp;
+    return cursor->at_frame = cfa > walker->regs.sp && cfa - walker->regs.sp <= SM_COPY_REACH &&
+                              cfa <= walker->stack_high && cfa % SM_WORD == 0;
+}
+
+SM_INLINE sm_status step(sm_cursor_state *cursor, sm_error *err)
+{
+    cursor->is_visited = false;
+    if (cursor->at_frame && cursor->frame.kind == SM_FRAME_MANAGED) {
+        leave_managed_frame(cursor);
+        if (SM_LIKELY(enter_frame_of_same_table(cursor)))
+            return SM_OK;
+    }
+    return step_slowly(cursor, err);
 }
 
 sm_status sm_cursor_step(sm_cursor_state *cursor, sm_error *err)
 {
-    sm_walker *walker = &cursor->scanner.walker;
-    bool was_managed = cursor->at_frame && cursor->frame.kind == SM_FRAME_MANAGED;
-    if (cursor->at_frame && cursor->frame.kind != SM_FRAME_END) {
-        SM_READ_UNTIL_RETURN(sm_epoch_enter(&walker->index->registry.epoch));
-        SM_TRY(sm_walker_advance(walker, &cursor->frame, err));
-        cursor->mark = NULL;
-    }
-    cursor->at_frame = cursor->is_visited = false;
-    if (sm_is_at_mark(walker))
-        pass_mark(cursor);
-    if (was_managed && (walker->found.entry = sm_table_find(&walker->found.part->view,
-                                                            (sm_return_address){walker->regs.pc})))
-        SM_TRY(sm_walker_identify(walker, &cursor->frame, err));
-    else
-        SM_TRY(identify_anew(cursor, err));
-    cursor->at_frame = true;
-    return SM_OK;
+    return step(cursor, err);
 }
 
 sm_status sm_cursor_skim(sm_cursor *cursor, sm_frame *frame, sm_error *err)
 {
     sm_cursor_state *state = (sm_cursor_state *)cursor;
-    SM_TRY(sm_cursor_step(state, err));
+    SM_TRY(step(state, err));
     frame->kind = state->frame.kind;
     frame->interrupted = state->scanner.walker.interrupted;
     frame->return_address = (uintptr_t)state->scanner.walker.regs.pc;
@@ -100,14 +143,18 @@ sm_status sm_cursor_next(sm_cursor *cursor, sm_frame *frame, sm_error *err)
     sm_cursor_state *state = (sm_cursor_state *)cursor;
     SM_TRY(sm_cursor_skim(cursor, frame, err));
     memset(frame->reserved, 0, sizeof frame->reserved);
-    if (frame->kind == SM_FRAME_MANAGED &&
-        sm_describe_safepoint(&state->scanner.walker.found, &frame->safepoint))
+    if (frame->kind != SM_FRAME_MANAGED) {
+        frame->safepoint = (sm_safepoint){0};
         return SM_OK;
-    frame->safepoint = (sm_safepoint){0};
-    if (frame->kind != SM_FRAME_MANAGED)
-        return SM_OK;
-    state->at_frame = false;
-    return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, frame->return_address, SM_CLOSED_LIBRARY);
+    }
+    if (!state->is_described &&
+        !sm_describe_safepoint(&state->scanner.walker.found, &state->safepoint)) {
+        state->at_frame = false;
+        return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, frame->return_address, SM_CLOSED_LIBRARY);
+    }
+    state->is_described = true;
+    frame->safepoint = state->safepoint;
+    return SM_OK;
 }
 
 static __attribute__((noinline)) sm_status visit_any_frame(sm_cursor_state *cursor, sm_error *err)
@@ -123,6 +170,25 @@ static __attribute__((noinline)) sm_status visit_any_frame(sm_cursor_state *curs
         return SM_OK;
     SM_READ_UNTIL_RETURN(sm_epoch_enter(&scanner->walker.index->registry.epoch));
     return sm_walker_blame(&scanner->walker, status, err);
+}
+
+/* For a frame whose roots are all bases in its own slots. False for any other. */
+SM_INLINE bool visit_plain_frame(const sm_walk_frame *frame, sm_visit_fn *visit, void *data)
+{
+    const sm_layout *layout = &frame->layout;
+    if (layout->general || layout->derived_count | layout->root_columns)
+        return false;
+    void **slots[SM_MOST_PACKED_SLOTS];
+    void **origin = sm_pointer((layout->address_columns
+                                    ? frame->exit.cfa - (uint64_t)layout->call->rule.cfa_offset
+                                    : frame->sp) +
+                               (uint64_t)layout->slot_offset);
+    uint64_t mask = layout->mask;
+    for (size_t i = 0; i < layout->base_count; i++)
+        slots[i] = origin + (layout->packed ? layout->packed->places[i] : sm_pop_bit(&mask));
+    if (layout->base_count)
+        visit(slots, layout->base_count, data);
+    return true;
 }
 
 sm_status sm_cursor_visit(sm_cursor *cursor, sm_visit_fn *visit, void *data, sm_error *err)
@@ -141,7 +207,8 @@ sm_status sm_cursor_visit(sm_cursor *cursor, sm_visit_fn *visit, void *data, sm_
     }
     scanner->visit = visit;
     scanner->data = data;
-    SM_TRY(visit_any_frame(state, err));
+    if (!visit_plain_frame(&state->frame, visit, data))
+        SM_TRY(visit_any_frame(state, err));
     state->is_visited = true;
     return SM_OK;
 }

@@ -11,12 +11,14 @@
 
 typedef struct __attribute__((may_alias)) sm_cursor_state {
     sm_scanner scanner;
-    bool at_frame;    /* `frame` is the walker's current one. */
-    bool is_visited;  /* By sm_cursor_visit(). */
-    bool is_pardoned; /* The ledger expects the current stretch to change. */
-    uint64_t *mark;   /* Where this index's mark stands for the frame's return address, or NULL. */
-    uint64_t stretch; /* The current one's key (index/ledger.h). */
-    sm_walk_frame frame;
+    bool at_frame;     /* `frame` is the walker's current one. */
+    bool is_visited;   /* By sm_cursor_visit(). */
+    bool is_described; /* `safepoint` is the frame's, as it stays through a recursion. */
+    bool is_pardoned;  /* The ledger expects the current stretch to change. */
+    uint64_t *mark;    /* Where this index's mark stands for the frame's return address, or NULL. */
+    uint64_t stretch;  /* The current one's key (index/ledger.h). */
+    sm_safepoint safepoint;
+    sm_walk_frame frame; /* A managed one's exit has only its CFA. */
 } sm_cursor_state;
 
 _Static_assert(sizeof(sm_cursor_state) <= sizeof(sm_cursor), "sm_cursor is too small");

@@ -1,13 +1,9 @@
 #include "walk/marker.h"
 
-/* In bytes: the first mark's distance from the top, and the least between two marks. */
-#define FIRST_DISTANCE 256
-#define LEAST_GAP 256
-
-void sm_marker_restart(sm_marker *marker, uint64_t sp)
+SM_HOT void sm_marker_restart(sm_marker *marker, uint64_t sp)
 {
     marker->top = sp;
-    marker->due = marker->leaves_marks ? sp + FIRST_DISTANCE : UINT64_MAX;
+    marker->due = marker->leaves_marks ? sp + marker->spacing : UINT64_MAX;
     marker->stop_sp = 0;
     marker->count = 0;
 }
@@ -28,8 +24,9 @@ static void add_to_plan(sm_marker *marker, const sm_registers *regs, uint8_t age
             (sm_planned_mark){regs->sp, depth_of(marker, regs->sp), (int16_t)slot, age};
 }
 
-void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa)
+SM_HOT void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa)
 {
+    sm_prefetch_relay((sm_return_address){walker->regs.pc}, walker->index->owner, 1);
     add_to_plan(marker, &walker->regs, 1);
     marker->due = cfa + (cfa - marker->top);
 }
@@ -42,7 +39,7 @@ void sm_marker_jump(sm_marker *marker, uint64_t from_sp, uint64_t to_sp)
 }
 
 /* Another index may serve another heap, so its marks say nothing of this one's roots. */
-bool sm_marker_meet(sm_marker *marker, const sm_walker *walker)
+SM_HOT bool sm_marker_meet(sm_marker *marker, const sm_walker *walker)
 {
     const sm_relay *relay = sm_relay_of((sm_return_address){walker->regs.pc});
     if (sm_relay_owner(relay) != walker->index->owner)
@@ -68,13 +65,14 @@ static bool write_mark(const sm_planned_mark *planned, const sm_walker *walker)
 }
 
 /* From the oldest on, so that a new mark can be left out if the next older one is close. */
-void sm_marker_write(sm_marker *marker, const sm_walker *walker)
+SM_HOT void sm_marker_write(sm_marker *marker, const sm_walker *walker)
 {
     uint32_t older = depth_of(marker, walker->regs.sp);
     while (marker->count) {
         const sm_planned_mark *planned = &marker->planned[--marker->count];
         bool is_new = planned->age == 1;
-        if (is_new && older - planned->depth < sm_max(LEAST_GAP / SM_WORD, planned->depth / 2))
+        if (is_new &&
+            older - planned->depth < sm_max(marker->spacing / SM_WORD, planned->depth / 2))
             continue;
         if (planned->age == SM_KEEP_MARK || write_mark(planned, walker) || !is_new)
             older = planned->depth;

@@ -5,8 +5,8 @@
  *             | mark            |   because G's next call would have overwritten it.
  *     younger | frame F         |   F returns to the relay, which jumps to G.
  *
- * Each mark costs a mispredicted return, so marks lie at doubling distances from the top. After any
- * number of returns, the next scan then visits at most about as many frames again.
+ * Each mark makes a return slow, so marks lie at doubling distances from the top. After any number
+ * of returns, the next scan then visits at most about as many frames again.
  *
  * A mark says that all older frames were visited, so marks are only planned during the walk, and
  * written at its end.
@@ -30,6 +30,7 @@ typedef struct sm_planned_mark {
 typedef struct sm_marker {
     bool leaves_marks, stops_at_mark;
     uint8_t promotion_age;
+    uint16_t spacing; /* The index's. */
 
     /* For the current stack. */
     uint64_t top;     /* Distances count from here. */

@@ -184,7 +184,7 @@ static sm_status check_starts(const request *asked)
     return SM_OK;
 }
 
-static void serve(sm_context *own_context, void *data)
+static SM_HOT void serve(sm_context *own_context, void *data)
 {
     request *asked = data;
     asked->scanner.own_context = own_context;
@@ -231,9 +231,9 @@ sm_status sm_scan_for_world(sm_index *index, sm_context *const *contexts, size_t
     return scan_list(index, contexts, count, options, visit, data, with_objects, err);
 }
 
-sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
-                           const sm_scan_options *options, sm_visit_fn *visit, void *data,
-                           sm_error *err)
+SM_HOT sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
+                                  const sm_scan_options *options, sm_visit_fn *visit, void *data,
+                                  sm_error *err)
 {
     sm_prefetch_for_scan(index);
     sm_scan_options ours;
@@ -246,8 +246,8 @@ sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t 
     return scan_list(index, contexts, count, &ours, visit, data, &with_objects, err);
 }
 
-sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_scan_options *options,
-                       sm_visit_fn *visit, void *data, sm_error *err)
+SM_HOT sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_scan_options *options,
+                              sm_visit_fn *visit, void *data, sm_error *err)
 {
     return sm_scan_contexts(index, &context, 1, options, visit, data, err);
 }

@@ -5,10 +5,14 @@
 
 #define KNOWN_FLAGS (2U * SM_SCAN_GROW_DEFERRED - 1)
 
-sm_status sm_read_scan_options(sm_scan_options *ours, const sm_scan_options *given, sm_error *err)
+SM_HOT sm_status sm_read_scan_options(sm_scan_options *ours, const sm_scan_options *given,
+                                      sm_error *err)
 {
-    SM_TRY(sm_options_copy(ours, sizeof *ours, given, SM_SIZE_THROUGH(sm_scan_options, deferred),
-                           err));
+    if (given && given->size == sizeof *given)
+        *ours = *given;
+    else
+        SM_TRY(sm_options_copy(ours, sizeof *ours, given,
+                               SM_SIZE_THROUGH(sm_scan_options, deferred), err));
     if (ours->flags & ~KNOWN_FLAGS)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "the scan flags 0x%x need a newer libstackmap",
                        ours->flags & ~KNOWN_FLAGS);
@@ -30,6 +34,7 @@ static void give_marker(sm_scanner *scanner, const sm_scan_options *options, sm_
     bool is_asked = options->flags & SM_SCAN_LEAVE_MARKS && scanner->visit;
     marker->leaves_marks = is_asked && index->owner != SM_NO_OWNER && sm_can_return_through_marks();
     marker->stops_at_mark = options->flags & SM_SCAN_STOP_AT_MARK;
+    marker->spacing = index->mark_spacing;
     marker->promotion_age = (uint8_t)options->promotion_age;
     if (is_asked && !index->has_left_marks)
         index->has_left_marks = true;
@@ -37,7 +42,7 @@ static void give_marker(sm_scanner *scanner, const sm_scan_options *options, sm_
         scanner->marker = marker;
 }
 
-void sm_scanner_apply(sm_scanner *scanner, const sm_scan_options *options, sm_marker *marker)
+SM_HOT void sm_scanner_apply(sm_scanner *scanner, const sm_scan_options *options, sm_marker *marker)
 {
     scanner->deferred = options->deferred;
     scanner->grows_deferred = options->flags & SM_SCAN_GROW_DEFERRED;

@@ -1,5 +1,6 @@
 #include "generations.h"
 
+#include "index/index.h"
 #include "support/collector.h"
 
 #include <stdlib.h>
@@ -86,6 +87,7 @@ uint64_t run_with_generations(uint64_t (*mutator)(void), unsigned promotion_age,
     run.copy_period = copy_period;
     run.stack_end = (char *)((uintptr_t)&end & ~(uintptr_t)15);
     gc_set_promotion_age(promotion_age);
+    gc_index->mark_spacing = 32; /* So that even a short stack has marks. */
     gc_instead = collect;
     sm_enter(start, NULL);
     run.stack_end = NULL;

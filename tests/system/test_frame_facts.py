@@ -25,7 +25,8 @@ def test_functions_and_names(shop):
     program = link(shop, library)
     symbols = {name: [str(int(start, 16)), str(int(size, 16)), str(path)]
                for path in (program, library) for name, _, start, size in map(str.split, run(
-                   tool("llvm-nm-19"), "--defined-only", "--format=posix", path).stdout.splitlines())}
+                   tool("llvm-nm-19"), "--defined-only", "--format=posix",
+                   path).stdout.splitlines())}
     assert facts(shop, program, "frame")[:3] == [
         [name, *symbols[name]] for name in ("inspect", "typed", "main")]
     assert facts(shop, program, "site") == [["500", "77"]]

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, BUILD, EACH_TARGET, REGISTER_ROOTS, Config, lacking, read_modes, run,
+from toolchain import (AARCH64, BUILD, EACH_TARGET, REGISTER_ROOTS, Config, lacking, read_modes,
+                       run,
                        source, tool)
 from views import SMDUMP, view
 
@@ -88,10 +89,10 @@ def in_gdb(program, argument, *commands):
 def test_debuggers_see_through_marks(shop):
     program, core = marks_program(shop, nest(shop)), shop.new_path(".core")
     trace = in_gdb(program, "trapping", "bt", f"gcore {core}")
-    assert trace.count(" in nest ()") == 1001 and " in main " in trace
+    assert trace.count(" in nest ()") == 2001 and " in main " in trace
     assert 1 < trace.count(" in stackmap_mark ()") < 12
     listing = run(SMDUMP, "--core", core).stdout
-    assert listing.count(" base ") == 1001 and "stackmap_mark" not in listing
+    assert listing.count(" base ") == 2001 and "stackmap_mark" not in listing
 
 
 def fibers_program(shop, *flags):
@@ -106,13 +107,15 @@ def test_a_world_skips_the_fibers_that_have_not_run(shop, flags):
     program = fibers_program(shop, *flags)
     shop.run(program)
     shop.run(program, env=VERIFY)
-    shop.assert_refused(program, "SM_ERR_VERIFY", "sm_fiber_unmark", arguments=["write"], env=VERIFY)
+    shop.assert_refused(program, "SM_ERR_VERIFY", "sm_fiber_unmark", arguments=["write"],
+                        env=VERIFY)
 
 
 @pytest.mark.parametrize("config", [Config(), Config(frame_pointer=True)], ids=str)
 def test_smdump_lists_parked_fibers(shop):
     program, core = fibers_program(shop, *REGISTER_ROOTS), shop.new_path(".core")
-    scanned = re.findall(r"^(0x\w+) (0x\w+) (0x\w+)$", in_gdb(program, "wait", f"gcore {core}"), re.M)
+    scanned = re.findall(r"^(0x\w+) (0x\w+) (0x\w+)$", in_gdb(program, "wait", f"gcore {core}"),
+                         re.M)
     fibers = view("--core", core)["fibers"]
     assert len(scanned) == 600 and sorted(scanned) == sorted(
         (fiber["data"], root["address"], root["value"]) for fiber in fibers[:-1]

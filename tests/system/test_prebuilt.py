@@ -50,7 +50,8 @@ def loader(shop):
 def test_lookups_give_what_the_map_gives(shop):
     from_map = describe(shop, sites_library(shop))
     assert all(words in from_map for words in [
-        "id 7 ", "id 8 ", "id 9 ", "5000000000", "live-out", "derived", "object", "results 1234 69213"])
+        "id 7 ", "id 8 ", "id 9 ", "5000000000", "live-out", "derived", "object",
+        "results 1234 69213"])
     assert describe(shop, shipped_sites(shop)) == from_map
 
 
@@ -62,7 +63,8 @@ def test_the_stored_fixture(shop):
 
 
 def without_places(listed):
-    return [(function["stack_size"], [{**record, "address": None} for record in function["records"]])
+    return [(function["stack_size"], [{**record, "address": None}
+                                      for record in function["records"]])
             for function in listed]
 
 
@@ -200,7 +202,8 @@ def test_options_say_what_records_are(shop):
     library = sites_library(shop, "--other-ids=9")
     assert_not_indexed(library, "record 7 ", "[ambiguous]", "--statepoint-ids")
     assert_not_indexed(library, "record 9 ", options=["--statepoint-ids=7"])
-    assert_not_indexed(library, "record 8 should be a statepoint", options=["--statepoint-ids=7..9"])
+    assert_not_indexed(library, "record 8 should be a statepoint",
+                       options=["--statepoint-ids=7..9"])
     shop.index(library, "--statepoint-ids=0..0xff", "--other-ids=8..9")
     assert describe(shop, library) == describe(shop, sites_library(shop))
 
@@ -279,7 +282,8 @@ def test_a_process_and_its_core(shop):
 
 def test_arguments_from_files(shop):
     objects, expected = chain(shop, 2, prepare=False)
-    odd = [made.rename(shop.folder / name) for made, name in zip(objects, ["a b.o", "c'.o", "@d.o"])]
+    odd = [made.rename(shop.folder / name) for made, name in zip(objects, ["a b.o", "c'.o",
+                                                                           "@d.o"])]
     (shop.folder / "inner").write_text("c\\'.o\r\n\t@d.o")
     (shop.folder / "empty").touch()
     (shop.folder / "outer").write_text("--compact 'a b'.o @inner @empty\n")

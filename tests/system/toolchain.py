@@ -126,7 +126,7 @@ class Record:
 
 
 def read_records(path, only=None):
-    """An object's statepoints, as LLVM's own dumper reads them. `only` is the ID of those to read."""
+    """An object's statepoints, as LLVM's own dumper reads them. `only` is the ID to look for."""
     text = run(tool("llvm-readobj-19"), "--stackmap", path).stdout
     functions = re.findall(r"stack size: (\d+), callsite record count: (\d+)", text)
     sizes = [int(size) for size, count in functions for _ in range(int(count))]

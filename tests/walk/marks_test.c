@@ -30,6 +30,7 @@ static void set_up(int kernel, uint64_t seed)
     fake_program_init(&program, seed, (unsigned)(seed % 3 * 10));
     the_index = new_index((sm_index_options){0});
     use_kernel(the_index, kernel);
+    the_index->mark_spacing = 256;
     ASSERT_OK(add_fake_code(the_index, &program.code, &module));
     fake_stack_init(&stack, &program, seed, DEPTH);
 }

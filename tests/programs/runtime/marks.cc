@@ -22,7 +22,7 @@ extern "C" uint64_t lender(void (*callee)(void **cell));
 namespace
 {
 
-const uint64_t depth = 1000, whole = depth + 1, few = 200;
+const uint64_t depth = 2000, whole = depth + 1, few = 450;
 unsigned promotion_age = 1;
 sm_error err;
 

@@ -21,7 +21,7 @@ back:
 
 ; Returns 42 if the callee throws. The frame is so large that a mark goes just below it.
 define i64 @catcher(ptr %callee) #0 gc "statepoint-example" personality ptr @__gxx_personality_v0 {
-  %room = alloca [8192 x i8]
+  %room = alloca [16384 x i8]
   call void @escape(ptr %room)
   %p = call %gc @box_in_place(i64 42)
   %r = invoke i64 %callee() to label %returned unwind label %caught

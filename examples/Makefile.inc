@@ -1,6 +1,6 @@
 # Built on request, and by `make check`, since they need LLVM.
 EXTRA_DIST += examples/binary_trees.lang examples/binary_trees.ll examples/deopt.ll examples/leak.ll \
-	examples/patchpoint.ll
+	examples/patchpoint.ll examples/runtime/plugin.ll examples/runtime/program.ll
 
 if LLVM
 EXAMPLES = examples/binary_trees
@@ -27,6 +27,18 @@ examples_jit_SOURCES = examples/jit.c examples/jit_memory.c examples/jit_memory.
 examples_jit_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
 examples_jit_LDFLAGS = -R $(LLVM_LIBDIR)
 examples_jit_LDADD = libstackmap.la $(LLVM_LIBS)
+
+EXAMPLES += examples/runtime/runtime
+examples_runtime_runtime_SOURCES = examples/runtime/backtrace.c examples/runtime/exceptions.c \
+	examples/runtime/heap.c examples/runtime/main.c examples/runtime/plugins.c \
+	examples/runtime/runtime.h examples/runtime/tasks.c
+examples_runtime_runtime_CPPFLAGS = $(examples_jit_CPPFLAGS)
+# The JIT looks the runtime's functions up by name.
+examples_runtime_runtime_CFLAGS = $(AM_CFLAGS) -fvisibility=default
+examples_runtime_runtime_LDFLAGS = $(examples_jit_LDFLAGS) -export-dynamic
+examples_runtime_runtime_LDADD = examples/runtime/program.managed.o libstackmap.la $(LLVM_LIBS) \
+	-lstdc++
+examples/runtime/program.managed.o: FIRST_PASSES = function(place-safepoints),
 endif
 
 EXAMPLES += examples/deopt
@@ -45,5 +57,5 @@ endif
 
 examples/%.managed.o: $(srcdir)/examples/%.ll | smprep
 	$(compile_managed)
-CLEANFILES += examples/*.managed.o
+CLEANFILES += examples/*.managed.o examples/runtime/*.managed.o
 endif

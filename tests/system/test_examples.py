@@ -67,3 +67,21 @@ def test_patching(example):
     assert len(set(re.findall(r"location 8 bytes in (r\w+)\n", output))) == 2
     assert "live-out 8 bytes in rsp\n" in output
     assert output.endswith("price 790, patched 540, restored 790 (right)\n")
+
+
+def test_the_whole_runtime(example):
+    match = re.fullmatch(
+        r"The first exception was thrown\n"
+        r"  in plugin_weigh \(JIT\)\n  in weigh\n  in round\n  in work\n(  in task_main\n){2}"
+        r"minor collections  (?P<minors>\d+), which visited (?P<minor_roots>\d+) stack roots\n"
+        r"major collections  (?P<majors>\d+), which visited (?P<major_roots>\d+) stack roots\n"
+        r"stops at polls     [1-9]\d*\n"
+        r"migrations         [1-9]\d*\n"
+        r"exceptions         600\n"
+        r"plug-ins           \d+, whose removal was put off [1-9]\d* times\n"
+        r"right checksums    12 of 12\n",
+        output := example("runtime/runtime", ROOT / "examples/runtime/plugin.ll").stdout)
+    assert match, output
+    count = {name: int(number) for name, number in match.groupdict().items()}
+    assert count["majors"] >= 5
+    assert count["minor_roots"] / count["minors"] < count["major_roots"] / count["majors"] / 5

@@ -13,7 +13,7 @@ RUNTIME = """
 #include <inttypes.h>
 #include <stackmap.h>
 #include <stdio.h>
-struct fiber { sm_context *parked; } *self, *fiber;
+struct fiber { sm_context *parked; sm_fiber *listed; } *self, *fiber;
 void die(const char *message), *forward(void *heap, void *object);
 void switch_to_scheduler(struct fiber *from), do_read(void *request);
 void run_event_loop(void), handle_event(void *data);
@@ -22,7 +22,7 @@ sm_index *index; sm_module *module; sm_world *world; sm_error err;
 void *heap, *my_thread, *map, *eh_frame, *section;
 sm_context **parked;
 size_t map_size, eh_frame_size, size, count;
-int request;
+int request, is_minor;
 """
 FILE_SCOPE = re.compile(r"^#include.*?$|^static .*?^}", re.MULTILINE | re.DOTALL)
 

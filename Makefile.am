@@ -13,6 +13,7 @@ stackmapinclude_HEADERS = \
 	include/stackmap/index.h \
 	include/stackmap/prepare.h \
 	include/stackmap/scan.h \
+	include/stackmap/version.h \
 	include/stackmap/world.h
 
 pkgconfigdir = $(libdir)/pkgconfig
@@ -26,13 +27,14 @@ CLEANFILES = $(EXTRA_PROGRAMS)
 # Managed code, for the examples, tests and benchmark: the pipeline of docs/compiling.md.
 define compile_managed
 $(AM_V_GEN)$(MKDIR_P) $(@D) && \
-	$(LLVM_BINDIR)/opt -passes='$(FIRST_PASSES)rewrite-statepoints-for-gc' $(OPTFLAGS) $< -o $@.bc && \
+	$(LLVM_BINDIR)/opt -passes=rewrite-statepoints-for-gc $(OPTFLAGS) $< -o $@.bc && \
 	$(LLVM_BINDIR)/llc -O2 -mtriple=$(host) -relocation-model=pic -filetype=obj $(LLCFLAGS) \
 		$@.bc -o $@.tmp && \
 	rm $@.bc && $(EMULATOR) ./smprep $@.tmp && mv $@.tmp $@
 endef
 
 include src/Makefile.inc
+include src/pass/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc

@@ -1,5 +1,5 @@
 AC_PREREQ([2.69])
-AC_INIT([libstackmap], [0.1.0])
+AC_INIT([libstackmap], [0.2.0])
 AC_CONFIG_SRCDIR([include/stackmap.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
@@ -62,29 +62,55 @@ AS_IF([test "$with_libunwind" != no], [
 AM_CONDITIONAL([LIBUNWIND], [test "$have_libunwind" = yes])
 AM_COND_IF([LIBUNWIND], [AC_DEFINE([HAVE_LIBUNWIND], [1], [Verify mode is built.])])
 
+dnl Each release of LLVM needs a build of the pass, against its own headers and shared library.
+AC_ARG_VAR([LLVM_CONFIG], [llvm-config of the LLVM (16 or later) for tests and examples])
+AC_CHECK_PROGS([LLVM_CONFIG], [llvm-config-19 llvm-config-22 llvm-config-16 llvm-config], [no])
+AC_ARG_WITH([pass],
+    [AS_HELP_STRING([--with-pass=RELEASES],
+        [build the LLVM pass for these, such as 16,19 (default: for each one found)])],
+    [], [with_pass=check])
+AC_ARG_VAR([CXX], [C++ compiler, for the LLVM pass])
+AC_ARG_VAR([CXXFLAGS], [its flags])
+AC_CHECK_TOOLS([CXX], [g++ clang++ c++], [no])
+: "${CXXFLAGS=-O1}"
+AS_CASE([$with_pass], [check | yes], [wanted_releases=16,19,22], [wanted_releases=$with_pass])
+AS_IF([test "$LLVM_CONFIG" != no && test "$CXX" != no && test "$enable_shared" = yes &&
+       test "$cross_compiling" = no], [
+    for candidate in "$LLVM_CONFIG" llvm-config-16 llvm-config-19 llvm-config-22; do
+        release=`$candidate --version 2>/dev/null | cut -d. -f1`
+        AS_CASE([,$wanted_releases,], [*,$release,*], [], [continue])
+        AS_CASE([" $PASS_RELEASES "], [*" $release "*], [continue])
+        AS_IF([test -f "`$candidate --includedir`/llvm/Passes/PassBuilder.h" &&
+               $candidate --link-shared --libs >/dev/null 2>&1], [
+            PASS_RELEASES="$PASS_RELEASES $release"
+            PASS_CONFIGS="$PASS_CONFIGS $release:$candidate"])
+    done])
+AS_CASE([$with_pass], [check | no], [], [
+    AS_IF([test -z "$PASS_RELEASES"],
+        [AC_MSG_ERROR([the pass needs a C++ compiler, and LLVM's headers and shared library])])])
+AC_SUBST([PASS_RELEASES])
+AC_SUBST([PASS_CONFIGS])
+AM_CONDITIONAL([PASS], [test -n "$PASS_RELEASES"])
+
 dnl The rest is for tests, examples and benchmarks only.
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
 
-AC_ARG_VAR([LLVM_CONFIG], [llvm-config of the LLVM (16 or later) for tests and examples])
-AC_CHECK_PROGS([LLVM_CONFIG], [llvm-config-19 llvm-config-22 llvm-config-16 llvm-config], [no])
 have_llvm=no
 AS_IF([test "$LLVM_CONFIG" != no], [
     llvm_version=`$LLVM_CONFIG --version`
-    AS_IF([test "${llvm_version%%.*}" -ge 16], [have_llvm=yes])
+    AC_SUBST([LLVM_RELEASE], [${llvm_version%%.*}])
+    AS_IF([test "$LLVM_RELEASE" -ge 16], [have_llvm=yes])
     AC_SUBST([LLVM_BINDIR], [`$LLVM_CONFIG --bindir`])])
 AM_CONDITIONAL([LLVM], [test "$have_llvm" = yes])
 
-dnl The JIT example also needs LLVM's headers and its shared library.
+dnl The JIT examples need the pass for that same release.
 have_llvm_jit=no
-AS_IF([test "$have_llvm" = yes && LLVM_LIBS=`$LLVM_CONFIG --link-shared --libs 2>/dev/null`], [
+AS_CASE([" $PASS_RELEASES "], [*" ${LLVM_RELEASE:-none} "*], [
+    have_llvm_jit=yes
     AC_SUBST([LLVM_CPPFLAGS], ["-isystem `$LLVM_CONFIG --includedir`"])
     AC_SUBST([LLVM_LIBDIR], [`$LLVM_CONFIG --libdir`])
-    AC_SUBST([LLVM_LIBS], ["-L$LLVM_LIBDIR $LLVM_LIBS"])
-    saved_CPPFLAGS=$CPPFLAGS saved_LIBS=$LIBS
-    CPPFLAGS="$CPPFLAGS $LLVM_CPPFLAGS" LIBS="$LLVM_LIBS $LIBS"
-    AC_CHECK_HEADER([llvm-c/LLJIT.h], [AC_CHECK_FUNC([LLVMOrcCreateLLJIT], [have_llvm_jit=yes])])
-    CPPFLAGS=$saved_CPPFLAGS LIBS=$saved_LIBS])
+    AC_SUBST([LLVM_LIBS], ["-L$LLVM_LIBDIR `$LLVM_CONFIG --link-shared --libs`"])])
 AM_CONDITIONAL([LLVM_JIT], [test "$have_llvm_jit" = yes])
 
 AM_PATH_PYTHON([3.9], [], [:])
@@ -94,4 +120,4 @@ AC_CONFIG_FILES([Makefile stackmap.pc:src/stackmap.pc.in
 AC_OUTPUT
 
 AC_MSG_NOTICE([inspect: $enable_inspect; verify mode: $have_libunwind; \
-for tests, Check: $have_check, LLVM: $have_llvm, its JIT: $have_llvm_jit])
+the pass for LLVM:${PASS_RELEASES:- none}; for tests, Check: $have_check, LLVM: $have_llvm])

@@ -22,11 +22,16 @@ examples/binary_trees_shipped: examples/binary_trees smprep
 	$(STRIP) $@.tmp -o $@ && rm $@.o $@.tmp
 
 if LLVM_JIT
+PASS_PLUGIN = pass/stackmap-llvm-$(LLVM_RELEASE).so
+PASS_LIBRARY = pass/libstackmap-llvm-$(LLVM_RELEASE).so.0
+JIT_LIBS = -Lpass -lstackmap-llvm-$(LLVM_RELEASE) libstackmap.la $(LLVM_LIBS)
+
 EXAMPLES += examples/jit
-examples_jit_SOURCES = examples/jit.c examples/jit_memory.c examples/jit_memory.h $(SEMISPACE)
+examples_jit_SOURCES = examples/jit.c $(SEMISPACE)
 examples_jit_CPPFLAGS = $(AM_CPPFLAGS) $(LLVM_CPPFLAGS)
-examples_jit_LDFLAGS = -R $(LLVM_LIBDIR)
-examples_jit_LDADD = libstackmap.la $(LLVM_LIBS)
+examples_jit_LDFLAGS = -R $(LLVM_LIBDIR) -R $(abs_builddir)/pass
+examples_jit_LDADD = $(JIT_LIBS)
+examples_jit_DEPENDENCIES = $(PASS_LIBRARY) libstackmap.la
 
 EXAMPLES += examples/runtime/runtime
 examples_runtime_runtime_SOURCES = examples/runtime/backtrace.c examples/runtime/exceptions.c \
@@ -36,9 +41,15 @@ examples_runtime_runtime_CPPFLAGS = $(examples_jit_CPPFLAGS)
 # The JIT looks the runtime's functions up by name.
 examples_runtime_runtime_CFLAGS = $(AM_CFLAGS) -fvisibility=default
 examples_runtime_runtime_LDFLAGS = $(examples_jit_LDFLAGS) -export-dynamic
-examples_runtime_runtime_LDADD = examples/runtime/program.managed.o libstackmap.la $(LLVM_LIBS) \
-	-lstdc++
-examples/runtime/program.managed.o: FIRST_PASSES = function(place-safepoints),
+examples_runtime_runtime_LDADD = examples/runtime/program.o $(JIT_LIBS) -lstdc++
+examples_runtime_runtime_DEPENDENCIES = examples/runtime/program.o $(examples_jit_DEPENDENCIES)
+
+# `clang -fpass-plugin` does all this in one step, but need not be installed.
+examples/runtime/program.o: $(srcdir)/examples/runtime/program.ll $(PASS_PLUGIN) | smprep
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(LLVM_BINDIR)/opt -mtriple=$(host) \
+		-load-pass-plugin=$(PASS_PLUGIN) -passes='default<O2>' $< -o $@.bc && \
+		$(LLVM_BINDIR)/llc -relocation-model=pic -filetype=obj $@.bc -o $@.tmp && \
+		rm $@.bc && ./smprep $@.tmp && mv $@.tmp $@
 endif
 
 EXAMPLES += examples/deopt
@@ -57,5 +68,5 @@ endif
 
 examples/%.managed.o: $(srcdir)/examples/%.ll | smprep
 	$(compile_managed)
-CLEANFILES += examples/*.managed.o examples/runtime/*.managed.o
+CLEANFILES += examples/*.managed.o
 endif

@@ -23,6 +23,7 @@
 #include <stackmap/index.h>
 #include <stackmap/prepare.h>
 #include <stackmap/scan.h>
+#include <stackmap/version.h>
 #include <stackmap/world.h>
 
 #endif

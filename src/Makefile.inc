@@ -52,6 +52,7 @@ src_libcommon_la_SOURCES = \
 	src/compile/source.h \
 	src/format/descriptor.h \
 	src/format/layout.h \
+	src/format/pass_output.h \
 	src/index/index.c \
 	src/index/index.h \
 	src/index/lookup.h \
@@ -145,6 +146,7 @@ src_libcore_la_SOURCES = \
 	src/arch/relays.S \
 	src/arch/relays.h \
 	src/arch/return_address.c \
+	src/base/version.c \
 	src/format/blob.c \
 	src/format/pack.c \
 	src/format/parser.c \
@@ -237,7 +239,7 @@ src_libfiles_la_SOURCES = \
 	src/object/sections.c
 
 # With lazy binding, a first scan would run the dynamic linker.
-LIBRARY_LDFLAGS = -version-info 0:0:0 -no-undefined -Wl,-z,now
+LIBRARY_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,-z,now
 
 lib_LTLIBRARIES = libstackmap.la
 libstackmap_la_SOURCES =

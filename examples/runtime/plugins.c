@@ -3,17 +3,18 @@
 
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
-#include <llvm-c/LLJIT.h>
-#include <llvm-c/Transforms/PassBuilder.h>
+#include <stackmap/llvm.h>
+#include <stdio.h>
 #include <unistd.h>
 
 typedef struct plugin {
-    LLVMOrcLLJITRef jit;
-    sm_module *module;
+    LLVMOrcResourceTrackerRef tracker;
+    LLVMOrcExecutorAddress entry;
     bool is_on_a_stack;
 } plugin;
 
 _Atomic uintptr_t rt_plugin;
+static LLVMOrcLLJITRef jit;
 static plugin latest;
 
 static void check(LLVMErrorRef error)
@@ -22,54 +23,49 @@ static void check(LLVMErrorRef error)
         rt_die(LLVMGetErrorMessage(error));
 }
 
-static uintptr_t look_up(const plugin *loaded, const char *name)
+static void start_jit(void)
 {
-    LLVMOrcExecutorAddress address;
-    check(LLVMOrcLLJITLookup(loaded->jit, &address, name));
-    return address;
+    if (LLVMInitializeNativeTarget() || LLVMInitializeNativeAsmPrinter())
+        rt_die("this LLVM cannot compile for this machine");
+    check(LLVMOrcCreateLLJIT(&jit, NULL));
+    LLVMOrcDefinitionGeneratorRef own_symbols;
+    check(LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess(&own_symbols, 0, NULL, NULL));
+    LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), own_symbols);
+    sm_error err;
+    rt_require(sm_llvm_attach(jit, rt_index, "default<O2>", &err), &err);
 }
 
 static plugin load(const char *path)
 {
-    plugin loaded = {0};
-    if (LLVMInitializeNativeTarget() || LLVMInitializeNativeAsmPrinter())
-        rt_die("this LLVM cannot compile for this machine");
-    check(LLVMOrcCreateLLJIT(&loaded.jit, NULL));
-
-    LLVMOrcThreadSafeContextRef shared = LLVMOrcCreateNewThreadSafeContext();
-    LLVMContextRef context = LLVMOrcThreadSafeContextGetContext(shared);
     LLVMMemoryBufferRef text;
     LLVMModuleRef module;
-    char *message;
+    char *message, name[32];
     if (LLVMCreateMemoryBufferWithContentsOfFile(path, &text, &message) ||
-        LLVMParseIRInContext(context, text, &module, &message))
+        LLVMParseIRInContext(LLVMGetGlobalContext(), text, &module, &message))
         rt_die(message);
-    LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    check(LLVMRunPasses(module, "rewrite-statepoints-for-gc", NULL, options));
-    LLVMDisposePassBuilderOptions(options);
-    LLVMValueRef map = LLVMAddGlobal(module, LLVMInt8TypeInContext(context), "__LLVM_StackMaps");
-    LLVMSetInitializer(LLVMAddGlobal(module, LLVMTypeOf(map), "map"), map);
-    check(LLVMOrcLLJITAddLLVMIRModule(loaded.jit, LLVMOrcLLJITGetMainJITDylib(loaded.jit),
-                                      LLVMOrcCreateNewThreadSafeModule(module, shared)));
-    LLVMOrcDisposeThreadSafeContext(shared);
+    /* The old version is still there, so each needs a name of its own. */
+    LLVMValueRef function = LLVMGetNamedFunction(module, "plugin_weigh");
+    if (!function)
+        rt_die("the plug-in has no function plugin_weigh");
+    int length = snprintf(name, sizeof name, "plugin_weigh_%lu", ++rt_count.plugins);
+    LLVMSetValueName2(function, name, (size_t)length);
 
-    sm_function_name name = {look_up(&loaded, "plugin_weigh"), "plugin_weigh"};
-    sm_code code = {.size = sizeof code,
-                    .map = *(void **)look_up(&loaded, "map"),
-                    .names = &name,
-                    .name_count = 1};
-    sm_error err;
-    rt_require(sm_index_add(rt_index, &code, &loaded.module, &err), &err);
-    rt_plugin = name.address;
+    plugin loaded = {.tracker =
+                         LLVMOrcJITDylibCreateResourceTracker(LLVMOrcLLJITGetMainJITDylib(jit))};
+    LLVMOrcThreadSafeContextRef lock = LLVMOrcCreateNewThreadSafeContext();
+    check(LLVMOrcLLJITAddLLVMIRModuleWithRT(jit, loaded.tracker,
+                                            LLVMOrcCreateNewThreadSafeModule(module, lock)));
+    LLVMOrcDisposeThreadSafeContext(lock);
+    check(LLVMOrcLLJITLookup(jit, &loaded.entry, name));
     return loaded;
 }
 
 static void search_stacks(void *data)
 {
     plugin *old = data;
+    const sm_module *module = sm_index_module_at(rt_index, old->entry);
     sm_error err;
-    rt_require(sm_world_holds_module(rt_world, rt_index, old->module, &old->is_on_a_stack, &err),
-               &err);
+    rt_require(sm_world_holds_module(rt_world, rt_index, module, &old->is_on_a_stack, &err), &err);
 }
 
 /* No task can start a call of it any more, but some may still be inside one. */
@@ -79,20 +75,23 @@ static void unload(plugin *old)
         rt_count.removals_put_off++;
         usleep(100);
     }
-    sm_index_remove(rt_index, old->module);
-    check(LLVMOrcDisposeLLJIT(old->jit));
+    check(LLVMOrcResourceTrackerRemove(old->tracker));
+    LLVMOrcReleaseResourceTracker(old->tracker);
 }
 
 void rt_replace_plugin(const char *path)
 {
+    if (!jit)
+        start_jit();
     plugin old = latest;
     latest = load(path);
-    rt_count.plugins++;
-    if (old.jit)
+    rt_plugin = latest.entry;
+    if (old.tracker)
         unload(&old);
 }
 
 void rt_stop_plugins(void)
 {
     unload(&latest);
+    check(LLVMOrcDisposeLLJIT(jit));
 }

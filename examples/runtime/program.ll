@@ -16,8 +16,8 @@ declare void @rt_store(%gc, i64, %gc) "gc-leaf-function"
 declare %gc @rt_catch() "gc-leaf-function"
 declare i32 @__gxx_personality_v0(...)
 
-; This is inlined at function entries and in loops.
-define weak void @gc.safepoint_poll() {
+; The pass inlines this at function entries and in loops.
+define internal void @gc.safepoint_poll() {
   %wanted = load atomic i32, ptr @rt_stop_wanted monotonic, align 4
   %go_on = icmp eq i32 %wanted, 0
   br i1 %go_on, label %done, label %stop
@@ -28,7 +28,7 @@ done:
   ret void
 }
 
-define internal %gc @cons(i64 %number, %gc %rest) uwtable gc "statepoint-example" {
+define internal %gc @cons(i64 %number, %gc %rest) gc "statepoint-example" {
   %new = call %gc @rt_alloc(i64 1, i64 2)
   store %gc %rest, %gc %new
   %field = getelementptr %cell, %gc %new, i64 0, i32 1
@@ -36,14 +36,14 @@ define internal %gc @cons(i64 %number, %gc %rest) uwtable gc "statepoint-example
   ret %gc %new
 }
 
-define internal i64 @number_of(%gc %cell) uwtable gc "statepoint-example" {
+define internal i64 @number_of(%gc %cell) gc "statepoint-example" {
   %field = getelementptr %cell, %gc %cell, i64 0, i32 1
   %number = load i64, %gc %field
   ret i64 %number
 }
 
 ; The numbers from 40 down to 1. To make the plug-in throw, the list ends with a 0.
-define internal %gc @make_list(i1 %is_bad) uwtable gc "statepoint-example" {
+define internal %gc @make_list(i1 %is_bad) gc "statepoint-example" {
 entry:
   %first = select i1 %is_bad, i64 0, i64 1
   br label %loop
@@ -60,7 +60,7 @@ done:
 
 ; No poll comes between the load and the call. So once the runtime has changed `rt_plugin`, a
 ; stop finds every user of the old one on some stack.
-define internal i64 @weigh(%gc %list) noinline uwtable gc "statepoint-example" {
+define i64 @weigh(%gc %list) noinline gc "statepoint-example" {
   call void @rt_yield()
   %plugin = load atomic ptr, ptr @rt_plugin acquire, align 8
   %weight = call i64 %plugin(%gc %list)
@@ -68,7 +68,7 @@ define internal i64 @weigh(%gc %list) noinline uwtable gc "statepoint-example" {
 }
 
 ; `holder` is soon old, and is then all that keeps a young list alive during the sleep.
-define internal i64 @round(%gc %holder, i64 %number) noinline uwtable gc "statepoint-example"
+define internal i64 @round(%gc %holder, i64 %number) noinline gc "statepoint-example"
     personality ptr @__gxx_personality_v0 {
   %eighth = urem i64 %number, 8
   %is_bad = icmp eq i64 %eighth, 0
@@ -81,7 +81,7 @@ define internal i64 @round(%gc %holder, i64 %number) noinline uwtable gc "statep
 done:
   ret i64 %weight
 caught:
-  %pad = landingpad token catch ptr null
+  %pad = landingpad { ptr, i32 } catch ptr null
   %thrown = call %gc @rt_catch()
   %head = call i64 @number_of(%gc %thrown)
   ; The latest list may be any task's, and they all start alike.
@@ -91,7 +91,7 @@ caught:
   ret i64 %both
 }
 
-define internal i64 @work(i64 %rounds) noinline uwtable gc "statepoint-example" {
+define internal i64 @work(i64 %rounds) noinline gc "statepoint-example" {
 entry:
   %holder = call %gc @cons(i64 0, %gc null)
   br label %loop
@@ -107,7 +107,7 @@ done:
   ret i64 %total
 }
 
-define i64 @task_main(i64 %depth, i64 %rounds) uwtable gc "statepoint-example" {
+define i64 @task_main(i64 %depth, i64 %rounds) gc "statepoint-example" {
   %is_deep = icmp eq i64 %depth, 0
   br i1 %is_deep, label %bottom, label %deeper
 bottom:
@@ -123,7 +123,7 @@ deeper:
 }
 
 ; It never allocates or blocks while it waits, so only its loop's poll lets a collection start.
-define i64 @wait_for_collections(ptr %count, i64 %wanted) uwtable gc "statepoint-example" {
+define i64 @wait_for_collections(ptr %count, i64 %wanted) gc "statepoint-example" {
 entry:
   %kept = call %gc @cons(i64 %wanted, %gc null)
   br label %loop

@@ -78,7 +78,8 @@ SM_API sm_status sm_cursor_read(const sm_cursor *cursor, const sm_location *loca
  * After its deopt values, a record has a base and a derived location for each `gc.relocate`, and
  * then the objects. `*position` counts those locations from 0. For a base it is that of the first
  * pair in which the base is its own derived pointer, if there is one. A vector's lanes share a
- * position. It needs SM_INDEX_ROOT_POSITIONS, or for a prebuilt index `smprep --root-positions`.
+ * position, and a slot of an alloca has none. It needs SM_INDEX_ROOT_POSITIONS, or for a prebuilt
+ * index `smprep --root-positions`.
  * @since 0.2
  */
 SM_API sm_status sm_cursor_position(const sm_cursor *cursor, const sm_location *root,

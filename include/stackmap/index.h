@@ -16,7 +16,7 @@ typedef struct sm_index sm_index;
 typedef struct sm_module sm_module;
 
 /** Flags for sm_index_options. */
-enum {
+typedef enum sm_index_flag {
     /** Every record with a statepoint's shape is one, whatever its ID. */
     SM_INDEX_STATEPOINTS_BY_SHAPE = 1 << 0,
     /**
@@ -39,7 +39,7 @@ enum {
     SM_INDEX_HANDLERS_IN_SCANS = 1 << 6,
     /** Keep each root's position in its record, for sm_cursor_position(). @since 0.2 */
     SM_INDEX_ROOT_POSITIONS = 1 << 7,
-};
+} sm_index_flag;
 
 /** The loop that scans most frames. All give the same roots. */
 typedef enum sm_kernel {
@@ -128,6 +128,12 @@ typedef struct sm_code {
     /** For sm_cursor_name() and debuggers, in any order. Copied. @since 0.2 */
     const sm_function_name *names;
     size_t name_count;
+    /**
+     * The section `stackmap_text`, if the `stackmap` pass made one. Its functions are never taken
+     * for foreign code. @since 0.2
+     */
+    const void *managed;
+    size_t managed_size;
 } sm_code;
 
 /**
@@ -151,6 +157,12 @@ SM_API sm_status sm_index_add_blob(sm_index *index, const void *start, sm_module
  * may be freed on return. Allocates nothing and waits for no scan, so a visitor may call it.
  */
 SM_API void sm_index_remove(sm_index *index, sm_module *module);
+
+/**
+ * The added module that has a function around this address, or NULL. Takes no lock.
+ * @since 0.2
+ */
+SM_API const sm_module *sm_index_module_at(sm_index *index, uintptr_t address);
 
 /**
  * Write the profile now, as sm_index_destroy() and a normal exit do, though they cannot report a

@@ -22,4 +22,9 @@ static inline sm_code_address sm_call_before(sm_return_address address)
     return (sm_code_address){address.value - 1};
 }
 
+/* The addresses from `start` on. A zeroed one is empty. */
+typedef struct sm_span {
+    uint64_t start, size;
+} sm_span;
+
 #endif

@@ -7,6 +7,7 @@
 #include "compile/drafts.h"
 #include "compile/frame_checks.h"
 #include "compile/roots.h"
+#include "format/layout.h"
 
 #define LARGEST_STACK_SIZE (INT32_MAX - SM_WORD)
 
@@ -112,11 +113,13 @@ static sm_status give_rule(compiler *self, const sm_call_site *site, bool is_new
     if (sp_from_cfa)
         SM_TRY(check_size_is_exact(self, err));
 
+    uint8_t flags = (uint8_t)site->statepoint->flags |
+                    (sm_has_exposed_runs(site->record, site->statepoint) ? SM_EXPOSES_SLOTS : 0);
     if (is_new || !self->has_rule || self->call.sp_from_cfa != sp_from_cfa ||
         self->call.calling_convention != site->statepoint->calling_convention ||
-        self->call.flags != site->statepoint->flags) {
-        sm_call_rule call = {*site->rule, (uint16_t)site->statepoint->calling_convention,
-                             (uint8_t)site->statepoint->flags, sp_from_cfa};
+        self->call.flags != flags) {
+        sm_call_rule call = {*site->rule, (uint16_t)site->statepoint->calling_convention, flags,
+                             sp_from_cfa};
         call.rule.cfa_offset = is_by_sp ? 0 : call.rule.cfa_offset;
         if (!self->has_rule || memcmp(&call, &self->call, sizeof call) != 0)
             SM_TRY(sm_encode_rule(&self->draft->table.encoder, &call, &self->rule_number, err));

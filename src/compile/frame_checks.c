@@ -37,7 +37,7 @@ static sm_status check_cfa(const sm_arch *arch, const sm_rule *rule,
 static sm_status check_roots(const sm_arch *arch, const sm_convention *convention,
                              const sm_record *record, const sm_statepoint *parts, sm_error *err)
 {
-    for (size_t i = parts->first_pair; i < record->location_count; i++) {
+    for (size_t i = parts->first_deopt + parts->deopt_count; i < record->location_count; i++) {
         sm_location root = sm_location_at(record, i);
         if (!sm_convention_loses(arch, convention, parts->flags, root))
             continue;

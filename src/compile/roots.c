@@ -193,6 +193,11 @@ static sm_status collect_roles(sm_root_sorter *sorter, const sm_call_site *site,
                         sm_location_at(site->record, i + 1), err));
     for (size_t i = 0; i < parts->object_count; i++)
         SM_TRY(add_object(sorter, sm_location_at(site->record, parts->first_object + i), err));
+    sm_run run;
+    for (uint32_t i = 0; sm_record_run(site->record, parts, i, &run); i++) {
+        for (sm_location slot = run.first; run.count--; slot.value += run.stride)
+            SM_TRY(add_pair(sorter, slot, slot, err));
+    }
     return keep_one_role_each(sorter, err);
 }
 
@@ -235,7 +240,7 @@ static bool collect_near_slots(const sm_arch *arch, const sm_call_site *site, ne
     const sm_record *record = site->record;
     near->bases = near->derived = near->reg = 0;
     near->start = 0;
-    if (parts->object_count || record->version != 3 || record->big_endian)
+    if (parts->object_count || sm_has_runs(parts) || record->version != 3 || record->big_endian)
         return false;
     if (!parts->pair_count)
         return true;

@@ -3,6 +3,7 @@
 #define SM_FORMAT_LAYOUT_H
 
 #include "base/reader.h"
+#include "format/pass_output.h"
 
 #include <stackmap/format.h>
 
@@ -91,6 +92,18 @@ SM_INLINE sm_location sm_location_at(const sm_record *record, size_t index)
     const uint8_t *at =
         record->data + SM_RECORD_HEAD_SIZE + index * sm_location_size(record->version);
     return sm_decode_location(at, record->version, record->big_endian);
+}
+
+SM_INLINE bool sm_has_runs(const sm_statepoint *parts)
+{
+    return parts->first_deopt + parts->deopt_count != parts->first_pair;
+}
+
+SM_INLINE bool sm_has_exposed_runs(const sm_record *record, const sm_statepoint *parts)
+{
+    return sm_has_runs(parts) &&
+           sm_location_at(record, parts->first_pair - SM_TRAILER_LOCATIONS + 1).value &
+               SM_RUNS_ARE_EXPOSED;
 }
 
 #endif

@@ -162,6 +162,7 @@ static sm_status try_adding(sm_index *index, sm_added_source *from, sm_module **
         return SM_OUT_OF_MEMORY(err);
     module->retiree.destroy = destroy_added;
     module->map_identity = (uintptr_t)code->map;
+    module->managed = (sm_span){(uintptr_t)code->managed, code->managed_size};
 
     SM_HOLD(&index->registry.lock);
     addition add = {index, from, (sm_added_module *)module, .compilation.source = &from->source};
@@ -219,6 +220,13 @@ sm_status sm_index_add_blob(sm_index *index, const void *start, sm_module **out,
         *out = NULL;
     return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
                    "the blob's address is null; did the JIT drop the map?");
+}
+
+const sm_module *sm_index_module_at(sm_index *index, uintptr_t address)
+{
+    SM_READ_UNTIL_RETURN(sm_epoch_enter(&index->registry.epoch));
+    const sm_range *range = sm_registry_range_at(&index->registry, (sm_code_address){address});
+    return range && !range->module->is_loaded ? range->module : NULL;
 }
 
 void sm_index_remove(sm_index *index, sm_module *module)

@@ -137,7 +137,7 @@ bool sm_describe_safepoint(const sm_found_safepoint *found, sm_safepoint *safepo
     *safepoint = (sm_safepoint){
         .id = site.id,
         .calling_convention = layout.call->calling_convention,
-        .flags = layout.call->flags,
+        .flags = layout.call->flags & SM_STATEPOINT_FLAGS,
         .deopt = site.locations,
         .base_count = layout.base_count,
         .derived_count = layout.derived_count,

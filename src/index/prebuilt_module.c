@@ -23,6 +23,9 @@ sm_status sm_use_prebuilt_index(const sm_index *index, const sm_loaded_object *o
                              used->flags & SM_PREBUILT_HAS_OBJECTS, err));
     SM_TRY(find_unwind_data(object, used, module, err));
 
+    if (used->managed.size)
+        module->managed = (sm_span){object->bias + used->managed.start, used->managed.size};
+
     sm_kept_bytes *kept = &module->safepoints.kept;
     if (object->mark.end) {
         if (!sm_keep_bytes(kept, (sm_bytes){object->room.data, sm_prebuilt_size(used)}))

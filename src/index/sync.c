@@ -163,6 +163,7 @@ static sm_status add_object(sync_pass *pass, const sm_loaded_object *object)
     module->retiree.destroy = destroy_loaded;
     module->is_loaded = true;
     module->bias = object->bias;
+    module->managed = object->managed;
     module->mark = object->mark;
     module->loader_entry = object->loader_entry;
     loaded->seen_in_sync = pass->index->synced.serial;

@@ -140,7 +140,7 @@ static sm_status put_record(unpacker *self, const planned_record *planned, uint6
     sm_put(out, 4, count << 16);
     if (planned->is_statepoint) {
         put_constant(self, layout.call->calling_convention);
-        put_constant(self, layout.call->flags);
+        put_constant(self, layout.call->flags & SM_STATEPOINT_FLAGS);
         put_constant(self, site->location_count);
     }
     sm_site_values values;

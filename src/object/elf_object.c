@@ -159,6 +159,12 @@ sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_d
     return SM_OK;
 }
 
+sm_span sm_object_managed_code(const sm_object *object, uint64_t bias)
+{
+    const sm_section *section = sm_object_find_section(object, SM_MANAGED_SECTION);
+    return section ? (sm_span){bias + section->address, section->size} : (sm_span){0};
+}
+
 sm_bytes sm_object_room(const sm_object *object)
 {
     sm_elf_segment load;

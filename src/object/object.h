@@ -176,6 +176,9 @@ sm_status sm_object_relocate_functions(const sm_object *object, size_t map, uint
 
 /* elf_object.c */
 
+/* Where the `stackmap` pass put the managed code of a linked file, once it lies at `bias`. */
+sm_span sm_object_managed_code(const sm_object *object, uint64_t bias);
+
 /* The room's bytes in the file. Its `data` is NULL if there is none, or no segment holds it. */
 sm_bytes sm_object_room(const sm_object *object);
 

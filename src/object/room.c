@@ -1,21 +1,36 @@
 #include "object/room.h"
 
-sm_room sm_find_room(sm_bytes notes, uint64_t address)
+/* Each of a note's first two words counts from its own place. */
+static bool find_span(sm_bytes notes, uint64_t address, uint32_t type, size_t size, sm_span *span)
 {
     sm_reader in = sm_reader_at(notes.data, notes.size, 0, false);
+    *span = (sm_span){0};
     /* Whatever the segment says: mold puts notes of both alignments in one. */
     for (sm_elf_note note; sm_elf_next_note(&in, 4, &note);) {
-        if (!sm_elf_note_is_from(&note, SM_ROOM_NOTE_OWNER) || note.type != SM_ROOM_NOTE_TYPE)
+        if (!sm_elf_note_is_from(&note, SM_NOTE_OWNER) || note.type != type)
             continue;
-        if (note.content.size != 16)
-            return (sm_room){.is_present = true};
-        /* Each of the two words counts from its own place. */
+        if (note.content.size != size)
+            return true;
         uint64_t place = address + (uint64_t)(note.content.data - notes.data);
-        uint64_t start = place + sm_load(note.content.data, 8, false);
-        uint64_t end = place + 8 + sm_load(note.content.data + 8, 8, false);
-        return (sm_room){true, start, end - start};
+        span->start = place + sm_load(note.content.data, 8, false);
+        span->size = place + 8 + sm_load(note.content.data + 8, 8, false) - span->start;
+        return true;
     }
-    return (sm_room){0};
+    return false;
+}
+
+sm_room sm_find_room(sm_bytes notes, uint64_t address)
+{
+    sm_span span;
+    bool is_present = find_span(notes, address, SM_ROOM_NOTE_TYPE, SM_ROOM_NOTE_SIZE, &span);
+    return (sm_room){is_present, span.start, span.size};
+}
+
+sm_span sm_find_managed_code(sm_bytes notes, uint64_t address)
+{
+    sm_span span;
+    find_span(notes, address, SM_PASS_NOTE_TYPE, SM_PASS_NOTE_SIZE, &span);
+    return span;
 }
 
 bool sm_is_map_stand_in(const sm_elf *elf, uint64_t offset, uint64_t size)

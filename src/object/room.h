@@ -5,6 +5,8 @@
 #ifndef SM_OBJECT_ROOM_H
 #define SM_OBJECT_ROOM_H
 
+#include "base/address.h"
+#include "format/pass_output.h"
 #include "object/elf.h"
 
 /* Linkers treat a name that starts ".line" as debug data, but follow folded code for it. */
@@ -12,8 +14,8 @@
 #define SM_LIVENESS_SECTION ".line.stackmaps.live"
 #define SM_ROOM_SECTION "stackmap_index"
 #define SM_ROOM_NOTE_SECTION ".note.stackmap"
-#define SM_ROOM_NOTE_OWNER "stackmap"
 #define SM_ROOM_NOTE_TYPE 1
+#define SM_ROOM_NOTE_SIZE 16
 
 /* Stands where the map was, so that a reader that knows of no index refuses the file. */
 #define SM_MAP_STAND_IN "\377indexed"
@@ -40,6 +42,9 @@ typedef struct sm_room {
 /* Looks through a run of notes that lies at `address`. A note of another size gives an empty room.
  */
 sm_room sm_find_room(sm_bytes notes, uint64_t address);
+
+/* Likewise for the `stackmap` pass's note. Empty if there is none. */
+sm_span sm_find_managed_code(sm_bytes notes, uint64_t address);
 
 /* Whether these bytes of the file are SM_MAP_STAND_IN alone. */
 bool sm_is_map_stand_in(const sm_elf *elf, uint64_t offset, uint64_t size);

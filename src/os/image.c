@@ -8,6 +8,8 @@ static void read_notes(sm_image *image, const Elf64_Phdr *segment, sm_bytes note
     }
     if (!image->room.is_present)
         image->room = sm_find_room(notes, (uintptr_t)notes.data);
+    if (!image->managed.size)
+        image->managed = sm_find_managed_code(notes, (uintptr_t)notes.data);
 }
 
 static void note_segment(sm_image *image, const Elf64_Phdr *segment)

@@ -16,6 +16,7 @@ typedef struct sm_image {
     sm_bytes build_id;
     const Elf64_Phdr *build_id_segment;
     sm_room room;
+    sm_span managed;
     sm_unwind_bytes eh_frame_hdr;
     const Elf64_Dyn *dynamic;
     size_t last_relocation;

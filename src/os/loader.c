@@ -120,6 +120,7 @@ static void describe(sm_image *image, uint64_t loader_bias, sm_loaded_object *ob
         .is_code_readable = sm_image_bytes_at(image, image->code_start) != 0,
         .build_id = image->build_id,
         .has_room = image->room.is_present,
+        .managed = image->managed,
         .image = image,
     };
     if (object->has_room && image->room.size <= sm_image_bytes_at(image, image->room.address))

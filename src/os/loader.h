@@ -23,8 +23,9 @@ typedef struct sm_loaded_object {
     bool is_ready;         /* The loader has relocated it. */
     uint64_t loader_entry; /* If it is the dynamic loader itself: the code that starts a process. */
     sm_bytes build_id;
-    bool has_room; /* For a prebuilt index. */
-    sm_bytes room; /* Empty if its note gives a place outside the object. */
+    bool has_room;   /* For a prebuilt index. */
+    sm_bytes room;   /* Empty if its note gives a place outside the object. */
+    sm_span managed; /* As the `stackmap` pass noted it. */
     sm_mapping_mark mark;
     struct sm_image *image; /* Private. */
 } sm_loaded_object;

@@ -34,7 +34,8 @@ struct sm_module {
     const char *name;
     sm_range *ranges;
     sm_safepoints safepoints;
-    sm_placed_counters counted;         /* If its frames are counted. */
+    sm_span managed;            /* Its functions are managed, even those without a record. */
+    sm_placed_counters counted; /* If its frames are counted. */
     _Atomic(sm_function_names *) names; /* A loaded object's are read once they are needed. */
     sm_error *problem;                  /* If set, a frame in this module fails with it. */
 

@@ -43,10 +43,10 @@ static const char *const room_bounds[] = {"__start_" SM_ROOM_SECTION, "__stop_" 
 static void write_note(const sm_object *object, uint32_t bounds, sm_output *contents)
 {
     sm_output *note = &contents[NOTE];
-    sm_put(note, 4, sizeof SM_ROOM_NOTE_OWNER);
-    sm_put(note, 4, SM_COUNT(room_bounds) * 8);
+    sm_put(note, 4, sizeof SM_NOTE_OWNER);
+    sm_put(note, 4, SM_ROOM_NOTE_SIZE);
     sm_put(note, 4, SM_ROOM_NOTE_TYPE);
-    sm_put_bytes(note, SM_ROOM_NOTE_OWNER, sizeof SM_ROOM_NOTE_OWNER);
+    sm_put_bytes(note, SM_NOTE_OWNER, sizeof SM_NOTE_OWNER);
     sm_put_padding(note, 4);
     uint32_t distance = object->machine == EM_X86_64 ? R_X86_64_PC64 : R_AARCH64_PREL64;
     for (uint32_t i = 0; i < SM_COUNT(room_bounds); i++) {
@@ -69,11 +69,25 @@ static void rename_maps(const sm_object *object, elf_editor *editor)
     }
 }
 
+/* That note would keep the map in memory, and every function alive. The index takes its place. */
+static void empty_pass_notes(const sm_object *object, elf_editor *editor)
+{
+    for (size_t i = 0; i < object->sections.count; i++) {
+        const sm_section *section = &object->sections.items[i];
+        if (strcmp(sm_section_name(section), SM_PASS_NOTE_SECTION) != 0)
+            continue;
+        editor->sections.items[i].sh_size = editor->sections.items[i].sh_flags = 0;
+        if (section->relocations_table)
+            editor->sections.items[section->relocations_table].sh_size = 0;
+    }
+}
+
 /* `contents` lacks only what depends on the new sections' and symbols' numbers. */
 static void add_sections(const sm_object *object, elf_editor *editor, sm_output *contents)
 {
     uint32_t names[ADDED_COUNT], first = (uint32_t)editor->sections.count;
     rename_maps(object, editor);
+    empty_pass_notes(object, editor);
     for (size_t i = 0; i < ADDED_COUNT; i++)
         names[i] = editor_add_section_name(editor, kinds[i].name);
     uint32_t bounds = editor_import_symbols(editor, room_bounds, SM_COUNT(room_bounds));

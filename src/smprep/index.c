@@ -47,7 +47,8 @@ static sm_status fill_room(job *work, const sm_object *object, const builder *bu
                            .options_hash = hash_of_reading(work->options),
                            .stack_sizes_size = (uint32_t)built->stack_sizes.count,
                            .machine = (uint16_t)object->machine,
-                           .flags = built->flags};
+                           .flags = built->flags,
+                           .managed = sm_object_managed_code(object, 0)};
     memcpy(index->magic, SM_PREBUILT_MAGIC, sizeof index->magic);
     memcpy(index + 1, part->table, table_size);
     if (built->stack_sizes.count)

@@ -103,6 +103,8 @@ bool is_map_referred_to(const sm_object *object)
 {
     for (size_t i = 0; i < object->sections.count; i++) {
         const sm_section *section = &object->sections.items[i];
+        if (strcmp(sm_section_name(section), SM_PASS_NOTE_SECTION) == 0)
+            continue;
         for (size_t n = 0; section->flags & SHF_ALLOC && n < relocation_count(section); n++) {
             uint16_t index = symbol_of(object, section, relocation_at(object, section, n)).st_shndx;
             if (index < sm_min(object->sections.count, SHN_LORESERVE) &&

@@ -88,6 +88,13 @@ SM_INLINE uint32_t sm_layout_at(sm_entry_kind kind, size_t offset)
     return (uint32_t)(offset / SM_LAYOUT_ALIGNMENT) << 2 | kind;
 }
 
+/* The bits of a call rule's `flags`. */
+enum {
+    SM_STATEPOINT_FLAGS = 3,
+    SM_EXPOSES_SLOTS =
+        4, /* A callee may write to a root's slot. Only the walker takes the frame. */
+};
+
 /*
  * A table keeps each distinct one of these once. A frame that is found from sp has its size in its
  * layout, and `cfa_offset` 0 here, so that frames of every size share a rule.

@@ -8,6 +8,7 @@
 #ifndef SM_TABLE_PREBUILT_H
 #define SM_TABLE_PREBUILT_H
 
+#include "base/address.h"
 #include "table/safepoints.h"
 
 #define SM_PREBUILT_MAGIC "SMINDEX\n"
@@ -33,7 +34,8 @@ typedef struct sm_prebuilt {
         options_hash; /* Of the options of `smprep --index` that decide how records are read. */
     uint32_t stack_sizes_size;
     uint16_t machine, flags;
-    uint8_t reserved[48];
+    sm_span managed; /* The section of the `stackmap` pass, whose note compacting removes. */
+    uint8_t reserved[32];
 } sm_prebuilt;
 
 _Static_assert(sizeof(sm_prebuilt) == 128, "the header is part of a stored format");

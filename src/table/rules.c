@@ -7,6 +7,7 @@ enum {
     SP_FROM_CFA = 2,
     FLAGS_SHIFT = 2,
     PROLOGUE_SHIFT = 4,
+    EXPOSES_SLOTS = 1 << 12,
     SMALLEST_RULE = 7,
 };
 
@@ -17,7 +18,8 @@ void sm_pack_rules(const sm_call_rule *rules, size_t count, sm_output *out)
         const sm_rule *rule = &call->rule;
         sm_put_uleb(out, (rule->signed_return_address ? SIGNED_RETURN_ADDRESS : 0) |
                              (call->sp_from_cfa ? SP_FROM_CFA : 0) |
-                             (unsigned)call->flags << FLAGS_SHIFT |
+                             (call->flags & SM_EXPOSES_SLOTS ? EXPOSES_SLOTS : 0) |
+                             (unsigned)(call->flags & SM_STATEPOINT_FLAGS) << FLAGS_SHIFT |
                              (unsigned)rule->prologue << PROLOGUE_SHIFT);
         sm_put_uleb(out, call->calling_convention);
         sm_put_uleb(out, rule->cfa_column);
@@ -33,7 +35,9 @@ void sm_pack_rules(const sm_call_rule *rules, size_t count, sm_output *out)
 static void unpack_rule(sm_reader *in, sm_call_rule *call)
 {
     uint64_t bits = sm_read_uleb(in);
-    *call = (sm_call_rule){.flags = bits >> FLAGS_SHIFT & 3, .sp_from_cfa = bits & SP_FROM_CFA};
+    *call = (sm_call_rule){.flags = (bits >> FLAGS_SHIFT & SM_STATEPOINT_FLAGS) |
+                                    (bits & EXPOSES_SLOTS ? SM_EXPOSES_SLOTS : 0),
+                           .sp_from_cfa = bits & SP_FROM_CFA};
     sm_rule *rule = &call->rule;
     rule->signed_return_address = bits & SIGNED_RETURN_ADDRESS;
     rule->prologue = (uint8_t)(bits >> PROLOGUE_SHIFT);

@@ -29,8 +29,8 @@ static void pack_values(const sm_new_site *site, uint32_t location_count, sm_out
         sm_put_uleb(out, live.reg);
         sm_put_uleb(out, live.size);
     }
-    if (site->keeps_positions)
-        pack_locations(site, first + location_count, site->record->location_count, out);
+    if (site->statepoint && site->keeps_positions)
+        pack_locations(site, site->statepoint->first_pair, site->record->location_count, out);
 }
 
 static void put_values(sm_site_draft *draft, const sm_new_site *site, uint32_t location_count)

@@ -112,6 +112,17 @@ sm_live_out sm_next_site_live_out(sm_site_values *values)
     return (sm_live_out){reg, (uint16_t)sm_read_uleb(&values->in)};
 }
 
+void sm_skip_to_site_roots(sm_site_values *values, const sm_site_record *site)
+{
+    sm_statepoint parts;
+    if (values->blob && sm_record_as_statepoint(&values->record, &parts)) {
+        values->next_location = parts.first_pair;
+        return;
+    }
+    for (uint32_t i = 0; i < site->location_count; i++)
+        sm_next_site_location(values);
+}
+
 bool sm_sites_agree(sm_lent_blobs lent_a, const sm_site_record *a, sm_lent_blobs lent_b,
                     const sm_site_record *b)
 {

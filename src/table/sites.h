@@ -101,7 +101,10 @@ bool sm_open_site_values(sm_site_values *values, sm_lent_blobs lent, const sm_si
 sm_location sm_next_site_location(sm_site_values *values);
 sm_live_out sm_next_site_live_out(sm_site_values *values);
 
-/* After the live-outs: whether sm_next_site_location() has another root's location to give. */
+/* For a statepoint's values that were just opened. It has no live-outs. */
+void sm_skip_to_site_roots(sm_site_values *values, const sm_site_record *site);
+
+/* After that: whether sm_next_site_location() has another root's location to give. */
 static inline bool sm_site_has_root_left(const sm_site_values *values)
 {
     return values->blob ? values->next_location < values->record.location_count

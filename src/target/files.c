@@ -261,6 +261,7 @@ sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_err
     if (!problem.status &&
         sm_elf_module_init(&file->unwind_data, file->object, file->bias, &problem) == SM_OK) {
         file->unwind_data.source.options = &target->index->options;
+        module->managed = sm_object_managed_code(file->object, file->bias);
         const char *name = file->object->info.load_name;
         if (name && strncmp(name, "ld-linux", strlen("ld-linux")) == 0)
             module->loader_entry = file->bias + file->object->elf.header.entry;

@@ -103,7 +103,7 @@ static bool can_be_rewritten(sm_location location)
 
 size_t site_roles(const site *at, const role **roles)
 {
-    static role found[UINT16_MAX];
+    static role found[2 * UINT16_MAX]; /* Runs hold far fewer than a record has locations. */
     const sm_statepoint *parts = at->statepoint;
     size_t count = 0;
     for (uint32_t i = parts->first_pair; i < at->record->location_count;
@@ -116,6 +116,11 @@ size_t site_roles(const site *at, const role **roles)
         found[count++] = (role){ROLE_ROOT, base, base};
         if (can_be_rewritten(site_location(at, i + 1)))
             found[count++] = (role){ROLE_DERIVED, site_location(at, i + 1), base};
+    }
+    sm_run run;
+    for (uint32_t i = 0; sm_record_run(at->record, parts, i, &run); i++) {
+        for (sm_location slot = run.first; run.count--; slot.value += run.stride)
+            found[count++] = (role){ROLE_ROOT, slot, slot};
     }
 
     qsort(found, count, sizeof *found, by_place);

@@ -94,10 +94,7 @@ sm_status sm_cursor_position(const sm_cursor *cursor, const sm_location *root, u
     if (sm_sites_statepoint(walker->found.part->sites, sm_entry_key(walker->found.entry), &site)) {
         if (!sm_open_module_site(&values, walker->found.module, &site))
             return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, walker->regs.pc, SM_CLOSED_LIBRARY);
-        for (uint32_t i = 0; i < site.location_count; i++)
-            sm_next_site_location(&values);
-        for (uint32_t i = 0; i < site.live_out_count; i++)
-            sm_next_site_live_out(&values);
+        sm_skip_to_site_roots(&values, &site);
     }
     /* A lent record has them anyway, but an answer must not depend on how a module was loaded. */
     bool is_kept = walker->found.module->safepoints.is_prebuilt ||

@@ -1,6 +1,7 @@
 /*
  * A frame that is not at a safepoint is foreign only if it is shown to be: it must lie in a known
- * module, in a function that has unwind data and no safepoint. Only then is its rule cached.
+ * module, in a function that has unwind data and no safepoint, outside the code that the pass
+ * noted as managed. Only then is its rule cached.
  */
 #include "walk/foreign.h"
 
@@ -36,12 +37,17 @@ static sm_status unknown_code(sm_index *index, const sm_foreign_frame *frame, sm
                    "and after dlopen (it does not see other dlmopen namespaces)");
 }
 
-static sm_status refuse_managed(const sm_foreign_frame *frame, sm_error *err)
+static sm_status refuse_managed(const sm_foreign_frame *frame, bool has_record, sm_error *err)
 {
     if (frame->interrupted)
         return SM_FAIL(err, SM_ERR_INTERRUPTED, 0,
                        "a signal interrupted a managed function between safepoints, so its roots "
                        "are unknown; set a flag in the handler, and collect at the next poll");
+    if (!has_record)
+        return SM_FAIL(err, SM_ERR_NO_RECORD, 0,
+                       "the stackmap pass noted this function as managed, and the index has no "
+                       "record of it; it calls a gc-leaf-function that collects, or its map was "
+                       "removed from the file, or with SM_INDEX_NO_FILES was never added");
     return SM_FAIL(err, SM_ERR_NO_RECORD, 0,
                    "a function with statepoints is stopped at a call that has no record; it may "
                    "call a gc-leaf-function, or a library function such as qsort without "
@@ -85,9 +91,10 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
     SM_TRY(sm_range_find_entry(range, address, &entry, err));
     if (!entry.handle)
         return without_unwind_data(range, frame, exit, err);
-    frame->is_managed = sm_safepoints_in_function(&module->safepoints, entry.start, entry.end);
+    bool has_record = sm_safepoints_in_function(&module->safepoints, entry.start, entry.end);
+    frame->is_managed = has_record || entry.start - module->managed.start < module->managed.size;
     if (frame->is_managed && !frame->may_be_managed)
-        return refuse_managed(frame, err);
+        return refuse_managed(frame, has_record, err);
     SM_TRY(sm_unwind_frame(&entry, regs, frame->interrupted, exit, err));
     if (exit->kind != SM_EXIT_BY_RULE)
         return SM_OK;

@@ -26,11 +26,11 @@ static bool reaches(const sm_walker *walker, const sm_walk_frame *frame, uint64_
            (exit->kind == SM_EXIT_BY_RULE && exit->rule.cfa_column == walker->regs.arch->sp_column);
 }
 
-/* A callee can write to a frame's stack object, so no mark may ever hide that frame. */
+/* A callee can write to a frame's stack object or alloca, so no mark may ever hide that frame. */
 static void note_managed_frame(sm_scanner *scanner, const sm_walk_frame *frame)
 {
     sm_marker *marker = scanner->marker;
-    if (frame->layout.object_count) {
+    if (frame->layout.object_count || frame->layout.call->flags & SM_EXPOSES_SLOTS) {
         scanner->with_objects |= SM_BIT((scanner->contexts_end - scanner->contexts) % 64);
         if (marker)
             sm_marker_restart(marker, frame->exit.cfa);

@@ -148,6 +148,33 @@ class Body:
                              f"{self.emit(f'load volatile i64, %gc {second}')}")
         self.uses.append(use)
 
+    def hold_in_struct(self):
+        """The struct is a call's result, or is chosen from two, and may hold a derived pointer."""
+        bases = [self.rng.choice(self.bases) for _ in range(3)]
+        value = self.emit(f"call %nest @nest(%gc {bases[0]}, %gc {bases[1]}, %gc {bases[2]})")
+        if self.rng.randrange(2):
+            inside = self.emit(f"getelementptr i64, %gc {bases[0]}, i64 {self.unknown(2)}")
+            other = self.emit(f"insertvalue %nest {value}, %gc {inside}, 1, 1, 0")
+            condition = self.emit(f"icmp eq i64 {self.unknown(self.rng.randrange(2))}, 1")
+            value = self.emit(f"select i1 {condition}, %nest {value}, %nest {other}")
+        for path in self.rng.sample(["0", "1, 0, 0", "1, 1, 0"], self.rng.randrange(1, 4)):
+            self.uses.append(lambda path=path: self.emit(
+                f"load volatile i64, %gc {self.emit(f'extractvalue %nest {value}, {path}')}"))
+
+    def hold_in_alloca(self):
+        """A callee fills one slot, or an unknown index keeps the alloca in memory."""
+        self.count += 1
+        memory, count = f"%v{self.count}", self.rng.choice([1, 2, 9])
+        self.entry.append(f"{memory} = alloca [{count} x %nest]")
+        path = self.rng.choice(["i32 0", "i32 1, i64 1, i32 0"])
+        slot = self.emit(f"getelementptr %nest, ptr {memory}, "
+                         f"i64 {self.unknown(self.rng.randrange(count))}, {path}")
+        self.lines.append(self.rng.choice([
+            f"store %gc {self.rng.choice(self.bases)}, ptr {slot}",
+            f"call void @fill(ptr {slot}, i64 {self.count})"]))
+        self.uses.append(lambda: self.emit(
+            f"load volatile i64, %gc {self.emit(f'load %gc, ptr {slot}')}"))
+
     def reserve(self):
         kinds = self.rng.choice([["variable"], ["aligned"], ["large"], ["variable", "aligned"]])
         for kind in kinds:
@@ -201,8 +228,12 @@ class Body:
                 and called & {UNKNOWN, *[NONE] * (self.program.config.llvm == 16)},
         }.items() if applies}
 
+    def gets_frame_pointer_from(self, callee):
+        return callee.is_tail_call or (
+            self.program.config.by_pass and callee.convention in (TAIL, SWIFT_TAIL))
+
     def may_call(self, callee):
-        if callee.is_tail_call and (self.is_realigned or self.forbids("frame pointer")):
+        if self.gets_frame_pointer_from(callee) and (self.is_realigned or self.forbids("frame pointer")):
             return False
         return all(map(self.program.courts, self.hazards({callee.convention})))
 
@@ -219,8 +250,8 @@ class Body:
             self.collect()
             return
         self.called.add(callee.convention)
-        self.needs_frame_pointer |= callee.is_tail_call
-        self.has_frame_pointer |= callee.is_tail_call
+        self.needs_frame_pointer |= self.gets_frame_pointer_from(callee)
+        self.has_frame_pointer |= self.needs_frame_pointer
         if callee.is_bare:
             self.lines.append(f"call cc{callee.convention} void @{callee.name}()")
             self.numbers.append(self.emit("load volatile i64, ptr @result"))
@@ -241,12 +272,13 @@ class Body:
     def invoke(self, text):
         """The callee always throws, so both edges can meet with no value.
 
-        A statepoint's landing pad cannot see the exception, which is therefore leaked.
+        Without the pass a landing pad cannot see the exception, which is therefore leaked.
         """
         label = f"b{self.count}"
         self.emit(f"invoke {text} to label %{label}.next unwind label %{label}.pad")
         self.lines.append(f"{label}.pad:")
-        self.emit("landingpad token catch ptr null")
+        kind = "{ ptr, i32 }" if self.program.config.by_pass else "token"
+        self.emit(f"landingpad {kind} catch ptr null")
         self.lines += ["call void @gc_collect()", f"br label %{label}.next", f"{label}.next:"]
 
     def leave(self, total):
@@ -266,6 +298,7 @@ class Body:
         actions = [self.allocate] * 3 + [self.derive] * 3 + [self.call] * 4 + [
             self.select, self.reserve, self.reserve, self.allocate_many, self.crowd
         ] + [self.vector] * self.program.vectors + [self.allocate_alike] * 4 * self.program.is_small
+        actions += [self.hold_in_struct, self.hold_in_alloca] * 2 * self.program.config.by_pass
         if self.program.risk == "base pointer":
             self.reserve()
         if self.function.convention in (GHC, ALL, NONE):
@@ -287,7 +320,8 @@ class Body:
 
         ending = [f"ret i64 {total}"] if not self.function.is_bare else [
             f"store volatile i64 {total}, ptr @result", "ret void"]
-        attributes = self.program.attributes(self.function, self.has_frame_pointer)
+        attributes = self.program.attributes(self.function, self.has_frame_pointer and not (
+            self.program.config.by_pass and self.needs_frame_pointer))
         return "\n  ".join([
             f'{signature(self.function)} {attributes} gc "statepoint-example" '
             "personality ptr @__gxx_personality_v0 {",
@@ -321,9 +355,9 @@ def signature(function):
 class Program:
     """`excuses` gives, by function, the refusals that it may earn."""
 
-    def __init__(self, seed):
+    def __init__(self, seed, by_pass=False):
         self.rng = rng = random.Random(seed)
-        self.config = config = rng.choice(EVERY_CONFIG)
+        self.config = config = rng.choice(EVERY_CONFIG).but(by_pass=by_pass)
         self.conventions = CONVENTIONS[config.target]
         # Most programs keep clear of what registration refuses, so that they test scanning. The
         # others court one kind of refusal, so that no other hides it.
@@ -336,7 +370,7 @@ class Program:
         self.vectors = rng.randrange(2)
         self.is_small = rng.randrange(3) == 0 or self.courts("outliner")
         self.has_async = rng.randrange(4) == 0 or self.courts("swiftasync offsets")
-        self.guarantees_tail_calls = rng.randrange(4) == 0
+        self.guarantees_tail_calls = rng.randrange(4) == 0 and not by_pass  # clang cannot.
         self.excuses = {}
         self.flags = (*REGISTER_ROOTS * self.has_register_roots, *self.choose_outliner(),
                       *["-tailcallopt"] * self.guarantees_tail_calls)
@@ -363,6 +397,7 @@ class Program:
                      f"@fixed = addrspace(1) global [{BOX_WORDS} x i64] zeroinitializer\n"
                      "define hidden %gc @new(i64 %n) noinline uwtable minsize {\n"
                      "  %r = tail call %gc @box(i64 %n)\n  ret %gc %r\n}\n")
+        self.text += source("pass/helpers.ll") * by_pass
         for number in range(rng.randrange(4, 9)):
             self.add(self.choose_function(f"f{number}"))
         self.add(Function("top"))
@@ -376,7 +411,7 @@ class Program:
     def choose_outliner(self):
         """On AArch64 it is on for minsize functions, unless it is turned off."""
         always = ["-enable-machine-outliner"] * (self.rng.randrange(4) == 0)
-        if self.config.target == X86_64:
+        if self.config.target == X86_64 or self.config.by_pass:
             return always
         if not self.courts("outliner"):
             return ["-enable-machine-outliner=never"]

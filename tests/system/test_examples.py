@@ -72,7 +72,7 @@ def test_patching(example):
 def test_the_whole_runtime(example):
     match = re.fullmatch(
         r"The first exception was thrown\n"
-        r"  in plugin_weigh \(JIT\)\n  in weigh\n  in round\n  in work\n(  in task_main\n){2}"
+        r"  in plugin_weigh_\d+ \(JIT\)\n  in weigh\n  in round\n  in work\n(  in task_main\n)+"
         r"minor collections  (?P<minors>\d+), which visited (?P<minor_roots>\d+) stack roots\n"
         r"major collections  (?P<majors>\d+), which visited (?P<major_roots>\d+) stack roots\n"
         r"stops at polls     [1-9]\d*\n"

@@ -81,8 +81,9 @@ def compare_with_prebuilt(shop, linked, done):
 
 
 @pytest.mark.parametrize("seed", programs())
-def test_random_program(shop, seed, record_property):
-    program = Program(seed)
+@pytest.mark.parametrize("by_pass", [False, True], ids=["llc", "pass"])
+def test_random_program(shop, seed, by_pass, record_property):
+    program = Program(seed, by_pass)
     shop = shop.for_config(program.config)
     try:
         objects = [shop.compile(program.text, *program.flags),
@@ -101,4 +102,4 @@ def test_random_program(shop, seed, record_property):
         outcome = "scanned" + ", with roots skipped at marks" * all(
             read_modes(done.stdout)[mode].skipped for mode in ("marks", "ageing-copies"))
     compare_with_prebuilt(shop, linked, done)
-    record_property("random program", f"{shop.target.name}, {outcome}")
+    record_property("random program", f"{shop.target.name}{', by the pass' * by_pass}, {outcome}")

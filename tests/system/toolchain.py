@@ -78,9 +78,11 @@ class Config:
     llvm: int = 19
     level: int = 2
     frame_pointer: bool = False
+    by_pass: bool = False  # Built by clang and the plug-in alone.
 
     def __str__(self):
-        return f"{self.target.name}-llvm{self.llvm}-O{self.level}{'-fp' * self.frame_pointer}"
+        return (f"{self.target.name}-llvm{self.llvm}-O{self.level}"
+                + "-fp" * self.frame_pointer + "-pass" * self.by_pass)
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -95,6 +97,15 @@ EVERY_CONFIG = [
 ]
 EACH_TARGET = [Config(), Config(AARCH64)]
 CONFIGS = EVERY_CONFIG if FULL else [*EACH_TARGET, Config(level=0, frame_pointer=True)]
+
+PASS_CONFIGS = [config.but(by_pass=True) for config in (
+    EVERY_CONFIG if FULL else [*EACH_TARGET, Config(level=0)]) if not config.frame_pointer]
+RELEASES = [16, 19, 22] if FULL else [19]
+
+
+def plugin(llvm):
+    path = BUILD / f"pass/stackmap-llvm-{llvm}.so"
+    return path if path.exists() else lacking(path)
 
 
 def source(name, **words):
@@ -178,11 +189,11 @@ class Workshop:
     def compile(self, text, *flags, optimise=True, attributes="uwtable", prepare=True,
                 model="pic", polls=False, rewrite=True):
         config = self.config
+        if config.by_pass:
+            return self.compile_by_pass(text, *flags, attributes=attributes.replace("uwtable", ""))
         triple = f"-mtriple={self.target.name}-linux-gnu"
-        written, bitcode, made = (self.new_path(suffix) for suffix in (".ll", ".bc", ".o"))
-        attributes += ' "frame-pointer"="all"' * config.frame_pointer
-        written.write_text(
-            f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n")
+        written = self.write_ir(text, attributes)
+        bitcode, made = self.new_path(".bc"), self.new_path(".o")
         passes = ("default<O2>," * (optimise and config.level > 0)
                   + "function(place-safepoints)," * polls
                   + ("rewrite-statepoints-for-gc" if rewrite else "verify"))
@@ -193,6 +204,28 @@ class Workshop:
             "-filetype=obj", *flags, bitcode, "-o", made)
         if prepare:
             run(SMPREP, made)
+        self.managed.add(made)
+        return made
+
+    def clang(self, *arguments, **options):
+        config = self.config
+        return run(tool(f"clang-{config.llvm}"), f"--target={self.target.name}-linux-gnu",
+                   f"-O{config.level}", "-fPIC", "-Wno-override-module",
+                   f"-fpass-plugin={plugin(config.llvm)}", *arguments, **options)
+
+    def write_ir(self, text, attributes=""):
+        written = self.new_path(".ll")
+        attributes += ' "frame-pointer"="all"' * self.config.frame_pointer
+        written.write_text(
+            f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n")
+        return written
+
+    def compile_by_pass(self, text, *llc_flags, attributes=""):
+        flags = [word for flag in llc_flags for word in (
+            ["-Xclang", "-target-feature", "-Xclang", flag.removeprefix("-mattr=")]
+            if flag.startswith("-mattr=") else ["-mllvm", flag])]
+        made = self.new_path(".o")
+        self.clang(*flags, "-c", self.write_ir(text, attributes), "-o", made)
         self.managed.add(made)
         return made
 

@@ -1,0 +1,34 @@
+/*
+ * What the `stackmap` pass tells the library, beyond LLVM's own map. docs/format.md specifies it.
+ * Objects outlive releases, so every later library must read this. The pass includes it as C++.
+ */
+#ifndef SM_FORMAT_PASS_OUTPUT_H
+#define SM_FORMAT_PASS_OUTPUT_H
+
+/* It holds every managed function. With a name that could be C's, no linker folds its code. */
+#define SM_MANAGED_SECTION "stackmap_text"
+
+/* Three distances, each from its own place: to that section's start and end, and to the map. */
+#define SM_PASS_NOTE_SECTION ".note.stackmap.pass"
+#define SM_PASS_NOTE_TYPE 2
+#define SM_PASS_NOTE_SIZE 24
+
+#define SM_NOTE_OWNER "stackmap"
+
+/*
+ * A *run* is evenly spaced GC pointers in one alloca. LLVM has no way to list those as roots, so
+ * they follow the statepoint's deopt values:
+ *
+ *     for each run:  alloca, offset, count, stride
+ *     the trailer:   count of runs, flags, two magic numbers
+ */
+enum {
+    SM_RUN_LOCATIONS = 4,
+    SM_TRAILER_LOCATIONS = 4,
+    SM_TRAILER_MAGIC_1 = 0x534d5255,
+    SM_TRAILER_MAGIC_2 = 0x4e537631,
+    SM_RUNS_ARE_EXPOSED = 1,  /* A callee may write to them, so no mark may hide this frame. */
+    SM_MOST_RUN_SLOTS = 4096, /* In one record. */
+};
+
+#endif

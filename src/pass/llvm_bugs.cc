@@ -1,0 +1,169 @@
+/* The faults of LLVM that docs/frames.md lists. Each is avoided, or else is a compile error. */
+#include "pass/steps.h"
+
+#include <llvm/Config/llvm-config.h>
+#include <llvm/Support/CommandLine.h>
+
+namespace stackmap
+{
+
+constexpr int RELEASE = LLVM_VERSION_MAJOR;
+constexpr StringLiteral SAVED_ATTRIBUTES = "stackmap-attributes";
+
+/* About how many words of arguments go on the stack, in a call that `caller` makes or takes. */
+static uint64_t stack_words(const Function &caller, FunctionType *type, AttributeList attributes,
+                            uint64_t general_registers = 0)
+{
+    const DataLayout &layout = caller.getParent()->getDataLayout();
+    Registers needed;
+    uint64_t by_value = 0;
+    for (unsigned i = 0; i < type->getNumParams(); i++) {
+        if (Type *copied = attributes.getParamByValType(i))
+            by_value += divideCeil(layout.getTypeAllocSize(copied), WORD);
+        else if (!attributes.hasParamAttr(i, Attribute::SwiftSelf) &&
+                 !attributes.hasParamAttr(i, Attribute::SwiftAsync))
+            needed.add(type->getParamType(i));
+    }
+    if (!general_registers)
+        general_registers = is_aarch64(caller) ? 8 : 6;
+    return by_value + needed.general - std::min(needed.general, general_registers) + needed.vector -
+           std::min<uint64_t>(needed.vector, 8);
+}
+
+static uint64_t stack_words(const CallBase &call)
+{
+    return stack_words(*call.getFunction(), call.getFunctionType(), call.getAttributes());
+}
+
+static uint64_t stack_words(const Function &function)
+{
+    return stack_words(function, function.getFunctionType(), function.getAttributes());
+}
+
+static bool is_growing_tail_call(const Instruction &instruction)
+{
+    const auto *call = dyn_cast<CallBase>(&instruction);
+    return call && is_guaranteed_tail_call(*call) &&
+           stack_words(*call) > stack_words(*call->getFunction());
+}
+
+static bool signs_return_address(const Function &function)
+{
+    if (function.hasFnAttribute("sign-return-address"))
+        return function.getFnAttribute("sign-return-address").getValueAsString() != "none";
+    auto *flag = mdconst::extract_or_null<ConstantInt>(
+        function.getParent()->getModuleFlag("sign-return-address"));
+    return flag && !flag->isZero();
+}
+
+void check_tail_calls(Function &function, const Complaint &complain)
+{
+    bool is_popping = pops_arguments(function.getCallingConv());
+    bool is_regcall = function.getCallingConv() == CallingConv::X86_RegCall;
+    if (!is_popping && !is_regcall)
+        return;
+    if (RELEASE >= 19 && is_aarch64(function) && is_popping && signs_return_address(function) &&
+        stack_words(function))
+        complain(function.front().front(),
+                 "LLVM miscompiles a tailcc function that has stack arguments and signs its return "
+                 "address; pass at most 8 arguments, or do not sign it");
+    if (is_aarch64(function))
+        return;
+    for (Instruction &instruction : instructions(function)) {
+        auto *call = dyn_cast<CallInst>(&instruction);
+        if (RELEASE >= 22 && is_popping && is_growing_tail_call(instruction))
+            complain(instruction, "LLVM 22 loses the stack arguments of a tail call that has more "
+                                  "of them than its caller; give both the same number");
+        /* Its eighth general register is r12. */
+        if (RELEASE < 22 && is_regcall && call && call->isMustTailCall() &&
+            stack_words(function, call->getFunctionType(), call->getAttributes(), 7))
+            complain(instruction, "LLVM before 22 corrupts r12 to r15 in an x86_regcallcc tail "
+                                  "call; pass at most 7 integers and pointers");
+    }
+}
+
+static bool has_register_roots()
+{
+    cl::Option *option = cl::getRegisteredOptions().lookup("max-registers-for-gc-values");
+    return option && static_cast<cl::opt<unsigned> *>(option)->getValue();
+}
+
+static const char *bug_in_safepoint(const CallBase &call, bool is_unoptimised)
+{
+    const Function *callee = call.getCalledFunction();
+    bool pops = pops_arguments(call.getCallingConv());
+    if (RELEASE == 19 && pops && isa<InvokeInst>(call) && callee &&
+        any_of(instructions(callee), is_growing_tail_call))
+        return "LLVM 19 can crash after an exception from a callee whose tail call has more stack "
+               "arguments than the callee itself; give both the same number";
+    if (RELEASE == 19 &&
+        any_of(call.args(),
+               [](const Value *argument) {
+                   return argument->getType()->isVectorTy() && is_gc_pointer(argument->getType());
+               }) &&
+        is_aarch64(*call.getFunction()))
+        return "LLVM 19 can crash on a statepoint with a vector of GC pointers as an argument; "
+               "pass them singly";
+    if (!pops || !is_aarch64(*call.getFunction()) || !stack_words(call))
+        return nullptr;
+    if (is_unoptimised)
+        return "without optimisation, LLVM miscompiles a tailcc call with stack arguments; pass at "
+               "most 8 arguments, or use -O1";
+    if (RELEASE >= 19 && has_register_roots())
+        return "with register roots, LLVM can leave a stale root after a tailcc call with stack "
+               "arguments; pass at most 8 arguments, or keep roots out of registers";
+    return nullptr;
+}
+
+void check_for_llvm_bugs(const Managed &managed, bool is_unoptimised)
+{
+    is_unoptimised |= managed.function.hasOptNone();
+    for (Instruction &instruction : instructions(managed.function)) {
+        if (!managed.is_safepoint(instruction) || isa<GCStatepointInst>(instruction))
+            continue;
+        if (const char *bug = bug_in_safepoint(cast<CallBase>(instruction), is_unoptimised))
+            managed.complain(instruction, bug);
+    }
+}
+
+void avoid_llvm_bugs(const Managed &managed, SmallVectorImpl<AttributeList> &saved_attributes)
+{
+    for (Instruction &instruction : instructions(managed.function)) {
+        if (!managed.is_safepoint(instruction) || isa<GCStatepointInst>(instruction))
+            continue;
+        /* A statepoint whose callee is a later field of a struct calls the first field. */
+        auto &call = cast<CallBase>(instruction);
+        if (isa<ExtractValueInst>(call.getCalledOperand()))
+            call.setCalledOperand(IRBuilder<>(&call).CreateFreeze(call.getCalledOperand()));
+
+        /* The rewrite drops the callee's own attributes, and in LLVM 16 the call's as well. */
+        AttributeList passing = passing_attributes(call);
+        if (passing.isEmpty())
+            continue;
+        call.addFnAttr(Attribute::get(call.getContext(), SAVED_ATTRIBUTES,
+                                      std::to_string(saved_attributes.size())));
+        saved_attributes.push_back(passing);
+    }
+}
+
+void mend_statepoint(GCStatepointInst &statepoint, ArrayRef<AttributeList> saved_attributes)
+{
+    /* LLVM 16 crashes on an undefined root. */
+    for (Use &operand : statepoint.operands()) {
+        if (isa<UndefValue>(operand) && is_gc_pointer(operand->getType()))
+            operand = Constant::getNullValue(operand->getType());
+    }
+
+    Attribute saved = statepoint.getAttributes().getFnAttr(SAVED_ATTRIBUTES);
+    size_t number;
+    if (!saved.isValid() || saved.getValueAsString().getAsInteger(10, number))
+        return;
+    statepoint.setAttributes(
+        statepoint.getAttributes().removeFnAttribute(statepoint.getContext(), SAVED_ATTRIBUTES));
+    for (unsigned i = 0; i < statepoint.actual_arg_size(); i++) {
+        for (Attribute attribute : saved_attributes[number].getParamAttrs(i))
+            statepoint.addParamAttr(GCStatepointInst::CallArgsBeginPos + i, attribute);
+    }
+}
+
+} // namespace stackmap

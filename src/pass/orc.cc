@@ -1,0 +1,289 @@
+/* Keeps an index in step with an LLJIT, under either of ORC's linkers. */
+#include "pass/status.h"
+#include "pass/steps.h"
+
+#include <llvm/Config/llvm-config.h>
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/RTDyldObjectLinkingLayer.h>
+
+#include <mutex>
+
+namespace stackmap
+{
+namespace
+{
+
+using namespace orc;
+
+/* What a linker has told of one object, which it has yet to finish. */
+struct LinkedObject {
+    sm_code code = {};
+    std::string name;
+    std::vector<std::pair<uintptr_t, std::string>> functions;
+
+    void note_section(StringRef section, uintptr_t start, size_t size);
+};
+
+void LinkedObject::note_section(StringRef section, uintptr_t start, size_t size)
+{
+    const auto *bytes = reinterpret_cast<const void *>(start);
+    if (!start || !size)
+        return;
+    if (section == MAP_SECTION) {
+        code.map = bytes;
+        code.map_size = size;
+    } else if (section == ".eh_frame") {
+        code.eh_frame = bytes;
+        code.eh_frame_size = size;
+    } else if (section == SM_MANAGED_SECTION) {
+        code.managed = bytes;
+        code.managed_size = size;
+    }
+}
+
+/*
+ * Holds each module for its resource tracker. ORC tells the newest manager of a removal first, so
+ * a module leaves the index before the linker frees its memory.
+ */
+class Attachment : public ResourceManager
+{
+  public:
+    Attachment(ExecutionSession &session, sm_index *index) : session(session), index(index)
+    {
+        session.registerResourceManager(*this);
+    }
+
+    ~Attachment() override
+    {
+        session.deregisterResourceManager(*this);
+    }
+
+    void begin(MaterializationResponsibility &job, LinkedObject object)
+    {
+        std::lock_guard<std::mutex> hold(lock);
+        linking[&job] = std::move(object);
+    }
+
+    LinkedObject take(MaterializationResponsibility &job)
+    {
+        std::lock_guard<std::mutex> hold(lock);
+        auto found = linking.extract(&job);
+        return found ? std::move(found.mapped()) : LinkedObject();
+    }
+
+    Error add(MaterializationResponsibility &job);
+    Error handleRemoveResources(JITDylib &library, ResourceKey key) override;
+    void handleTransferResources(JITDylib &library, ResourceKey to, ResourceKey from) override;
+
+  private:
+    ExecutionSession &session;
+    sm_index *index;
+    std::mutex lock;
+    std::map<MaterializationResponsibility *, LinkedObject> linking;
+    std::map<ResourceKey, std::vector<sm_module *>> modules;
+
+    std::vector<sm_module *> take_modules(ResourceKey key);
+};
+
+Error Attachment::add(MaterializationResponsibility &job)
+{
+    LinkedObject object = take(job);
+    if (!object.code.map && !object.code.eh_frame)
+        return Error::success();
+    std::vector<sm_function_name> names;
+    names.reserve(object.functions.size());
+    for (auto &[address, name] : object.functions)
+        names.push_back({address, name.c_str()});
+    object.code.size = sizeof object.code;
+    object.code.name = object.name.c_str();
+    object.code.names = names.data();
+    object.code.name_count = names.size();
+
+    sm_module *module;
+    sm_error err;
+    if (sm_index_add(index, &object.code, &module, &err) != SM_OK)
+        return failure(err.status, err.message);
+    Error tracker_is_gone = job.withResourceKeyDo([&](ResourceKey key) {
+        std::lock_guard<std::mutex> hold(lock);
+        modules[key].push_back(module);
+    });
+    if (tracker_is_gone)
+        sm_index_remove(index, module);
+    return tracker_is_gone;
+}
+
+std::vector<sm_module *> Attachment::take_modules(ResourceKey key)
+{
+    std::lock_guard<std::mutex> hold(lock);
+    auto found = modules.extract(key);
+    return found ? std::move(found.mapped()) : std::vector<sm_module *>();
+}
+
+Error Attachment::handleRemoveResources(JITDylib &, ResourceKey key)
+{
+    for (sm_module *module : take_modules(key))
+        sm_index_remove(index, module);
+    return Error::success();
+}
+
+void Attachment::handleTransferResources(JITDylib &, ResourceKey to, ResourceKey from)
+{
+    std::vector<sm_module *> moved = take_modules(from);
+    std::lock_guard<std::mutex> hold(lock);
+    append_range(modules[to], moved);
+}
+
+LinkedObject read_graph(jitlink::LinkGraph &graph)
+{
+    LinkedObject object = {{}, graph.getName(), {}};
+    for (jitlink::Section &section : graph.sections()) {
+        jitlink::SectionRange range(section);
+        object.note_section(section.getName(), range.getStart().getValue(), range.getSize());
+    }
+    for (jitlink::Symbol *symbol : graph.defined_symbols()) {
+        if (!symbol->isCallable() || !symbol->hasName())
+            continue;
+#if LLVM_VERSION_MAJOR >= 20
+        StringRef name = *symbol->getName();
+#else
+        StringRef name = symbol->getName();
+#endif
+        object.functions.emplace_back(symbol->getAddress().getValue(), name);
+    }
+    return object;
+}
+
+/* JITLink drops whatever nothing refers to. */
+Error keep_map(jitlink::LinkGraph &graph)
+{
+    if (jitlink::Section *map = graph.findSectionByName(MAP_SECTION)) {
+        for (jitlink::Block *block : map->blocks())
+            graph.addAnonymousSymbol(*block, 0, 0, false, true);
+    }
+    return Error::success();
+}
+
+class JitLinkPlugin : public ObjectLinkingLayer::Plugin
+{
+  public:
+    explicit JitLinkPlugin(Attachment &attachment) : attachment(attachment)
+    {
+    }
+
+    void modifyPassConfig(MaterializationResponsibility &job, jitlink::LinkGraph &,
+                          jitlink::PassConfiguration &passes) override
+    {
+        passes.PrePrunePasses.emplace_back(keep_map);
+        passes.PostFixupPasses.emplace_back([this, &job](jitlink::LinkGraph &graph) {
+            attachment.begin(job, read_graph(graph));
+            return Error::success();
+        });
+    }
+
+    Error notifyEmitted(MaterializationResponsibility &job) override
+    {
+        return attachment.add(job);
+    }
+
+    Error notifyFailed(MaterializationResponsibility &job) override
+    {
+        attachment.take(job);
+        return Error::success();
+    }
+
+    Error notifyRemovingResources(JITDylib &, ResourceKey) override
+    {
+        return Error::success();
+    }
+
+    void notifyTransferringResources(JITDylib &, ResourceKey, ResourceKey) override
+    {
+    }
+
+  private:
+    Attachment &attachment;
+};
+
+LinkedObject read_object(const object::ObjectFile &file,
+                         const RuntimeDyld::LoadedObjectInfo &loaded)
+{
+    LinkedObject object = {{}, file.getFileName().str(), {}};
+    for (const object::SectionRef &section : file.sections())
+        object.note_section(expectedToOptional(section.getName()).value_or(""),
+                            loaded.getSectionLoadAddress(section), section.getSize());
+    for (const object::SymbolRef &symbol : file.symbols()) {
+        auto section = expectedToOptional(symbol.getSection());
+        if (expectedToOptional(symbol.getType()) != object::SymbolRef::ST_Function || !section ||
+            *section == file.section_end())
+            continue;
+        if (uint64_t start = loaded.getSectionLoadAddress(**section))
+            object.functions.emplace_back(start + expectedToOptional(symbol.getValue()).value_or(0),
+                                          expectedToOptional(symbol.getName()).value_or(""));
+    }
+    return object;
+}
+
+void watch(RTDyldObjectLinkingLayer &linker, Attachment &attachment)
+{
+    linker.setNotifyLoaded([&](MaterializationResponsibility &job, const object::ObjectFile &file,
+                               const RuntimeDyld::LoadedObjectInfo &loaded) {
+        attachment.begin(job, read_object(file, loaded));
+    });
+    linker.setNotifyEmitted([&](MaterializationResponsibility &job, std::unique_ptr<MemoryBuffer>) {
+        if (Error error = attachment.add(job))
+            job.getExecutionSession().reportError(std::move(error));
+    });
+}
+
+/* A target machine serves one thread at a time, and ORC may compile on several. */
+Error run_pass_for_host(Module &module, const std::string &passes)
+{
+    Expected<JITTargetMachineBuilder> host = JITTargetMachineBuilder::detectHost();
+    if (!host)
+        return host.takeError();
+    Expected<std::unique_ptr<TargetMachine>> machine = host->createTargetMachine();
+    if (!machine)
+        return machine.takeError();
+    LLVMSetTarget(wrap(&module), host->getTargetTriple().str().c_str());
+    return run_pass(module, machine->get(), passes.c_str(), true);
+}
+
+Error attach(LLJIT &jit, sm_index *index, const std::string &passes)
+{
+    auto *jitlink = dyn_cast<ObjectLinkingLayer>(&jit.getObjLinkingLayer());
+    auto *rtdyld = dyn_cast<RTDyldObjectLinkingLayer>(&jit.getObjLinkingLayer());
+    if (!jitlink && !rtdyld)
+        return failure(SM_ERR_UNSUPPORTED, "the JIT's linker is neither JITLink nor RuntimeDyld");
+    /* A mistake in the pipeline is told now, and not at the first lookup. */
+    LLVMContext context;
+    Module empty("", context);
+    if (Error error = run_pass(empty, nullptr, passes.c_str(), true))
+        return error;
+
+    /* The transform owns the attachment, which therefore goes with the JIT. */
+    auto attachment = std::make_shared<Attachment>(jit.getExecutionSession(), index);
+    if (jitlink)
+        jitlink->addPlugin(std::make_unique<JitLinkPlugin>(*attachment));
+    else
+        watch(*rtdyld, *attachment);
+    jit.getIRTransformLayer().setTransform(
+        [attachment, passes](ThreadSafeModule shared,
+                             MaterializationResponsibility &) -> Expected<ThreadSafeModule> {
+            if (Error error = shared.withModuleDo(
+                    [&](Module &module) { return run_pass_for_host(module, passes); }))
+                return error;
+            return shared;
+        });
+    return Error::success();
+}
+
+} // namespace
+} // namespace stackmap
+
+sm_status sm_llvm_attach(LLVMOrcLLJITRef jit, sm_index *index, const char *passes, sm_error *err)
+{
+    return stackmap::report(
+        stackmap::attach(*reinterpret_cast<llvm::orc::LLJIT *>(jit), index, passes ? passes : ""),
+        err);
+}

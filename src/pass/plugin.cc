@@ -1,0 +1,36 @@
+/* The entry point for clang, opt and lld. Their own copy of LLVM serves, so this links none. */
+#include "config.h"
+#include "pass/steps.h"
+
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/DiagnosticInfo.h>
+#if LLVM_VERSION_MAJOR >= 22
+#include <llvm/Plugins/PassPlugin.h>
+#else
+#include <llvm/Passes/PassPlugin.h>
+#endif
+
+namespace stackmap
+{
+
+static void diagnose(const Instruction &at, const Twine &cause)
+{
+    const Function &function = *at.getFunction();
+    at.getContext().diagnose(DiagnosticInfoUnsupported(
+        function, "stackmap: " + cause,
+        at.getDebugLoc() ? DiagnosticLocation(at.getDebugLoc()) : function.getSubprogram()));
+}
+
+static void register_plugin(PassBuilder &builder)
+{
+    make_maps_writable();
+    register_pass(builder, {diagnose, false});
+}
+
+} // namespace stackmap
+
+extern "C" __attribute__((visibility("default"))) llvm::PassPluginLibraryInfo
+llvmGetPassPluginInfo()
+{
+    return {LLVM_PLUGIN_API_VERSION, "stackmap", PACKAGE_VERSION, stackmap::register_plugin};
+}

@@ -35,6 +35,7 @@ endef
 
 include src/Makefile.inc
 include src/pass/Makefile.inc
+include packaging/Makefile.inc
 include examples/Makefile.inc
 include bench/Makefile.inc
 include tests/Makefile.inc

@@ -1,6 +1,7 @@
 # Built on request, and by `make check`, since they need LLVM.
 EXTRA_DIST += examples/binary_trees.lang examples/binary_trees.ll examples/deopt.ll examples/leak.ll \
-	examples/patchpoint.ll examples/runtime/plugin.ll examples/runtime/program.ll
+	examples/patchpoint.ll examples/runtime/plugin.ll examples/runtime/program.ll \
+	examples/semispace.rs
 
 if LLVM
 EXAMPLES = examples/binary_trees
@@ -11,7 +12,7 @@ SEMISPACE = examples/semispace.c examples/semispace.h
 examples_binary_trees_SOURCES = examples/binary_trees_main.c $(SEMISPACE)
 examples_binary_trees_LDADD = examples/binary_trees.managed.o libstackmap.la
 
-# The same program as one would ship it, with a prebuilt index.
+# The same program as one would ship it, with a prebuilt index. Its symbols name its frames.
 check_DATA = examples/binary_trees_shipped
 CLEANFILES += $(check_DATA)
 examples/binary_trees_shipped: examples/binary_trees smprep
@@ -19,7 +20,7 @@ examples/binary_trees_shipped: examples/binary_trees smprep
 	$(LIBTOOL) --quiet --tag=CC --mode=link $(CC) $(CFLAGS) $(LDFLAGS) \
 		$(examples_binary_trees_OBJECTS) $@.o src/libcore.la -Wl,--gc-sections -o $@.tmp
 	./smprep --index $@.tmp
-	$(STRIP) $@.tmp -o $@ && rm $@.o $@.tmp
+	$(STRIP) --strip-debug $@.tmp -o $@ && rm $@.o $@.tmp
 
 if LLVM_JIT
 PASS_PLUGIN = pass/stackmap-llvm-$(LLVM_RELEASE).so

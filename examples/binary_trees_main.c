@@ -48,9 +48,10 @@ static void show_frames(sm_context *context, void *index)
             gc_die(err.message);
         if (frame.kind == SM_FRAME_END)
             return;
-        printf("  #%-2d %s frame of %3" PRIuPTR " bytes, returning to %#" PRIxPTR "\n", number,
+        const char *name = sm_cursor_name(&cursor);
+        printf("  #%-2d %s frame of %3" PRIuPTR " bytes in %s\n", number,
                frame.kind == SM_FRAME_MANAGED ? "managed" : "foreign", frame.cfa - frame.sp,
-               frame.return_address);
+               name ? name : "a function without a symbol");
         show_roots(&cursor, &frame);
     }
 }

@@ -142,6 +142,7 @@ src_libcommon_la_SOURCES = \
 
 src_libcore_la_SOURCES = \
 	src/arch/assembly.inc \
+	src/arch/call_then.S \
 	src/arch/capture.S \
 	src/arch/relays.S \
 	src/arch/relays.h \
@@ -230,6 +231,8 @@ src_libfiles_la_SOURCES = \
 	src/inspect/file.c \
 	src/inspect/findings.c \
 	src/inspect/findings.h \
+	src/inspect/unrecorded_calls.c \
+	src/inspect/unrecorded_calls.h \
 	src/object/elf_object.c \
 	src/object/elf_relocations.c \
 	src/object/elf_relocations.h \

@@ -14,11 +14,11 @@
 SM_BEGIN_DECLS
 
 /** The ID that LLVM's rewrite-statepoints-for-gc pass gives every statepoint. */
-#define SM_DEFAULT_STATEPOINT_ID UINT64_C(0xABCDEF00)
+#define SM_DEFAULT_STATEPOINT_ID 0xABCDEF00UL
 /** Reserved: a statepoint like the default one, which coverage reports leave out. */
-#define SM_UNPROFILED_STATEPOINT_ID UINT64_C(0xABCDEF01)
+#define SM_UNPROFILED_STATEPOINT_ID 0xABCDEF01UL
 /** The stack size of a function with a variable alloca or a realigned frame. */
-#define SM_DYNAMIC_STACK_SIZE UINT64_MAX
+#define SM_DYNAMIC_STACK_SIZE 0xFFFFFFFFFFFFFFFFUL
 /** The function index of a version 1 record whose owner is not certain. */
 #define SM_UNKNOWN_FUNCTION UINT32_MAX
 

@@ -18,6 +18,31 @@ static bool ends_with_call(const uint8_t *code, size_t size)
     return bl || blr || brk || instruction == 0xd503201f;
 }
 
+static uint64_t sign_extend(uint64_t value, unsigned bits)
+{
+    return ((value & (SM_BIT(bits) - 1)) ^ SM_BIT(bits - 1)) - SM_BIT(bits - 1);
+}
+
+static sm_named_call read_call(const uint8_t *code, size_t size, uint64_t address)
+{
+    uint64_t bl = size >= 4 && address % 4 == 0 ? sm_load(code, 4, false) : 0;
+    return bl >> 26 == 0x25 ? (sm_named_call){address + sign_extend(bl, 26) * 4, 4, 0, false}
+                            : (sm_named_call){0};
+}
+
+/* After any `bti c`, a stub starts `adrp x16, page` and `ldr x17, [x16, offset]`. */
+static uint64_t slot_of_stub(const uint8_t *code, size_t size, uint64_t address)
+{
+    if (size < 12)
+        return 0;
+    size_t at = sm_load(code, 4, false) == 0xd503245f ? 4 : 0;
+    uint64_t adrp = sm_load(code + at, 4, false), ldr = sm_load(code + at + 4, 4, false);
+    if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+        return 0;
+    uint64_t pages = sign_extend((adrp >> 5) << 2 | (adrp >> 29 & 3), 21);
+    return (((address + at) >> 12) + pages) * 4096 + (ldr >> 10 & 0xfff) * SM_WORD;
+}
+
 static bool ends_with_syscall(const uint8_t *code, size_t size)
 {
     return last_instruction(code, size) == 0xd4000001;
@@ -99,6 +124,8 @@ const sm_arch sm_arch_aarch64 = {
     .read_prologue = read_prologue,
     .ends_with_call = ends_with_call,
     .ends_with_syscall = ends_with_syscall,
+    .read_call = read_call,
+    .slot_of_stub = slot_of_stub,
     .has_scalable_frame = has_scalable_frame,
     .starts_context_trampoline = starts_context_trampoline,
     .kernel_registers = {34, 32, {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,

@@ -27,6 +27,14 @@ enum {
 
 #define SM_ASYNC_TAG SM_BIT(60)
 
+/* A call instruction that names its callee, or the word that holds its callee's address. */
+typedef struct sm_named_call {
+    uint64_t target;
+    uint8_t size;  /* 0 if it is no such call. */
+    uint8_t field; /* Where in it an object's relocation stands. */
+    bool is_through_slot;
+} sm_named_call;
+
 typedef struct sm_arch {
     const char *name;
     uint16_t elf_machine;
@@ -54,6 +62,10 @@ typedef struct sm_arch {
     /* A patch area's nop counts as a call, and so does a debugger's breakpoint on one. */
     bool (*ends_with_call)(const uint8_t *code, size_t size);
     bool (*ends_with_syscall)(const uint8_t *code, size_t size);
+
+    /* These look at the code that starts at `address`. The second gives 0 unless it is a PLT's. */
+    sm_named_call (*read_call)(const uint8_t *code, size_t size, uint64_t address);
+    uint64_t (*slot_of_stub)(const uint8_t *code, size_t size, uint64_t address);
 
     /* Whether a prologue's start lowers sp and then pushes the frame pointer. May be NULL. */
     bool (*reserves_before_push)(const uint8_t *code, size_t size);

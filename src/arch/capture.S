@@ -7,22 +7,6 @@
  */
 #include "arch/assembly.inc"
 
-.macro function name
-    .text
-    .globl \name
-    .type \name, %function
-    .p2align 4
-\name:
-    .cfi_startproc
-    landing_pad
-.endm
-
-.macro end_function name
-    ret
-    .cfi_endproc
-    .size \name, . - \name
-.endm
-
 /* Names the return address of the call just before it. */
 .macro return_address name
     .globl \name
@@ -31,10 +15,6 @@
 .endm
 
 #if defined(__x86_64__)
-
-.macro landing_pad
-    endbr64
-.endm
 
 /* Leaves the context at %rsp. */
 .macro save_context
@@ -106,10 +86,6 @@ function sm_reenter
 end_function sm_reenter
 
 #elif defined(__aarch64__)
-
-.macro landing_pad
-    hint #34 /* bti c */
-.endm
 
 .macro save_pair first, second, offset
     stp \first, \second, [sp, #\offset]

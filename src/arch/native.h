@@ -141,6 +141,9 @@ extern const char sm_reenter_return[] __attribute__((visibility("hidden")));
 /* sm_park() for the library's own use, which no world takes for a fiber's yield. */
 void sm_capture(sm_parked_fn *fn, void *data);
 
+/* Calls `fn`, and then `then`, even if an exception or a cancellation leaves `fn`. */
+void sm_call_then(void (*fn)(void *data), void *data, void (*then)(void *data), void *then_data);
+
 /* What sm_scan and sm_park call, once they have saved the registers. */
 sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit, void *data,
                            sm_error *err);

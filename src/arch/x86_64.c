@@ -1,5 +1,6 @@
 /* x86-64, System V psABI. */
 #include "arch/convention.h"
+#include "base/reader.h"
 
 #include <elf.h>
 #include <string.h>
@@ -35,6 +36,32 @@ static bool ends_with_call(const uint8_t *code, size_t size)
             return true;
     }
     return false;
+}
+
+/* The 4 bytes that end an instruction of `length` bytes count from its end. */
+static uint64_t relative_target(const uint8_t *code, size_t length, uint64_t address)
+{
+    return address + length + (uint64_t)(int32_t)sm_load(code + length - 4, 4, false);
+}
+
+static sm_named_call read_call(const uint8_t *code, size_t size, uint64_t address)
+{
+    if (size >= 5 && code[0] == 0xe8)
+        return (sm_named_call){relative_target(code, 5, address), 5, 1, false};
+    if (size >= 6 && code[0] == 0xff && code[1] == 0x15)
+        return (sm_named_call){relative_target(code, 6, address), 6, 2, true};
+    return (sm_named_call){0};
+}
+
+/* The jump may follow an endbr64, mold's move of the stub's number, and a bnd prefix. */
+static uint64_t slot_of_stub(const uint8_t *code, size_t size, uint64_t address)
+{
+    size_t at = size >= 4 && memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    at += at + 2 <= size && code[at] == 0x41 && code[at + 1] == 0xbb ? 6 : 0;
+    at += at < size && code[at] == 0xf2;
+    return at + 6 <= size && code[at] == 0xff && code[at + 1] == 0x25
+               ? relative_target(code, at + 6, address)
+               : 0;
 }
 
 static bool ends_with_syscall(const uint8_t *code, size_t size)
@@ -127,6 +154,8 @@ const sm_arch sm_arch_x86_64 = {
     .read_prologue = read_prologue,
     .ends_with_call = ends_with_call,
     .ends_with_syscall = ends_with_syscall,
+    .read_call = read_call,
+    .slot_of_stub = slot_of_stub,
     .reserves_before_push = reserves_before_push,
     .starts_context_trampoline = starts_context_trampoline,
     .kernel_registers = {27, 16, {15, 14, 13, 12, 6,  3, 11, 10, 9,  8,  0,  2,  1, 4,

@@ -10,6 +10,9 @@
 #define SM_BIT(n) (UINT64_C(1) << (n))
 #define SM_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define SM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+/* On a declaration of another library's function, which must never count as hidden. */
+#define SM_IMPORTED __attribute__((visibility("default")))
+
 #define SM_INLINE static inline __attribute__((always_inline))
 /* Keeps the functions of every scan together, so that a cold one waits for fewer pages. */
 #define SM_HOT __attribute__((hot))

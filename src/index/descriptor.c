@@ -11,7 +11,7 @@ _Static_assert(SAME_PLACE(next_in_module, next) && SAME_PLACE(start, start) &&
 
 static volatile sm_descriptor descriptor __attribute__((used, section(SM_DESCRIPTOR_SECTION))) = {
     .magic = SM_DESCRIPTOR_MAGIC, .version = SM_DESCRIPTOR_VERSION};
-SM_STATIC_LOCK(lock, NULL)
+SM_STATIC_LOCK(descriptor_lock, NULL)
 
 static uint64_t *next_of(sm_back_link *item)
 {
@@ -43,7 +43,7 @@ void sm_unlink_described(sm_back_link *item)
 
 void sm_describe_index(const uint64_t stack_ends[2], const sm_index_options *options)
 {
-    SM_HOLD(&lock);
+    SM_HOLD(&descriptor_lock);
     descriptor.stack_ends[0] = stack_ends[0];
     descriptor.stack_ends[1] = stack_ends[1];
     descriptor.relay_code = (uintptr_t)sm_relay_code;
@@ -65,18 +65,18 @@ void sm_describe_module(sm_added_module *added)
         .names = names ? (uintptr_t)names->items : 0,
         .name_count = names ? names->count : 0,
     };
-    SM_HOLD(&lock);
+    SM_HOLD(&descriptor_lock);
     sm_link_described(&descriptor.first_module, &added->link);
 }
 
 void sm_describe_world(sm_back_link *link)
 {
-    SM_HOLD(&lock);
+    SM_HOLD(&descriptor_lock);
     sm_link_described(&descriptor.first_world, link);
 }
 
 void sm_withdraw(sm_back_link *link)
 {
-    SM_HOLD(&lock);
+    SM_HOLD(&descriptor_lock);
     sm_unlink_described(link);
 }

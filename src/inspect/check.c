@@ -4,7 +4,7 @@
 #include "compile/roots.h"
 #include "index/index.h"
 #include "inspect/elf_module.h"
-#include "inspect/findings.h"
+#include "inspect/unrecorded_calls.h"
 
 typedef struct file_check {
     sm_observer observer;
@@ -92,6 +92,8 @@ static sm_status check_maps(file_check *check, sm_error *err)
     sm_compilation compilation = {
         .source = &check->file.source, .observer = &check->observer, .makes_no_tables = true};
     sm_status status = sm_compile(&compilation, err);
+    if (status == SM_OK)
+        status = sm_check_unrecorded_calls(&check->checker, &check->file, &compilation.listed, err);
     sm_compilation_fini(&compilation);
     return status;
 }

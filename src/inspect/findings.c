@@ -15,8 +15,8 @@ void sm_report_object(const sm_checker *check, const char *code, bool is_error, 
                   check->data);
 }
 
-static void report_function(const sm_checker *check, const char *code, bool is_error,
-                            uint64_t function, uint64_t address, const char *message)
+void sm_report_function(const sm_checker *check, const char *code, bool is_error, uint64_t function,
+                        uint64_t address, const char *message)
 {
     check->report(&(sm_finding){code, message, function, address, true, is_error}, check->data);
 }
@@ -26,7 +26,7 @@ static void warn_once(const sm_checker *check, bool *has_warned, const char *cod
                       uint64_t function, uint64_t address, const char *message)
 {
     if (!*has_warned)
-        report_function(check, code, false, function, address, message);
+        sm_report_function(check, code, false, function, address, message);
     *has_warned = true;
 }
 
@@ -88,8 +88,8 @@ static void note_refusal(sm_observer *observer, uint64_t function, uint64_t addr
         [SM_ERR_LOST_REGISTER] = "lost-register",
     };
     const char *code = refusal->status < SM_COUNT(codes) ? codes[refusal->status] : NULL;
-    report_function((sm_checker *)observer, code ? code : "unsupported", true, function, address,
-                    refusal->message);
+    sm_report_function((sm_checker *)observer, code ? code : "unsupported", true, function, address,
+                       refusal->message);
 }
 
 static void note_statepoint(sm_observer *observer, const sm_call_site *site,
@@ -121,13 +121,13 @@ static void note_statepoint(sm_observer *observer, const sm_call_site *site,
     if (site->rule->cfa_column == arch->sp_column ||
         (is_realigned && sm_record_counts_from_sp(arch, site->record))) {
         check->last_tail_caller = function;
-        report_function(check, "tail-call", true, function, site->address.value,
-                        is_realigned
-                            ? "a callee's tail call can move the stack pointer that this "
-                              "over-aligned frame's roots count from; make the call from a "
-                              "function without over-aligned locals"
-                            : "a callee's tail call can move the stack pointer, and this function "
-                              "has no frame pointer; give it \"frame-pointer\"=\"all\"");
+        sm_report_function(
+            check, "tail-call", true, function, site->address.value,
+            is_realigned ? "a callee's tail call can move the stack pointer that this "
+                           "over-aligned frame's roots count from; make the call from a "
+                           "function without over-aligned locals"
+                         : "a callee's tail call can move the stack pointer, and this function "
+                           "has no frame pointer; give it \"frame-pointer\"=\"all\"");
     }
 }
 

@@ -24,4 +24,7 @@ void sm_check_linking(const sm_checker *check);
 void sm_report_object(const sm_checker *check, const char *code, bool is_error,
                       const char *message);
 
+void sm_report_function(const sm_checker *check, const char *code, bool is_error, uint64_t function,
+                        uint64_t address, const char *message);
+
 #endif

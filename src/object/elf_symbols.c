@@ -96,6 +96,34 @@ static sm_status list_symbols(const sm_object *object, sm_symbols *symbols, sm_e
     return table ? list_table(object, table, symbols, err) : SM_OK;
 }
 
+void sm_elf_each_reference(const sm_object *object, sm_reference_fn *visit, void *data)
+{
+    uint64_t bytes_left = object->file.size; /* Tables that overlap must not multiply the work. */
+    for (size_t i = 0; i < object->sections.count; i++) {
+        const sm_section *section = &object->sections.items[i];
+        const sm_section *table =
+            object->info.is_relocatable ? section_at(object, section->relocations_table) : section;
+        if (table->type != SHT_RELA || table->stored_size > bytes_left ||
+            !(object->info.is_relocatable ? section->is_code : table->flags & SHF_ALLOC))
+            continue;
+        bytes_left -= table->stored_size;
+        const sm_section *symbols = section_at(object, table->link);
+        const sm_section *text = section_at(object, symbols->link);
+        sm_bytes names = sm_object_strings(object, text->offset, text->stored_size);
+        sm_reader in = sm_object_reader(object, table->offset, table->stored_size);
+        while (!in.overrun && sm_reader_left(&in) >= sizeof(Elf64_Rela)) {
+            uint64_t place = sm_read(&in, 8) + (object->info.is_relocatable ? section->address : 0);
+            uint64_t number = ELF64_R_SYM(sm_read(&in, 8));
+            int64_t addend = (int64_t)sm_read(&in, 8);
+            elf_symbol symbol;
+            if (number && read_symbol(object, symbols, number, &symbol))
+                visit(&(sm_reference){place, sm_string_at(names, symbol.name), symbol.is_defined,
+                                      symbol.address + (uint64_t)addend},
+                      data);
+        }
+    }
+}
+
 static sm_status apply_table(const sm_object *object, const sm_section *table,
                              const sm_section *section, uint8_t *copy, size_t size, sm_error *err)
 {

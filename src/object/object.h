@@ -185,6 +185,20 @@ sm_bytes sm_object_room(const sm_object *object);
 /* For a file with no section headers: its code, and the unwind data at that address. */
 sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_data, sm_error *err);
 
+/* elf_symbols.c */
+
+typedef struct sm_reference {
+    uint64_t place;
+    const char *name;
+    bool is_defined;
+    uint64_t value; /* The symbol plus the addend. */
+} sm_reference;
+
+typedef void sm_reference_fn(const sm_reference *reference, void *data);
+
+/* For 64-bit ELF: an object's relocations of code, or a linked file's dynamic ones. */
+void sm_elf_each_reference(const sm_object *object, sm_reference_fn *visit, void *data);
+
 /* contents.c */
 
 /* A section decompressed and, in an unlinked object, relocated. */

@@ -27,7 +27,7 @@ typedef struct sm_shared_mapping {
     size_t size, used, holders;
 } sm_shared_mapping;
 
-SM_STATIC_LOCK(lock, NULL)
+SM_STATIC_LOCK(arena_lock, NULL)
 static sm_shared_mapping *filling;
 
 static sm_shared_mapping *map_words(size_t words)
@@ -52,7 +52,7 @@ bool sm_reserve(sm_reservation *reservation, size_t words)
     *reservation = (sm_reservation){0};
     if (!words)
         return true;
-    SM_HOLD(&lock);
+    SM_HOLD(&arena_lock);
     sm_shared_mapping *mapping = filling;
     if (words > SHARED_WORDS / 8)
         mapping = map_words(words);
@@ -71,7 +71,7 @@ void sm_release(sm_reservation *reservation)
     sm_shared_mapping *mapping = reservation->mapping;
     if (!mapping)
         return;
-    SM_HOLD(&lock);
+    SM_HOLD(&arena_lock);
     if (--mapping->holders)
         return;
     filling = mapping == filling ? NULL : filling;

@@ -3,8 +3,8 @@
 #include "arch/native.h"
 
 /* glibc exports these, but declares only their struct. */
-void _pthread_cleanup_push(sm_exit_hook *hook, void (*run)(void *data), void *data);
-void _pthread_cleanup_pop(sm_exit_hook *hook, int execute);
+SM_IMPORTED void _pthread_cleanup_push(sm_exit_hook *hook, void (*run)(void *data), void *data);
+SM_IMPORTED void _pthread_cleanup_pop(sm_exit_hook *hook, int execute);
 
 static SM_THREAD_LOCAL struct {
     void *low;

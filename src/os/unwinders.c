@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-sm_find_fde_fn _Unwind_Find_FDE;
+SM_IMPORTED sm_find_fde_fn _Unwind_Find_FDE;
 
 void sm_unwinders_find_others(sm_unwinders *unwinders)
 {

@@ -44,8 +44,8 @@ void add_note(Module &module)
                                     ".p2align 3\n"
                                     "1:\n"
                                     ".popsection\n"
-                                    ".hidden __start_" SM_MANAGED_SECTION
-                                    ", __stop_" SM_MANAGED_SECTION "\n"
+                                    ".hidden __start_" SM_MANAGED_SECTION "\n"
+                                    ".hidden __stop_" SM_MANAGED_SECTION "\n"
                                     ".pushsection " SM_PASS_NOTE_SECTION ",\"aR\",%note\n"
                                     ".p2align 2\n"
                                  << ".long " << sizeof SM_NOTE_OWNER << ", " << SM_PASS_NOTE_SIZE

@@ -21,7 +21,7 @@ struct sm_recorder {
 
 static void start_afresh_in_child(void *unused);
 
-SM_STATIC_LOCK(lock, start_afresh_in_child)
+SM_STATIC_LOCK(recorders_lock, start_afresh_in_child)
 static sm_recorder *recorders;
 
 static sm_status expand(const sm_recorder *self, char path[PATH_MAX], sm_error *err)
@@ -60,7 +60,7 @@ static sm_status write_locked(const sm_recorder *self, bool was_asked, sm_error 
 /* Later than atexit's handlers and the program's own destructors, which may still collect. */
 static __attribute__((destructor(101))) void write_at_exit(void)
 {
-    SM_HOLD(&lock);
+    SM_HOLD(&recorders_lock);
     for (const sm_recorder *self = recorders; self; self = self->next) {
         if (self->index_count)
             write_locked(self, false, NULL);
@@ -99,7 +99,7 @@ sm_status sm_recorder_give_counters(sm_recorder *self, const sm_counted_file *fi
     SM_TRY(sm_counters_create(file, listed, safepoints, given, err));
     sm_counters *made = given->counters;
 
-    SM_HOLD(&lock);
+    SM_HOLD(&recorders_lock);
     sm_counters **found = tsearch(made, &self->counters_by_key, by_key);
     given->counters = found ? *found : NULL;
     if (found && *found == made) {
@@ -137,7 +137,7 @@ sm_status sm_recorder_open(const char *pattern, sm_recorder **out, sm_error *err
         return status;
     }
 
-    SM_HOLD(&lock);
+    SM_HOLD(&recorders_lock);
     sm_recorder *self = recorders;
     while (self && (strcmp(self->folder, made->folder) != 0 || strcmp(self->pattern, pattern) != 0))
         self = self->next;
@@ -154,13 +154,13 @@ sm_status sm_recorder_open(const char *pattern, sm_recorder **out, sm_error *err
 
 sm_status sm_recorder_write(sm_recorder *self, sm_error *err)
 {
-    SM_HOLD(&lock);
+    SM_HOLD(&recorders_lock);
     return write_locked(self, true, err);
 }
 
 void sm_recorder_close(sm_recorder *self)
 {
-    SM_HOLD(&lock);
+    SM_HOLD(&recorders_lock);
     self->index_count--;
     write_locked(self, false, NULL);
 }

@@ -43,7 +43,7 @@ sm_range_node *sm_range_map_overlap(sm_range_map *map, uint64_t start, uint64_t 
 }
 
 /* Puts `node` before the one that `path` leads to, or else in place of `old`. */
-static void splice(sm_range_link **path, sm_range_node *node, sm_range_node *old)
+static void link_in(sm_range_link **path, sm_range_node *node, sm_range_node *old)
 {
     unsigned levels = levels_for(node->start);
     for (unsigned level = 0; level < levels; level++)
@@ -63,7 +63,7 @@ void sm_range_map_link(sm_range_map *map, sm_range_node *node)
         next->understudy = node;
     } else {
         node->understudy = NULL;
-        splice(path, node, NULL);
+        link_in(path, node, NULL);
     }
 }
 
@@ -79,7 +79,7 @@ bool sm_range_map_unlink(sm_range_map *map, sm_range_node *node)
         return true;
     }
     if (node->understudy) {
-        splice(path, node->understudy, node);
+        link_in(path, node->understudy, node);
         return true;
     }
     for (unsigned level = levels_for(node->start); level-- > 0;)

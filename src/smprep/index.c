@@ -1,5 +1,5 @@
 /* smprep --index: fills a linked file's room with its prebuilt index. */
-#include "inspect/findings.h"
+#include "inspect/unrecorded_calls.h"
 #include "smprep/builder.h"
 #include "smprep/reporter.h"
 #include "smprep/share.h"
@@ -103,6 +103,8 @@ static sm_status build_and_fill(job *work, const sm_object *object, sm_error *er
     builder built;
     sm_status status = build_index(&built, object, work->options, &checker.observer,
                                    object->room.size - sizeof(sm_prebuilt), err);
+    if (status == SM_OK)
+        status = sm_check_unrecorded_calls(&checker, &built.file, &built.compilation.listed, err);
     if (status == SM_OK)
         status = sum_up(&told, err);
     if (status == SM_OK)

@@ -2,7 +2,7 @@
  * Blocking and unblocking. A block belongs to the stack that it was made on, not to a thread: a
  * fiber can yield inside one, and come back on another thread.
  *
- * Each way out is a clean-up, so that it is taken when an exception or a cancellation passes too.
+ * Each way out goes through sm_call_then(), so that an exception or a cancellation takes it too.
  */
 #include "arch/native.h"
 #include "os/thread.h"
@@ -49,8 +49,9 @@ static sm_mutator *take_over(sm_block *block)
     return self;
 }
 
-static void end_block(sm_block *block)
+static void end_block(void *data)
 {
+    sm_block *block = data;
     sm_mutator *self = block->is_over ? NULL : take_over(block);
     block->is_over = true;
     if (!self)
@@ -68,8 +69,9 @@ static void end_block_at_exit(void *data)
     end_block(block);
 }
 
-static void become_blocked(sm_block *block)
+static void become_blocked(void *data)
 {
+    sm_block *block = data;
     sm_mutator *self = block->is_over ? NULL : take_over(block);
     if (!self)
         return;
@@ -83,21 +85,16 @@ static void become_blocked(sm_block *block)
         sm_mutator_park(self, block->context);
 }
 
-static void return_to_block(sm_block *const *block)
-{
-    become_blocked(*block);
-}
-
 static void run_blocked(sm_context *context, void *data)
 {
-    __attribute__((cleanup(end_block))) sm_block block = *(sm_block *)data;
+    sm_block block = *(sm_block *)data;
     sm_mutator *self = sm_current_mutator(block.world);
     block.context = context;
     block.thread = self;
     block.is_on_fiber = !sm_is_on_thread_stack(context);
     self->open_blocks += !block.is_on_fiber;
     become_blocked(&block);
-    block.fn(block.data);
+    sm_call_then(block.fn, block.data, end_block, &block);
 }
 
 void sm_world_block(sm_world *world, void (*fn)(void *data), void *data)
@@ -128,8 +125,9 @@ typedef struct parked_elsewhere {
     sm_block *block;
 } parked_elsewhere;
 
-static void park_elsewhere_again(const parked_elsewhere *was)
+static void park_elsewhere_again(void *data)
 {
+    const parked_elsewhere *was = data;
     sm_mutator *self = sm_current_mutator(was->world);
     if (self != was->thread)
         return;
@@ -137,6 +135,18 @@ static void park_elsewhere_again(const parked_elsewhere *was)
         become_blocked(was->block);
     else if (!self->parked)
         sm_mutator_park(self, was->context);
+}
+
+typedef struct reentry {
+    sm_context *older;
+    void (*fn)(void *data);
+    void *data;
+} reentry;
+
+static void reenter(void *data)
+{
+    const reentry *call = data;
+    sm_reenter(call->older, call->fn, call->data);
 }
 
 void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data)
@@ -151,38 +161,44 @@ void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data)
     const void *here = __builtin_frame_address(0);
     sm_become_running(self);
     /* A fiber that a blocked scheduler runs has older frames of its own, and may outlive it. */
-    if (block && block->is_on_fiber != sm_is_on_thread_stack(here) && here < (void *)context) {
-        __attribute__((cleanup(return_to_block), unused)) sm_block *left = block;
-        sm_reenter(context, fn, data);
-    } else {
-        __attribute__((cleanup(park_elsewhere_again), unused))
-        parked_elsewhere was = {world, self, context, block};
-        fn(data);
-    }
+    if (block && block->is_on_fiber != sm_is_on_thread_stack(here) && here < (void *)context)
+        sm_call_then(reenter, &(reentry){context, fn, data}, become_blocked, block);
+    else
+        sm_call_then(fn, data, park_elsewhere_again,
+                     &(parked_elsewhere){world, self, context, block});
 }
+
+typedef struct yield {
+    sm_mutator *next; /* The thread's record in the next world to look at. */
+    sm_context *context;
+    sm_parked_fn *fn;
+    void *data;
+} yield;
 
 /*
  * A fiber yields by sm_park(), and takes its block with it: the thread goes on to run other code.
  * On a thread's own stack sm_park() is no yield, and the thread stays parked.
  */
-/* NOLINTNEXTLINE(misc-no-recursion): once for each world that the thread is blocked in. */
-static void run_outside_blocks(sm_mutator *self, sm_context *context, sm_parked_fn *fn, void *data)
+static void run_outside_blocks(void *data)
 {
+    yield *call = data;
+    sm_mutator *self = call->next;
     while (self && (!self->block || !self->parked || sm_is_stopper(self->world)))
         self = self->next_of_thread;
     if (!self) {
-        fn(context, data);
+        call->fn(call->context, call->data);
         return;
     }
-    __attribute__((cleanup(return_to_block))) sm_block *left = self->block;
+    sm_block *left = self->block;
     if (left->is_on_fiber)
         sm_become_running(self);
     else
         drop_block(self);
-    run_outside_blocks(self->next_of_thread, context, fn, data);
+    call->next = self->next_of_thread;
+    sm_call_then(run_outside_blocks, call, become_blocked, left);
 }
 
 void sm_park_captured(sm_parked_fn *fn, void *data, sm_context *context)
 {
-    run_outside_blocks(sm_first_mutator_of_thread(), context, fn, data);
+    run_outside_blocks(&(yield){sm_first_mutator_of_thread(), context, fn, data});
 }

@@ -4,6 +4,7 @@
  * Parking and resuming take no lock as a rule: no stop goes on while the thread is running, and one
  * thread at a time has a fiber. The lock is for the array, and for threads that a stop ignores.
  */
+#include "arch/native.h"
 #include "base/error.h"
 #include "world/world.h"
 
@@ -113,9 +114,9 @@ static void note_parked(sm_fiber *fiber, sm_context *context)
 }
 
 /* From here on the fiber's frames are the thread's, so no stop may go ahead without that thread. */
-static void note_resumed(sm_fiber *const *resumed)
+static void note_resumed(void *resumed)
 {
-    sm_fiber *fiber = *resumed;
+    sm_fiber *fiber = resumed;
     sm_mutator *self = sm_current_mutator(fiber->world);
     if (self && self->parked && !sm_is_stopper(fiber->world))
         sm_become_running(self);
@@ -127,12 +128,17 @@ static void note_resumed(sm_fiber *const *resumed)
     store_context(fiber, NULL, 0);
 }
 
+static void switch_away(void *data)
+{
+    const parking *job = data;
+    job->fn(job->context, job->data);
+}
+
 static void run_parked(void *data)
 {
     const parking *job = data;
-    __attribute__((cleanup(note_resumed))) sm_fiber *fiber = job->fiber;
-    note_parked(fiber, job->context);
-    job->fn(job->context, job->data);
+    note_parked(job->fiber, job->context);
+    sm_call_then(switch_away, data, note_resumed, job->fiber);
 }
 
 /* If the thread polls or blocks before it has switched away, its own scan must end here. */

@@ -49,8 +49,9 @@ static void resume_all(sm_world *world, sm_mutator *caller)
     pthread_cond_broadcast(&world->resuming);
 }
 
-static void end_stop(stop *own)
+static void end_stop(void *data)
 {
+    stop *own = data;
     if (own->is_over)
         return;
     own->is_over = true;
@@ -69,13 +70,13 @@ static void end_stop_at_exit(void *data)
 
 static void run_stop(void *data)
 {
-    __attribute__((cleanup(end_stop))) stop own = *(stop *)data;
+    stop own = *(stop *)data;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &own.cancel_state);
     own.has_exit_hook = sm_is_on_thread_stack(__builtin_frame_address(0));
     begin_stop(own.world);
     if (own.has_exit_hook)
         sm_exit_hook_set(&own.exit_hook, end_stop_at_exit, &own);
-    own.fn(own.data);
+    sm_call_then(own.fn, own.data, end_stop, &own);
 }
 
 /* The stopper has run more code since it parked, finalisers perhaps, whose frames count too. */

@@ -1,4 +1,5 @@
 /* What registration makes of hand-built records, seen through the public lookup. */
+#include "format/pass_output.h"
 #include "support/testing.h"
 
 #define CODE 0x7100000000
@@ -210,6 +211,41 @@ START_TEST(a_frame_exceeds_its_stack_size_only_by_pushed_arguments)
 }
 END_TEST
 
+#define DEOPT(count) CONSTANT(0), CONSTANT(0), CONSTANT(count)
+#define RUN(alloca, offset, count, stride) \
+    alloca, CONSTANT(offset), CONSTANT(count), CONSTANT(stride)
+#define TRAILER(runs, flags) \
+    CONSTANT(runs), CONSTANT(flags), CONSTANT(SM_TRAILER_MAGIC_1), CONSTANT(SM_TRAILER_MAGIC_2)
+
+START_TEST(runs_are_bases_and_not_deopt_values)
+{
+    sm_safepoint found = compiled(STATEPOINT(4, DEOPT(9), CONSTANT(77), RUN(OBJECT(16), 8, 2, 24),
+                                             TRAILER(1, SM_RUNS_ARE_EXPOSED), SLOT(0), SLOT(0)));
+    assert_list(found.bases, found.base_count, LIST(sm_location, SLOT(0), SLOT(24), SLOT(48)));
+    assert_list(found.deopt, found.deopt_count, LIST(sm_location, CONSTANT(77)));
+    ck_assert_uint_eq(found.flags, 0);
+}
+END_TEST
+
+START_TEST(damaged_runs_are_refused)
+{
+    const test_record damaged[] = {
+        STATEPOINT(4, DEOPT(8), RUN(SLOT(16), 0, 1, 8), TRAILER(1, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), -8, 1, 8), TRAILER(1, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), 0, 0, 8), TRAILER(1, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), 0, 2, 4), TRAILER(1, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), 0, 3, INT32_MAX), TRAILER(1, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), 0, SM_MOST_RUN_SLOTS + 1, 8), TRAILER(1, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), 0, 1, 8), TRAILER(2, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), 0, 1, 8), TRAILER(-1, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(16), 0, 1, 8), TRAILER(1, 2)),
+    };
+    for (size_t i = 0; i < SM_COUNT(damaged); i++)
+        ASSERT_FAILS(add(with_handlers, 1, &damaged[i]), SM_ERR_MALFORMED,
+                     "should be a statepoint");
+}
+END_TEST
+
 START_TEST(options_carry_their_size)
 {
     struct {
@@ -242,5 +278,7 @@ TEST_FILE("compile")
     tcase_add_test(tests, a_record_of_statepoint_shape_must_be_classified);
     tcase_add_test(tests, version_1_is_indexed_only_where_ownership_is_certain);
     tcase_add_test(tests, a_frame_exceeds_its_stack_size_only_by_pushed_arguments);
+    tcase_add_test(tests, runs_are_bases_and_not_deopt_values);
+    tcase_add_test(tests, damaged_runs_are_refused);
     tcase_add_test(tests, options_carry_their_size);
 }

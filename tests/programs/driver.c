@@ -33,7 +33,7 @@ static bool can_run_here(const mode *wanted)
 {
     sm_kernel kernel = wanted->options.kernel;
     if (wanted->options.flags & SM_INDEX_VERIFY)
-        return getauxval(AT_BASE) != 0; /* It needs a dynamic loader. */
+        return getauxval(AT_BASE) != 0 && !getenv("GC_NO_VERIFY"); /* It loads libunwind. */
 #if defined(__x86_64__)
     if (kernel == SM_KERNEL_AVX2)
         return __builtin_cpu_supports("avx2");

@@ -1,8 +1,10 @@
 """smdump --check finds what registration refuses, and is silent about healthy files."""
 
+import re
+
 import pytest
 from linking import LINKERS, chain
-from toolchain import AARCH64, EACH_TARGET, REGISTER_ROOTS, Config, run, source
+from toolchain import AARCH64, EACH_TARGET, REGISTER_ROOTS, SMPREP, Config, run, source
 from views import DATA, MAC, MINGW, SMDUMP, compile_cxx, link_image, view
 
 on_each_target = pytest.mark.parametrize("config", EACH_TARGET, ids=str)
@@ -110,3 +112,25 @@ def test_other_formats_say_what_was_not_checked(shop):
     mac = compile_cxx(shop, MAC)
     assert findings(mac) == findings(compile_cxx(shop, MINGW)) == [("unchecked", None)]
     assert findings(link_image(shop, MAC, mac, "-dead_strip")) == [("no-map", None)]
+
+
+@pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+@pytest.mark.parametrize("linker, mode", [("bfd", "-pie"), ("bfd", "-static"), ("gold", "-no-pie"),
+                                          ("lld", "-pie"), ("mold", "-pie")])
+def test_a_call_that_may_collect_and_has_no_record(shop, linker, mode):
+    def warned(text):
+        made = shop.compile(text, optimise=False)
+        program = shop.link(made, *shop.linker(linker), mode, quiet=False)
+        found = [re.findall(r"warning: (\w+)\+.*\[no-record\]", done.stdout + done.stderr)
+                 for done in (run(SMDUMP, "--check", made), run(SMDUMP, "--check", program),
+                              run(SMPREP, "--index", shop.link_compacted(program)))]
+        assert found[0] == found[1] == found[2]
+        return found[0]
+
+    text = source("refused/direct_qsort.ll")
+    assert warned(text) == ["run"]
+    assert warned(text.replace("ptr @compare)", "ptr @compare) nobuiltin")) == []
+    for linkage in ("", "internal"):
+        assert warned(text.replace("define i32", f"define {linkage} i32").replace(
+            "call void @qsort(ptr %items, i64 2, i64 8, ptr @compare)",
+            'call i32 @compare(ptr null, ptr null) "gc-leaf-function"')) == ["run"]

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from toolchain import FULL, ROOT, run, tool
+from toolchain import RELEASES, ROOT, llvm_headers, run, tool
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -12,13 +12,14 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUNTIME = """
 #include <inttypes.h>
 #include <stackmap.h>
+#include <stackmap/llvm.h>
 #include <stdio.h>
 struct fiber { sm_context *parked; sm_fiber *listed; } *self, *fiber;
 void die(const char *message), *forward(void *heap, void *object);
 void switch_to_scheduler(struct fiber *from), do_read(void *request);
 void run_event_loop(void), handle_event(void *data);
 static void visit(void **const *slots, size_t count, void *heap), collect(void *heap);
-sm_index *index; sm_module *module; sm_world *world; sm_error err;
+LLVMOrcLLJITRef jit; sm_index *index; sm_module *module; sm_world *world; sm_error err;
 void *heap, *my_thread, *map, *eh_frame, *section;
 sm_context **parked;
 size_t map_size, eh_frame_size, size, count;
@@ -34,11 +35,11 @@ def blocks(language):
 
 @pytest.mark.parametrize("code", blocks("c"))
 def test_c_compiles(code):
-    program = "\n".join([RUNTIME, *FILE_SCOPE.findall(code),
-                         "void fragment(void) {", FILE_SCOPE.sub("", code), "}"])
+    program = code if "int main" in code else "\n".join([
+        RUNTIME, *FILE_SCOPE.findall(code), "void fragment(void) {", FILE_SCOPE.sub("", code), "}"])
     run(tool("clang-19"), "-std=c11", "-fsyntax-only", "-Wall", "-Wextra", "-Werror",
-        "-Wno-unused-function", "-Wno-undefined-internal", f"-I{ROOT}/include", "-xc", "-",
-        input=program)
+        "-Wno-unused-function", "-Wno-undefined-internal", f"-I{ROOT}/include",
+        f"-I{ROOT}/examples", "-isystem", llvm_headers(), "-xc", "-", input=program)
 
 
 @pytest.mark.parametrize("code", blocks("llvm"))
@@ -46,8 +47,6 @@ def test_llvm_ir_compiles(code):
     if code.startswith("call"):
         code = f"define void @fragment() {{\n{code}ret void\n}}"
     run(tool("llc-19"), "-filetype=obj", "-o", "-", text=False, input=f"""
-        @stop_wanted = external global i32
-        declare void @poll_slowly()
         declare void @out_of_memory()
         {code}""".encode())
 
@@ -67,19 +66,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", words).replace(" ", "-") for words in headings]
 
 
-@pytest.mark.parametrize("llvm", [19, 22] if FULL else [19])
-def test_the_poll_survives_its_pipeline(tmp_path, llvm):
-    page = (ROOT / "docs/runtime.md").read_text()
-    (tmp_path / "program.ll").write_text(re.search(r"```llvm\n(.*?)```", page, re.DOTALL)[1] + """
-        @stop_wanted = external global i32
-        declare void @poll_slowly()
-        define void @spin() uwtable gc "statepoint-example" {
-          br label %again
-        again:
-          %wanted = load volatile i32, ptr @stop_wanted
-          br label %again
-        }""")
-    command = re.search(r"^opt (.*place-safepoints.*)", page, re.MULTILINE)[1]
-    run("sh", "-ec", f"{tool(f'opt-{llvm}')} {command}", cwd=tmp_path)
-    listing = run(tool(f"llvm-dis-{llvm}"), tmp_path / "program.bc", "-o", "-").stdout
-    assert re.search(r"gc\.statepoint.*@poll_slowly", listing)
+@pytest.mark.parametrize("llvm", [llvm for llvm in RELEASES if llvm >= 19])
+def test_the_poll_works_without_the_pass(llvm):
+    page = (ROOT / "docs/front-end.md").read_text()
+    program = re.search(r"## Polls.*?```llvm\n(.*?)```", page, re.DOTALL)[1]
+    listing = run(tool(f"opt-{llvm}"), "-S",
+                  "-passes=default<O2>,function(place-safepoints),rewrite-statepoints-for-gc",
+                  input=program.replace("internal", "weak")).stdout
+    assert len(re.findall(r"gc\.statepoint.*@gc_alloc", listing)) >= 2

@@ -7,7 +7,7 @@ from toolchain import BUILD, ROOT, run
 
 LAYERS = ["base", "arch", "format", "object", "unwind", "os", "table", "compile", "profile",
           "registry", "index", "walk", "world", "names", "inspect", "target", "tools",
-          "smprep"]
+          "smprep", "pass"]
 
 
 @pytest.mark.parametrize("folder, debug", [(".", ""), (".", "verify"), ("sanitize", "")])
@@ -16,7 +16,7 @@ def test_the_demo(folder, debug, name):
     output = run(BUILD / folder / "examples" / name, env={"STACKMAP_DEBUG": debug}).stdout
     assert re.search(r"allocations +6130\ncollections +6130 ", output)
     assert "checksum      12183 (right)" in output
-    assert re.search(r"managed frame.*\n +base .*\n +derived .* = base\+8\n", output)
+    assert re.search(r"managed frame .* in build\n +base .*\n +derived .* = base\+8\n", output)
 
 
 def test_a_folder_includes_only_those_before_it():

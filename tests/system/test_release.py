@@ -1,10 +1,9 @@
-"""What users are given: the interface, the tarball, and the library once installed."""
+"""What users are given: the interface."""
 
 import re
-import shutil
 
 import pytest
-from toolchain import BUILD, PROGRAMS, ROOT, lacking, read_records, run, tool
+from toolchain import BUILD, RELEASES, ROOT, llvm_headers, run, tool
 
 LIBRARIES = ["libstackmap", "libstackmap-inspect"]
 HEADERS = sorted((ROOT / "include").rglob("*.h"))
@@ -48,11 +47,11 @@ def test_the_constants_are_as_released():
                                       "clang-19 -xc++ -std=c++20"])
 def test_each_header_stands_alone(compiler):
     name, *flags = compiler.split()
-    run(tool(name), *STRICT, *flags, *HEADERS)
+    run(tool(name), *STRICT, "-isystem", llvm_headers(), *flags, *HEADERS)
 
 
 def test_only_what_is_declared_is_exported():
-    declared = [name for header in HEADERS
+    declared = [name for header in HEADERS if header.name != "llvm.h"
                 for name in re.findall(r"^SM_API [^(]*?(\w+)\(", header.read_text(), re.MULTILINE)]
     symbols = run("nm", "-D", "--defined-only",
                   *(BUILD / f".libs/{library}.so" for library in LIBRARIES)).stdout
@@ -72,45 +71,36 @@ def test_the_core_needs_only_libc_and_libgcc():
     assert set(re.findall(r"NEEDED.*\[(.*)\]", dynamic)) <= {"libc.so.6", "libgcc_s.so.1"}
 
 
-def unpack_tarball(folder):
-    tarball = max(BUILD.glob("libstackmap-*.tar.gz"), key=lambda path: path.stat().st_mtime)
-    run("tar", "-xf", tarball, "--strip-components=1", cwd=folder)
+@pytest.mark.parametrize("llvm", RELEASES)
+def test_the_pass_exports_only_its_calls(llvm):
+    def exported(name):
+        return re.findall(r" T (\w+)", run("nm", "-D", BUILD / f"pass/{name}").stdout)
+
+    assert exported(f"libstackmap-llvm-{llvm}.so") == ["sm_llvm_attach", "sm_llvm_run_pass"]
+    assert exported(f"stackmap-llvm-{llvm}.so") == ["llvmGetPassPluginInfo"]
 
 
-def clone(folder):
-    if not (ROOT / ".git").exists():
-        lacking("the git repository")
-    run(tool("git"), "clone", ROOT.as_uri(), folder)
-    run("autoreconf", "-i", cwd=folder)
+def test_the_version_is_the_same_everywhere(tmp_path):
+    run("gcc", f"-I{ROOT}/include", "-xc", "-", "-xnone", BUILD / ".libs/libstackmap.a", "-o",
+        tmp_path / "version", input="""
+        #include <stackmap.h>
+        #include <stdio.h>
+        int main(void) {
+            printf("%d.%d.%d", SM_VERSION_MAJOR, SM_VERSION_MINOR, SM_VERSION_PATCH);
+            return sm_version() != SM_VERSION;
+        }""")
+    assert f"Version: {run(tmp_path / 'version').stdout}\n" in (BUILD / "stackmap.pc").read_text()
 
 
-@pytest.mark.parametrize("fetch", [unpack_tarball, clone])
-def test_a_program_builds_against_what_is_installed(tmp_path, fetch):
-    source, prefix, work = (tmp_path / name for name in ("source", "prefix", "work"))
-    source.mkdir()
-    fetch(source)
-    run("./configure", f"--prefix={prefix}", "LLVM_CONFIG=no", "CFLAGS=-O0", cwd=source)
-    run("make", "install", cwd=source)
-    shutil.copytree(source / "examples", work)
-    shutil.rmtree(source)
-
-    def shell(script):
-        return run("sh", "-ec", f"PATH={prefix}/bin:{llvm}:$PATH\n{script}", cwd=work,
-                   env={"PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig",
-                        "LD_LIBRARY_PATH": f"{prefix}/lib"}).stdout
-
-    llvm = run(tool("llvm-config-19"), "--bindir").stdout.strip()
-    recipe = re.search(r"```sh\n(.*?)```", (ROOT / "docs/compiling.md").read_text(), re.DOTALL)[1]
-    recipe = recipe.replace("program", "binary_trees").replace(
-        "runtime.c", "binary_trees_main.c semispace.c")
-    static = recipe.replace("cc ", "cc -static ").replace("--libs", "--libs --static")
-    plain = re.sub("smprep --index.*", "", recipe).replace(" --compact", "")
-    for steps in (recipe, static, plain):
-        assert "(right)" in shell(f"{steps}./binary_trees\nsmdump --check binary_trees")
-    assert shell("pkg-config --variable=smprep stackmap") == f"{prefix}/bin/smprep\n"
-
-    for linking, flags in [("", ""), ("-static", "--static")]:
-        counted = shell(f"g++ {linking} {PROGRAMS}/count_records.cc "
-                        f"$(pkg-config {flags} --cflags --libs stackmap-inspect)\n"
-                        "./a.out binary_trees.o")
-        assert int(counted) == len(read_records(work / "binary_trees.o")) > 0
+def test_bindgen_names_every_constant():
+    bindings = run(tool("bindgen"), "--no-rustfmt-bindings", "--no-prepend-enum-name",
+                   ROOT / "include/stackmap.h", "--", f"-I{ROOT}/include").stdout
+    found = dict(re.findall(r"pub const (SM_\w+) : (\w+) =", bindings))
+    umbrella = (ROOT / "include/stackmap.h").read_text()
+    core = [ROOT / "include" / name
+            for name in re.findall(r"<(stackmap/.*)>$", umbrella, re.MULTILINE)]
+    declared = re.findall(r"^(?:#define| {3}) (SM_\w+) (?:= )?[\d(U]",
+                          "".join(path.read_text() for path in core), re.MULTILINE)
+    assert len(declared) > 50 and set(declared) <= set(found)
+    assert found["SM_INDEX_REQUIRE_MAP"] == "sm_index_flag"
+    assert not any("bindgen" in kind for kind in found.values())

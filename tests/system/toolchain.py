@@ -20,9 +20,10 @@ REGISTER_ROOTS = ("-max-registers-for-gc-values=16", "-fixup-allow-gcptr-in-csr"
 
 
 def run(*command, check=True, env=None, **options):
-    options = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    options = {"text": True, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120,
+               **options}
     words = [str(word) for word in command]
-    done = subprocess.run(words, env={**os.environ, **(env or {})}, timeout=120, **options)
+    done = subprocess.run(words, env={**os.environ, **(env or {})}, **options)
     assert not check or done.returncode == 0, (
         f"{' '.join(words)} gave {done.returncode}\n{done.stdout}{done.stderr}"
     )
@@ -106,6 +107,10 @@ RELEASES = [16, 19, 22] if FULL else [19]
 def plugin(llvm):
     path = BUILD / f"pass/stackmap-llvm-{llvm}.so"
     return path if path.exists() else lacking(path)
+
+
+def llvm_headers(llvm=19):
+    return run(tool(f"llvm-config-{llvm}"), "--includedir").stdout.strip()
 
 
 def source(name, **words):
@@ -216,6 +221,8 @@ class Workshop:
     def write_ir(self, text, attributes=""):
         written = self.new_path(".ll")
         attributes += ' "frame-pointer"="all"' * self.config.frame_pointer
+        if self.config.llvm >= 22:  # Its parser mishandles the old form, which has a size.
+            text = re.sub(r"(llvm\.lifetime\.\w+\.p0\()i64[^,]*, ", r"\1", text)
         written.write_text(
             f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n")
         return written
@@ -223,7 +230,7 @@ class Workshop:
     def compile_by_pass(self, text, *llc_flags, attributes=""):
         flags = [word for flag in llc_flags for word in (
             ["-Xclang", "-target-feature", "-Xclang", flag.removeprefix("-mattr=")]
-            if flag.startswith("-mattr=") else ["-mllvm", flag])]
+            if flag.startswith("-mattr=") else ["-mllvm", flag]) if flag != "-function-sections"]
         made = self.new_path(".o")
         self.clang(*flags, "-c", self.write_ir(text, attributes), "-o", made)
         self.managed.add(made)

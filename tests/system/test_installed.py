@@ -1,0 +1,144 @@
+"""The library as users get it: installed from a tarball or a clone, or as two files."""
+
+import re
+import shutil
+
+import pytest
+from toolchain import (BUILD, EACH_TARGET, PROGRAMS, ROOT, Config, lacking, read_records, run,
+                       source, tool)
+
+
+def unpack_tarball(folder):
+    tarball = max(BUILD.glob("libstackmap-*.tar.gz"), key=lambda path: path.stat().st_mtime)
+    run("tar", "-xf", tarball, "--strip-components=1", cwd=folder)
+
+
+def clone(folder):
+    if not (ROOT / ".git").exists():
+        lacking("the git repository")
+    run(tool("git"), "clone", ROOT.as_uri(), folder)
+    run("autoreconf", "-i", cwd=folder)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def for_the_trees(recipe):
+    return recipe.replace("program", "binary_trees").replace(
+        "runtime.c", "binary_trees_main.c semispace.c")
+
+
+class Installation:
+    """`work` is a copy of the examples. The source is gone by the time that anything is built."""
+
+    def __init__(self, folder, fetch, *options):
+        sources, self.prefix, self.work = (folder / name for name in ("source", "prefix", "work"))
+        sources.mkdir()
+        fetch(sources)
+        run("./configure", f"--prefix={self.prefix}", "CFLAGS=-O0", "CXXFLAGS=-O0", *options,
+            cwd=sources)
+        run("make", "-j2", "install", cwd=sources, timeout=600)
+        run("./dev", "amalgamation", cwd=sources)
+        shutil.copytree(sources / "examples", self.work)
+        shutil.copytree(sources / "build/amalgamation", self.work / "two")
+        shutil.rmtree(sources)
+
+    def shell(self, script, **options):
+        llvm = run(tool("llvm-config-19"), "--bindir").stdout.strip()
+        done = run("sh", "-ec", f"PATH={self.prefix}/bin:{llvm}:/usr/bin:$PATH\n{script}",
+                   cwd=self.work, env={"PKG_CONFIG_PATH": f"{self.prefix}/lib/pkgconfig",
+                                       "CMAKE_PREFIX_PATH": str(self.prefix),
+                                       "LD_LIBRARY_PATH": f"{self.prefix}/lib"}, **options)
+        return done.stdout + done.stderr * bool(done.returncode)
+
+    def write(self, name, text):
+        (self.work / name).write_text(text)
+
+
+def test_a_clone_without_llvm(tmp_path):
+    installed = Installation(tmp_path, clone, "LLVM_CONFIG=no")
+    shell = installed.shell
+    with_pass, plain = map(for_the_trees, blocks("docs/compiling.md", "sh")[:2])
+    compiling = plain.replace("smprep binary_trees.o\n", "")
+    recipe = compiling + with_pass[with_pass.index("smprep"):]
+    static = recipe.replace("cc ", "cc -static ").replace("--libs", "--libs --static")
+    for steps in (recipe, static, plain + re.search("^cc .*\n", recipe, re.MULTILINE)[0]):
+        assert "(right)" in shell(f"{steps}./binary_trees\nsmdump --check binary_trees")
+    assert shell("pkg-config --variable=smprep stackmap") == f"{installed.prefix}/bin/smprep\n"
+
+    for linking, flags in [("", ""), ("-static", "--static")]:
+        counted = shell(f"g++ {linking} {PROGRAMS}/count_records.cc "
+                        f"$(pkg-config {flags} --cflags --libs stackmap-inspect)\n"
+                        "./a.out binary_trees.o")
+        assert int(counted) == len(read_records(installed.work / "binary_trees.o")) > 0
+
+    installed.write("CMakeLists.txt", blocks("docs/compiling.md", "cmake")[0])
+    assert "needs a clang that has a plug-in" in shell(f"{tool('cmake')} -B out", check=False)
+
+
+def check_the_front_end_page(installed):
+    page = "docs/front-end.md"
+    command, with_lto = blocks(page, "sh")
+    installed.write("main.c", blocks(page, "c")[0])
+    for module in blocks(page, "llvm"):
+        installed.write("program.ll", module)
+        for steps in (command, command.replace("-O2", "-O0"), command + with_lto):
+            steps = steps.replace("-o program\n", "-lstdc++ -o program\n")
+            assert installed.shell(f"{steps}./program") == "42\n", module
+
+
+def check_cmake(installed):
+    project = blocks("docs/compiling.md", "cmake")[0]
+    assert len(project.splitlines()) <= 6
+    installed.write("CMakeLists.txt", project)
+    for folder, option in [("plain", "-DCMAKE_BUILD_TYPE=Debug"),
+                           ("indexed", "-GNinja -DSTACKMAP_PREBUILT_INDEX=ON")]:
+        output = installed.shell(f"{tool('cmake')} -B {folder} {option}\ncmake --build {folder}\n"
+                                 f"smdump --check {folder}/trees\n{folder}/trees")
+        assert "(right)" in output
+        assert (b"SMINDEX" in (installed.work / folder / "trees").read_bytes()) == (
+            folder == "indexed")
+
+
+def test_a_tarball_with_the_pass(tmp_path):
+    installed = Installation(tmp_path, unpack_tarball, "--with-pass=19")
+    shell = installed.shell
+    check_the_front_end_page(installed)
+    check_cmake(installed)
+
+    installed.write("meson.build", blocks("docs/compiling.md", "meson")[0])
+    assert "(right)" in shell(f"{tool('meson')} setup out\nmeson compile -C out\nout/trees")
+    assert "(right)" in shell(for_the_trees(blocks("README.md", "sh")[1]) + "./a.out")
+    assert "(right)" in shell("cc jit.c semispace.c $(pkg-config --cflags --libs stackmap-llvm-19)\n"
+                              "./a.out jitlink binary_trees.ll")
+
+    shell(for_the_trees(blocks("docs/compiling.md", "sh")[0]) + "./binary_trees")
+    shell(for_the_trees(blocks("docs/compiling.md", "sh")[0].split("smprep")[0]))
+    assert "(right)" in shell("cc -Wall -Werror -c two/stackmap.c\n"
+                              "cc -Itwo binary_trees_main.c semispace.c binary_trees.o stackmap.o\n"
+                              "./a.out")
+    tool("rustc")
+    command = re.search(r"rustc .*", (installed.work / "semispace.rs").read_text())[0]
+    assert shell(f"{command} -L {installed.prefix}/lib\n./semispace") == "checksum 1470 (right)\n"
+
+
+@pytest.mark.parametrize("config, compiler", [
+    *((config, "gcc") for config in EACH_TARGET), (Config(), "clang-19")], ids=str)
+def test_the_two_files_with_no_flag(shop, compiler):
+    """These programs throw through the library, and return through marks."""
+    run("python3", "-B", ROOT / "packaging/amalgamate.py", shop.folder)
+    cc = shop.target.gnu(compiler) if compiler == "gcc" else tool(compiler)
+    run(cc, "-Wall", "-Werror", "-c", "stackmap.c", cwd=shop.folder)
+    if compiler == "gcc":  # C would merge two files' variables of one name without a word.
+        warnings = run(cc, "-fsyntax-only", "-Wc++-compat", "stackmap.c", cwd=shop.folder).stderr
+        assert "duplicate declaration" not in warnings
+
+    def with_two_files(program):
+        return shop.link_alone(*(shop.folder / "stackmap.o" if word == shop.target.library("a")
+                                 else word for word in shop.link_inputs[program]))
+
+    throwing = shop.link(shop.compile(source("frames/exceptions.ll")), cxx=True)
+    shop.stress(with_two_files(throwing), expected=5430, env={"GC_NO_VERIFY": "1"})
+    for library in (shop.folder / "stackmap.o", shop.target.library("a")):
+        shop.run(shop.link_alone(shop.compile_c("runtime/world_throws.cc"), library, "-lstdc++"))

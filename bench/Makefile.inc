@@ -1,7 +1,7 @@
 # `make bench` needs x86-64, LLVM with its headers, g++, Python, GNU time, libunwind and smdump.
 EXTRA_DIST += bench/chart.py bench/compiler.trace.gz bench/dump.py bench/generate_frames.py \
 	bench/generate_trace.py bench/generate_varied.py bench/llvm_table.cc \
-	bench/prebuilt.py bench/report.py bench/roots.py bench/shadow_trees.ll
+	bench/llvm_pass.py bench/prebuilt.py bench/report.py bench/roots.py bench/shadow_trees.ll
 
 BENCHMARKS = bench/minor bench/modules bench/registration bench/replay bench/scan bench/startup \
 	bench/waiting bench/whole_program
@@ -91,7 +91,8 @@ bench/plain-1000.so: bench/plain.frames.o
 	$(call link_copies,1000) -Wl,-S
 
 .PHONY: bench bench-programs
-bench-programs: $(BENCHMARKS) $(BENCH_CODE) bench/plain.frames.o smdump
+bench-programs: $(BENCHMARKS) $(BENCH_CODE) bench/plain.frames.o smdump $(PASS_PLUGIN) \
+	bench/varied-plain.frames.ll
 bench: bench-programs
 	@$(PYTHON) -B $(srcdir)/bench/report.py
 	@$(PYTHON) -B $(srcdir)/bench/prebuilt.py $(LLVM_BINDIR) $(srcdir)/bench/compiler.trace.gz \
@@ -99,3 +100,5 @@ bench: bench-programs
 	@bench/modules bench/plain-1.so
 	@$(PYTHON) -B $(srcdir)/bench/dump.py $(LLVM_BINDIR) bench/plain.frames.o
 	@$(PYTHON) -B $(srcdir)/bench/roots.py
+	@$(PYTHON) -B $(srcdir)/bench/llvm_pass.py $(LLVM_BINDIR) $(PASS_PLUGIN) \
+		bench/varied-plain.frames.ll

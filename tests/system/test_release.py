@@ -74,7 +74,7 @@ def test_the_core_needs_only_libc_and_libgcc():
 @pytest.mark.parametrize("llvm", RELEASES)
 def test_the_pass_exports_only_its_calls(llvm):
     def exported(name):
-        return re.findall(r" T (\w+)", run("nm", "-D", BUILD / f"pass/{name}").stdout)
+        return re.findall(r" [TW] ([a-z]\w+)", run("nm", "-D", BUILD / f"pass/{name}").stdout)
 
     assert exported(f"libstackmap-llvm-{llvm}.so") == ["sm_llvm_attach", "sm_llvm_run_pass"]
     assert exported(f"stackmap-llvm-{llvm}.so") == ["llvmGetPassPluginInfo"]

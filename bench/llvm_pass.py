@@ -1,0 +1,69 @@
+"""llvm_pass.py LLVM_BINDIR PLUGIN VARIED.ll: what the pass costs code that needs no repair.
+
+Both sides run opt at -O2 and then llc. One has LLVM's own rewrite, and the other the plug-in.
+Run it in the build folder.
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+TREES = """
+#include "semispace.h"
+uint64_t binary_trees(uint64_t tallest);
+int main(void)
+{
+    gc_start((gc_config){.space_bytes = 1 << 20});
+    for (int i = 0; i < 1000; i++)
+        binary_trees(12);
+}
+"""
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True)
+
+
+def compare(name: str, rounds: int, work: Callable[[int], None]) -> None:
+    samples: list[list[float]] = [[], []]
+    for number in range(2 * rounds):
+        side = (number + number // 2) % 2
+        start = time.perf_counter()
+        work(side)
+        samples[side].append((time.perf_counter() - start) * 1000)
+    own, passed = map(statistics.median, samples)
+    print(f"{name:<28} {own:8.1f} {passed:8.1f} {passed / own:7.2f}x")
+
+
+def main() -> None:
+    llvm, plugin, varied = map(Path, sys.argv[1:])
+    triple = "-mtriple=" + subprocess.check_output(["cc", "-dumpmachine"], text=True).strip()
+    pipelines = [["-passes=default<O2>,rewrite-statepoints-for-gc"],
+                 [f"-load-pass-plugin={plugin}", "-passes=default<O2>"]]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+
+        def compile_ir(side: int, source: Path) -> None:
+            run(llvm / "opt", triple, *pipelines[side], source, "-o", folder / "made.bc")
+            run(llvm / "llc", "-O2", "-relocation-model=pic", "-filetype=obj", folder / "made.bc",
+                "-o", folder / "made.o")
+
+        print("\nThe pass: median ms with LLVM's rewrite and with the plug-in, and their ratio")
+        compare("compile varied code", 5, lambda side: compile_ir(side, varied))
+        (folder / "main.c").write_text(TREES)
+        for side in range(2):
+            compile_ir(side, ROOT / "examples/binary_trees.ll")
+            run("./smprep", folder / "made.o")
+            run("cc", "-O2", f"-I{ROOT}/include", f"-I{ROOT}/examples", folder / "main.c",
+                ROOT / "examples/semispace.c", folder / "made.o", ".libs/libstackmap.a", "-o",
+                folder / f"trees{side}")
+        compare("run binary trees", 21, lambda side: run(folder / f"trees{side}"))
+
+
+if __name__ == "__main__":
+    main()

@@ -237,12 +237,18 @@ src_libfiles_la_SOURCES = \
 	src/object/elf_relocations.c \
 	src/object/elf_relocations.h \
 	src/object/elf_symbols.c \
+	src/object/mapped_file.c \
+	src/object/mapped_file.h \
 	src/object/maps.c \
 	src/object/object.h \
 	src/object/sections.c
 
+# libtool makes the second of these from the first.
+LIBRARY_VERSION = 1:0:1
+LIBRARY_FILE_VERSION = 0.1.0
+
 # With lazy binding, a first scan would run the dynamic linker.
-LIBRARY_LDFLAGS = -version-info 1:0:1 -no-undefined -Wl,-z,now
+LIBRARY_LDFLAGS = -version-info $(LIBRARY_VERSION) -no-undefined -Wl,-z,now
 
 lib_LTLIBRARIES = libstackmap.la
 libstackmap_la_SOURCES =
@@ -252,7 +258,8 @@ EXTRA_libstackmap_la_DEPENDENCIES = src/stackmap.map
 
 bin_PROGRAMS = smprep
 man_MANS = docs/smprep.1
-TOOL_SOURCES = src/tools/cli.c src/tools/cli.h src/tools/terminal.c src/tools/terminal.h
+TOOL_SOURCES = src/tools/cli.c src/tools/cli.h src/tools/response_files.c \
+	src/tools/response_files.h src/tools/terminal.c src/tools/terminal.h
 smprep_SOURCES = $(TOOL_SOURCES) \
 	src/smprep/archive.c \
 	src/smprep/builder.c \
@@ -272,15 +279,14 @@ smprep_SOURCES = $(TOOL_SOURCES) \
 	src/smprep/save.c \
 	src/smprep/save.h \
 	src/smprep/share.c \
-	src/smprep/share.h \
-	src/tools/response_files.c \
-	src/tools/response_files.h
+	src/smprep/share.h
 smprep_LDADD = src/libfiles.la src/libcore.la
 
 if INSPECT
 lib_LTLIBRARIES += libstackmap-inspect.la
 stackmapinclude_HEADERS += include/stackmap/inspect.h include/stackmap/names.h \
-	include/stackmap/coverage.h include/stackmap/snapshot.h include/stackmap/target.h
+	include/stackmap/coverage.h include/stackmap/snapshot.h include/stackmap/target.h \
+	include/stackmap/triage.h
 pkgconfig_DATA += stackmap-inspect.pc
 noinst_LTLIBRARIES += src/libinspect.la
 src_libinspect_la_LIBTOOLFLAGS = $(COMPILE_ONCE)
@@ -297,6 +303,8 @@ src_libinspect_la_SOURCES = \
 	src/inspect/register_names.c \
 	src/inspect/unpack_index.c \
 	src/inspect/unpack_index.h \
+	src/names/callees.c \
+	src/names/callees.h \
 	src/names/debug_file.c \
 	src/names/debug_file.h \
 	src/names/default_files.c \
@@ -316,11 +324,10 @@ src_libinspect_la_SOURCES = \
 	src/object/contents.c \
 	src/object/mach_o.c \
 	src/object/mach_o_symbols.c \
-	src/object/mapped_file.c \
-	src/object/mapped_file.h \
 	src/target/added_code.c \
 	src/target/core.c \
 	src/target/descriptor.c \
+	src/target/fault.h \
 	src/target/files.c \
 	src/target/guess.c \
 	src/target/link_map.c \
@@ -331,6 +338,7 @@ src_libinspect_la_SOURCES = \
 	src/target/stubs.c \
 	src/target/target.c \
 	src/target/target.h \
+	src/target/triage.c \
 	src/target/values.c \
 	src/target/walk.c
 libstackmap_inspect_la_SOURCES =
@@ -348,6 +356,8 @@ smdump_SOURCES = $(TOOL_SOURCES) \
 	src/tools/coverage_lcov.c \
 	src/tools/coverage_report.c \
 	src/tools/coverage_view.c \
+	src/tools/folding.c \
+	src/tools/folding.h \
 	src/tools/json.c \
 	src/tools/json.h \
 	src/tools/locations.c \
@@ -365,6 +375,8 @@ smdump_SOURCES = $(TOOL_SOURCES) \
 	src/tools/stats_view.c \
 	src/tools/subject.c \
 	src/tools/subject.h \
+	src/tools/triage_text.c \
+	src/tools/triage_text.h \
 	src/tools/views.h
 smdump_LDADD = libstackmap-inspect.la libstackmap.la -liberty
 
@@ -372,6 +384,13 @@ pkgdata_DATA = gc_roots.py
 CLEANFILES += gc_roots.py
 gc_roots.py: $(srcdir)/src/tools/gc_roots.py Makefile
 	$(AM_V_GEN)sed 's|[@]libdir@|$(libdir)|' $< > $@
+
+# gdb loads a script that is named after a library's own file.
+autoloaddir = $(datadir)/gdb/auto-load$(libdir)
+autoload_DATA = libstackmap.so.$(LIBRARY_FILE_VERSION)-gdb.py
+CLEANFILES += $(autoload_DATA)
+$(autoload_DATA): gc_roots.py
+	$(AM_V_GEN)cp $< $@
 endif
 
 EXTRA_DIST += src/stackmap.map src/stackmap-inspect.map src/tools/gc_roots.py

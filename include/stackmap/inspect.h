@@ -31,6 +31,14 @@ typedef struct sm_member {
  * is its own single member. Archive members of no known kind are left out.
  */
 SM_API sm_status sm_file_open(const void *bytes, size_t size, sm_file **out, sm_error *err);
+
+/**
+ * Likewise, but it reads the files that a thin archive names, from the folder of @p path.
+ * @since 0.2
+ */
+SM_API sm_status sm_file_open_with_path(const void *bytes, size_t size, const char *path,
+                                        sm_file **out, sm_error *err);
+
 SM_API void sm_file_close(sm_file *file);
 
 /** Valid until the file is closed. */
@@ -81,9 +89,11 @@ typedef struct sm_object_info {
     bool is_relocatable; /**< Not yet linked. */
     /**
      * The room that a prebuilt index takes, or 0. With one, the only map is rebuilt from the index:
-     * it has each root once, and vectors as lanes. @since 0.2.0
+     * it has each root once, and vectors as lanes. @since 0.2
      */
     uint64_t prebuilt_index_size;
+    /** For a core or a separate debug file, which have no map to show: a message. @since 0.2 */
+    const char *wrong_kind;
 } sm_object_info;
 
 /** Read the headers of an ELF, Mach-O, COFF or PE file. A prebuilt index is read and checked. */

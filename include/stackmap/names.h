@@ -34,6 +34,15 @@ SM_API void sm_names_close(sm_names *names);
 /** The symbol of the function that holds @p address, or NULL. `*start` is set to its address. */
 SM_API const char *sm_names_symbol_at(const sm_names *names, uint64_t address, uint64_t *start);
 
+/**
+ * Find the symbol that the call before @p return_address names, in linked ELF for x86-64 or
+ * AArch64.
+ * `*symbol` is NULL if there is none, as for a call through a register.
+ * @since 0.2
+ */
+SM_API sm_status sm_names_callee_at(sm_names *names, uint64_t return_address, const char **symbol,
+                                    sm_error *err);
+
 /** A place in the source. What is not known is NULL or 0. */
 typedef struct sm_source_line {
     const char *function;

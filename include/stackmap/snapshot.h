@@ -31,8 +31,16 @@ SM_API sm_status sm_snapshot_open_core(const void *bytes, size_t size, const cha
 /** NULL is allowed. */
 SM_API void sm_snapshot_close(sm_snapshot *snapshot);
 
-/** Fill the members of @p options from `read` to `cpu`, and `sysroot` if that is NULL. */
+/** Fill the members of @p options from `read` to `cpu`, `sysroot` if that is NULL, and `can_read`
+ * if its `size` has room for that. */
 SM_API void sm_snapshot_describe(sm_snapshot *snapshot, sm_target_options *options);
+
+/** @since 0.2 */
+typedef struct sm_fault {
+    int signal; /**< Linux's number, or 0. */
+    bool has_address;
+    uint64_t address; /**< That the process could not access. */
+} sm_fault;
 
 /** Later releases may add members at the end. */
 typedef struct sm_snapshot_thread {
@@ -41,6 +49,7 @@ typedef struct sm_snapshot_thread {
     /** The two arguments of sm_target_walk(). */
     sm_register_fn *get_register;
     void *thread;
+    sm_fault fault; /**< The signal that it was getting. @since 0.2 */
 } sm_snapshot_thread;
 
 /** NULL past the last. Valid until the snapshot is closed. */

@@ -22,6 +22,9 @@ typedef bool sm_read_fn(uint64_t address, void *out, size_t size, void *data);
 typedef bool sm_register_fn(uint32_t reg, uint64_t *value, void *thread);
 #define SM_PROGRAM_COUNTER UINT32_MAX
 
+/** Whether the process itself could read this address, as it may not where a debugger can. */
+typedef bool sm_can_read_fn(uint64_t address, void *data);
+
 /** A line of /proc/PID/maps. Those that are no part of a loaded object are passed over. */
 typedef struct sm_mapping {
     uint64_t start;
@@ -42,7 +45,8 @@ typedef struct sm_target_options {
     sm_cpu cpu;     /**< x86-64 or AArch64, on any host. */
     uint32_t flags; /**< SM_INDEX_TRUST_STACK_SIZES, which a target that sets it also shows. */
     const char *sysroot;
-    const char *debug_dir; /**< As in sm_names_options. */
+    const char *debug_dir;    /**< As in sm_names_options. */
+    sm_can_read_fn *can_read; /**< It gets `data`. The default is to try `read`. @since 0.2 */
 } sm_target_options;
 
 /**
@@ -68,6 +72,12 @@ typedef enum sm_value_role {
     SM_VALUE_DEOPT = 4,
 } sm_value_role;
 
+/** @since 0.2 */
+typedef enum sm_suspicion {
+    SM_SUSPECT_UNREADABLE = 1 << 0, /**< A base, 4096 or more, in unmapped or protected memory. */
+    SM_SUSPECT_NEAR_FAULT = 1 << 1, /**< At or near the address that sm_target_triage() found. */
+} sm_suspicion;
+
 typedef struct sm_target_value {
     sm_location location;
     sm_value_role role;
@@ -79,7 +89,8 @@ typedef struct sm_target_value {
     uint64_t value;       /**< Its first 8 bytes at most. */
     int64_t distance;     /**< From its base. */
     const char *variable; /**< The one that DWARF has in this place, or NULL. */
-    uint64_t reserved[2];
+    uint64_t suspicions;  /**< sm_suspicion bits. @since 0.2 */
+    uint64_t reserved[1];
 } sm_target_value;
 
 typedef enum sm_target_frame_status {
@@ -109,6 +120,13 @@ typedef struct sm_target_frame {
     /** Each base, with its derived pointers after it; then objects; then deopt values. */
     const sm_target_value *values;
     size_t value_count;
+
+    /* These are @since 0.2. */
+
+    bool is_added; /**< It is in added code. */
+    /** The frame's own registers, as far as they are known. Pass it `registers`. */
+    sm_register_fn *get_register;
+    void *registers;
 } sm_target_frame;
 
 /** The frame is valid only during the call. False ends the walk, with SM_OK. */

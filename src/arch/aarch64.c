@@ -125,6 +125,7 @@ const sm_arch sm_arch_aarch64 = {
     .ends_with_call = ends_with_call,
     .ends_with_syscall = ends_with_syscall,
     .read_call = read_call,
+    .call_sign = {3, 0x94},
     .slot_of_stub = slot_of_stub,
     .has_scalable_frame = has_scalable_frame,
     .starts_context_trampoline = starts_context_trampoline,
@@ -132,6 +133,8 @@ const sm_arch sm_arch_aarch64 = {
                                   12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23,
                                   24, 25, 26, 27, 28, 29, 30, 31, -1, -1}},
     /* Linux's rt_sigframe: a 128-byte siginfo, then a ucontext with its registers at 184. */
+    .signal_info_at = 0,
+    .fault_address_at = 304,
     .signal_frame = {.code = UINT64_C(0xd4000001d2801168), /* mov x8, #139; svc #0 */
                      .registers_at = 312,
                      .vectors_at = 608,

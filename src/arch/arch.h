@@ -67,6 +67,11 @@ typedef struct sm_arch {
     sm_named_call (*read_call)(const uint8_t *code, size_t size, uint64_t address);
     uint64_t (*slot_of_stub)(const uint8_t *code, size_t size, uint64_t address);
 
+    /* A quick test: the byte `at` into such a call has all of these `bits`. */
+    struct {
+        uint8_t at, bits;
+    } call_sign;
+
     /* Whether a prologue's start lowers sp and then pushes the frame pointer. May be NULL. */
     bool (*reserves_before_push)(const uint8_t *code, size_t size);
 
@@ -85,6 +90,10 @@ typedef struct sm_arch {
         uint8_t count, pc;
         int8_t dwarf[34];
     } kernel_registers;
+
+    /* From a signal frame's stack pointer: its siginfo_t, and the context's copy of a bad address.
+     */
+    uint16_t signal_info_at, fault_address_at;
 
     /*
      * For a CPU whose signal trampoline has no unwind data: its code, and where the kernel's frame

@@ -155,9 +155,12 @@ const sm_arch sm_arch_x86_64 = {
     .ends_with_call = ends_with_call,
     .ends_with_syscall = ends_with_syscall,
     .read_call = read_call,
+    .call_sign = {0, 0xe8},
     .slot_of_stub = slot_of_stub,
     .reserves_before_push = reserves_before_push,
     .starts_context_trampoline = starts_context_trampoline,
     .kernel_registers = {27, 16, {15, 14, 13, 12, 6,  3, 11, 10, 9,  8,  0,  2,  1, 4,
                                   5,  -1, 16, -1, -1, 7, -1, -1, -1, -1, -1, -1, -1}},
+    .signal_info_at = 304,
+    .fault_address_at = 216,
     REGISTERS(SM_REGISTER_ROW)};

@@ -9,14 +9,20 @@
 /* Sets errno if it returns false. */
 bool sm_write_all(int fd, sm_bytes content);
 
+/* A kind of output. A file that is neither empty nor of that kind is never replaced. */
+typedef struct sm_output_kind {
+    const char *name; /* With its article. */
+    /* `start` is the first bytes of the file that is there. */
+    bool (*recognises)(sm_bytes start, sm_bytes content);
+    bool is_rebuildable; /* Then the writer does not wait for the disk. */
+    mode_t mode;         /* Of a new file, less the umask. */
+} sm_output_kind;
+
 /* Whether sm_replace_file() is likely to work. */
-sm_status sm_can_replace_file(const char *path, sm_error *err);
+sm_status sm_can_replace_file(const char *path, const sm_output_kind *kind, sm_error *err);
 
-/* Atomically, and through a symbolic link. Only a regular file is replaced. It waits for the disk.
- */
-sm_status sm_replace_file(const char *path, sm_bytes content, sm_error *err);
-
-/* Likewise for a file that can be built again: it does not wait, and gives the file `mode`. */
-sm_status sm_replace_built_file(const char *path, sm_bytes content, mode_t mode, sm_error *err);
+/* Atomically, and through a symbolic link. The file keeps its mode, and its owner if it can. */
+sm_status sm_replace_file(const char *path, const sm_output_kind *kind, sm_bytes content,
+                          sm_error *err);
 
 #endif

@@ -37,6 +37,7 @@ typedef struct sm_descriptor {
 typedef struct sm_described_world {
     uint64_t next;
     uint64_t first_fiber;
+    uint64_t stop_flag; /* The address of the 32 bits that are not 0 while a stop is wanted. */
 } sm_described_world;
 
 /* It lies one word into its sm_fiber. */

@@ -2,13 +2,6 @@
 
 #define WORK_PER_BYTE 256
 
-const sm_arch *sm_object_arch(const sm_object *object)
-{
-    if (object->info.kind != SM_OBJECT_ELF || object->info.address_bits != 64 || object->big_endian)
-        return NULL;
-    return sm_arch_for_machine(object->machine);
-}
-
 sm_status sm_object_read_index(sm_object *object, sm_error *err)
 {
     const sm_arch *arch = sm_object_arch(object);

@@ -19,9 +19,6 @@ typedef struct sm_elf_module {
     uint64_t work_left;
 } sm_elf_module;
 
-/* NULL unless the library can walk the object's code. */
-const sm_arch *sm_object_arch(const sm_object *object);
-
 /* If smprep --index has filled the object's room, checks all of that index, and keeps it. */
 sm_status sm_object_read_index(sm_object *object, sm_error *err);
 

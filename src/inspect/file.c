@@ -1,5 +1,8 @@
 /* Files that hold objects: ar archives (GNU, BSD and Windows) and fat Mach-O. */
+#include "object/mapped_file.h"
 #include "object/object.h"
+
+#include <stdio.h>
 
 #define LONGEST_NAME 1024
 
@@ -13,6 +16,8 @@ enum {
 
 struct sm_file {
     SM_VECTOR(sm_member) members;
+    const char *path;           /* While it is being opened. May be NULL. */
+    SM_VECTOR(sm_bytes) mapped; /* The files that a thin archive names. */
 };
 
 static sm_status add_member(sm_file *file, const sm_bytes *name, sm_bytes bytes, sm_error *err)
@@ -63,8 +68,26 @@ static bool member_name(const uint8_t *header, sm_bytes long_names, sm_bytes *bo
     return true;
 }
 
-/* `in` ends with the archive, and stands at its start. */
-static sm_status list_archive(sm_file *file, sm_reader in, sm_error *err)
+static sm_status map_member(sm_file *file, sm_bytes name, sm_bytes *body, sm_error *err)
+{
+    const char *slash = strrchr(file->path, '/');
+    bool is_relative = slash && (!name.size || name.data[0] != '/');
+    char *path;
+    if (!SM_RESERVE(&file->mapped, 1) ||
+        asprintf(&path, "%.*s%.*s", is_relative ? (int)(slash + 1 - file->path) : 0, file->path,
+                 (int)name.size, (const char *)name.data) < 0)
+        return SM_OUT_OF_MEMORY(err);
+    sm_status status = sm_map_file(path, body, err);
+    if (status == SM_OK)
+        file->mapped.items[file->mapped.count++] = *body;
+    else
+        sm_error_prefix(err, "its member %s: ", path);
+    free(path);
+    return status;
+}
+
+/* `in` ends with the archive, and stands at its start. A thin one holds only its own tables. */
+static sm_status list_archive(sm_file *file, sm_reader in, bool is_thin, sm_error *err)
 {
     sm_bytes long_names = {0};
     sm_read_bytes(&in, AR_MAGIC_SIZE);
@@ -74,6 +97,8 @@ static sm_status list_archive(sm_file *file, sm_reader in, sm_error *err)
         if (!header || memcmp(header + AR_END_AT, "`\n", 2) != 0)
             return SM_BAD_FILE(err, start, "an archive member's header is truncated or damaged");
         uint64_t size = decimal(header + AR_SIZE_AT, AR_END_AT - AR_SIZE_AT);
+        bool is_table = header[0] == '/' && (header[1] < '0' || header[1] > '9');
+        size = is_thin && !is_table ? 0 : size;
         sm_bytes body = {sm_read_bytes(&in, size), (size_t)size};
         if (!body.data)
             return SM_BAD_FILE(err, start, "truncated: an archive member runs past the end");
@@ -81,12 +106,13 @@ static sm_status list_archive(sm_file *file, sm_reader in, sm_error *err)
 
         if (memcmp(header, "// ", 3) == 0)
             long_names = body;
-        /* These are the archive's own tables. */
-        if (header[0] == '/' && (header[1] < '0' || header[1] > '9'))
+        if (is_table)
             continue;
         sm_bytes name;
         if (!member_name(header, long_names, &body, &name))
             return SM_BAD_FILE(err, start, "an archive member's name is out of range");
+        if (is_thin)
+            SM_TRY(map_member(file, name, &body, err));
         bool is_bsd_table = name.size >= 9 && memcmp(name.data, "__.SYMDEF", 9) == 0;
         if (!is_bsd_table && sm_identify(body) != SM_FILE_UNKNOWN)
             SM_TRY(add_member(file, &name, body, err));
@@ -98,11 +124,12 @@ static sm_status list_slice(sm_file *file, sm_reader in, sm_error *err)
 {
     sm_bytes bytes = {in.data + in.offset, sm_reader_left(&in)};
     sm_file_type type = sm_identify(bytes);
-    if (type == SM_FILE_THIN_ARCHIVE)
+    bool is_thin = type == SM_FILE_THIN_ARCHIVE;
+    if (is_thin && !file->path)
         return SM_FAIL(err, SM_ERR_LIMIT, 0,
                        "a thin archive only names its objects; give those files instead");
-    return type == SM_FILE_ARCHIVE ? list_archive(file, in, err)
-                                   : add_member(file, NULL, bytes, err);
+    return type == SM_FILE_ARCHIVE || is_thin ? list_archive(file, in, is_thin, err)
+                                              : add_member(file, NULL, bytes, err);
 }
 
 static sm_status list_fat(sm_file *file, sm_bytes bytes, sm_error *err)
@@ -128,12 +155,19 @@ static sm_status list_fat(sm_file *file, sm_bytes bytes, sm_error *err)
 
 sm_status sm_file_open(const void *bytes, size_t size, sm_file **out, sm_error *err)
 {
+    return sm_file_open_with_path(bytes, size, NULL, out, err);
+}
+
+sm_status sm_file_open_with_path(const void *bytes, size_t size, const char *path, sm_file **out,
+                                 sm_error *err)
+{
     *out = NULL;
     if (size == 0)
         return SM_FAIL(err, SM_ERR_MALFORMED, 0, "the file is empty");
     sm_file *file = calloc(1, sizeof *file);
     if (!file)
         return SM_OUT_OF_MEMORY(err);
+    file->path = path;
     sm_bytes whole = {bytes, size};
     sm_status status = sm_identify(whole) == SM_FILE_FAT
                            ? list_fat(file, whole, err)
@@ -151,6 +185,9 @@ void sm_file_close(sm_file *file)
         return;
     for (size_t i = 0; i < file->members.count; i++)
         free((char *)file->members.items[i].name);
+    for (size_t i = 0; i < file->mapped.count; i++)
+        sm_unmap_file(file->mapped.items[i]);
+    free(file->mapped.items);
     free(file->members.items);
     free(file);
 }

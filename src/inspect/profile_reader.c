@@ -6,6 +6,11 @@
 
 #define LONGEST_KEY 1024
 
+/* A real profile is far within these, as its keys and addresses do not compress away. */
+#define FREE_MODULES 1024
+#define FREE_SAFEPOINTS (UINT64_C(1) << 24)
+#define SAFEPOINTS_A_BYTE 16
+
 static const char *const section_names[SM_PROFILE_SECTIONS] = {"modules", "counts"};
 
 typedef struct section {
@@ -46,7 +51,8 @@ static sm_status read_table(sm_bytes file, section *known, sm_error *err)
 {
     sm_reader in = sm_reader_at(file.data, file.size, 0, false);
     if (!file.size || memcmp(file.data, SM_PROFILE_MAGIC, sm_min(file.size, 8)) != 0)
-        return SM_FAIL(err, SM_ERR_MALFORMED, 0, "not a profile that STACKMAP_PROFILE wrote");
+        return SM_FAIL(err, SM_ERR_MALFORMED, 0, "not a profile that STACKMAP_PROFILE wrote%s",
+                       sm_identify(file) == SM_FILE_ELF ? ": it is an ELF file" : "");
     sm_read(&in, 8);
     uint64_t version = sm_read(&in, 4);
     if (version > SM_PROFILE_VERSION)
@@ -111,7 +117,8 @@ static sm_status read_counts(section *all, sm_profile_count *counts, size_t coun
     return SM_OK;
 }
 
-static sm_status read_module(section *all, sm_profile_modules *modules, sm_error *err)
+static sm_status read_module(section *all, uint64_t *safepoints_left, sm_profile_modules *modules,
+                             sm_error *err)
 {
     sm_reader *in = &all[SM_PROFILE_MODULES].in;
     uint64_t kind = sm_read_uleb(in);
@@ -124,6 +131,11 @@ static sm_status read_module(section *all, sm_profile_modules *modules, sm_error
         return malformed(all, SM_PROFILE_MODULES, "a module is cut short, or has a bad key", err);
     if (count > sm_reader_left(&all[SM_PROFILE_COUNTS].in) / 2)
         return malformed(all, SM_PROFILE_COUNTS, "it is too short for a module's safepoints", err);
+    if (__builtin_sub_overflow(*safepoints_left, count, safepoints_left))
+        return SM_FAIL(err, SM_ERR_LIMIT, 0,
+                       "the profile unpacks to over 2^24 safepoints, and over %d for each of its "
+                       "bytes",
+                       SAFEPOINTS_A_BYTE);
     if (!SM_RESERVE(modules, 1))
         return SM_OUT_OF_MEMORY(err);
 
@@ -144,8 +156,13 @@ static sm_status read_sections(sm_bytes file, section *all, sm_profile_modules *
     SM_TRY(read_table(file, all, err));
     for (size_t i = 0; i < SM_PROFILE_SECTIONS; i++)
         SM_TRY(open_section(file, &all[i], err));
-    while (sm_reader_left(&all[SM_PROFILE_MODULES].in))
-        SM_TRY(read_module(all, modules, err));
+    uint64_t safepoints_left = sm_max(FREE_SAFEPOINTS, SAFEPOINTS_A_BYTE * file.size);
+    while (sm_reader_left(&all[SM_PROFILE_MODULES].in)) {
+        if (modules->count == sm_max(FREE_MODULES, file.size))
+            return SM_FAIL(err, SM_ERR_LIMIT, 0,
+                           "the profile unpacks to more modules than it has bytes");
+        SM_TRY(read_module(all, &safepoints_left, modules, err));
+    }
     if (sm_reader_left(&all[SM_PROFILE_COUNTS].in))
         return malformed(all, SM_PROFILE_COUNTS, "bytes are left over", err);
     return SM_OK;

@@ -6,13 +6,12 @@
  */
 #include "inspect/unrecorded_calls.h"
 
-#define LONGEST_STUB 24
-
 typedef SM_VECTOR(uint64_t) addresses;
 
 typedef struct call_search {
     const sm_object *object;
     const sm_arch *arch;
+    const sm_unwind_table *unwind;
     addresses callees;    /* Those that may collect. */
     addresses references; /* The places of the relocations that name one. */
     addresses recorded;   /* The current function's return addresses. */
@@ -66,9 +65,11 @@ static void list_callees(call_search *search, const sm_function_list *listed)
         if (function->address && has_statepoint(listed, function))
             search->is_out_of_memory |= !SM_APPEND(&search->callees, function->address);
     }
-    /* Damaged symbols cost only these names. */
+    /* Only a static program has the C library's own. Damaged symbols cost only these names. */
     sm_symbols symbols = {0};
-    search->object->format->list_symbols(search->object, &symbols, NULL);
+    if (!search->object->info.is_relocatable &&
+        !sm_object_find_section(search->object, ".gnu.version_r"))
+        search->object->format->list_symbols(search->object, &symbols, NULL);
     for (size_t i = 0; i < symbols.count; i++) {
         if (calls_back(sm_symbol_name(&symbols.items[i])))
             search->is_out_of_memory |= !SM_APPEND(&search->callees, symbols.items[i].address);
@@ -81,29 +82,36 @@ static void list_callees(call_search *search, const sm_function_list *listed)
 
 static bool may_collect(const call_search *search, sm_named_call call, uint64_t address)
 {
-    if (search->object->info.is_relocatable && holds(&search->references, address + call.field))
-        return true;
-    if (call.is_through_slot)
-        return !search->object->info.is_relocatable && holds(&search->references, call.target);
+    bool is_linked = !search->object->info.is_relocatable;
+    uint64_t reference =
+        is_linked ? sm_object_slot_of_call(search->object, call) : address + call.field;
     /* Until it is relocated, a call seems to lead to itself or to the next instruction. */
-    if (call.target - address > call.size && holds(&search->callees, call.target))
-        return true;
-    const sm_section *section = sm_object_code_section(search->object, call.target);
-    uint64_t size =
-        section ? sm_min(section->address + section->size - call.target, LONGEST_STUB) : 0;
-    const uint8_t *stub = size ? sm_object_code(search->object, call.target, size) : NULL;
-    uint64_t slot = stub ? search->arch->slot_of_stub(stub, size, call.target) : 0;
-    return slot && holds(&search->references, slot);
+    return (reference && holds(&search->references, reference)) ||
+           (!call.is_through_slot && call.target - address > call.size &&
+            holds(&search->callees, call.target));
 }
 
-/* Returns the first such call's return address, or 0. */
-static uint64_t find_unrecorded_call(const call_search *search, uint64_t start, uint64_t end)
+/*
+ * Returns the first such call's return address, or 0. The function ends by `limit`. Its own end is
+ * costly to find, and matters only if there is such a call.
+ */
+static uint64_t find_unrecorded_call(const call_search *search, uint64_t start, uint64_t limit)
 {
-    const uint8_t *code = sm_object_code(search->object, start, end - start);
-    for (uint64_t at = start; code && at < end; at++) {
-        sm_named_call call = search->arch->read_call(code + (at - start), end - at, at);
-        if (call.size && !holds(&search->recorded, at + call.size) && may_collect(search, call, at))
-            return at + call.size;
+    const sm_arch *arch = search->arch;
+    const sm_section *section = sm_object_code_section(search->object, start);
+    size_t size = section ? sm_min(limit, section->address + section->size) - start : 0;
+    const uint8_t *code = size ? sm_object_code(search->object, start, size) : NULL;
+    uint8_t sign_at = arch->call_sign.at, sign = arch->call_sign.bits;
+    for (size_t at = 0; code && at + sign_at < size; at++) {
+        if ((code[at + sign_at] & sign) != sign)
+            continue;
+        sm_named_call call = arch->read_call(code + at, size - at, start + at);
+        uint64_t after = start + at + call.size;
+        if (!call.size || holds(&search->recorded, after) || !may_collect(search, call, start + at))
+            continue;
+        sm_unwind_entry entry = {0};
+        sm_unwind_find(search->unwind, (sm_code_address){start}, &entry, NULL);
+        return entry.handle && after <= entry.end ? after : 0;
     }
     return 0;
 }
@@ -125,21 +133,19 @@ static void list_recorded(call_search *search, const sm_function_list *listed,
 sm_status sm_check_unrecorded_calls(const sm_checker *checker, const sm_elf_module *file,
                                     const sm_function_list *listed, sm_error *err)
 {
-    call_search search = {.object = file->object, .arch = file->source.arch};
+    call_search search = {
+        .object = file->object, .arch = file->source.arch, .unwind = &file->unwind};
     list_callees(&search, listed);
     for (size_t first = 0, count; first < listed->functions.count; first += count) {
         const sm_map_function *copies = &listed->functions.items[first];
         count = sm_count_copies(listed, first);
-        sm_unwind_entry entry;
-        if (!holds(&search.callees, copies->address) ||
-            sm_unwind_find(&file->unwind, (sm_code_address){copies->address}, &entry, NULL) ||
-            !entry.handle)
+        if (!copies->address || !has_statepoint(listed, copies))
             continue;
         list_recorded(&search, listed, copies, count);
-        uint64_t next = first + count < listed->functions.count ? copies[count].address : entry.end;
-        uint64_t found = search.is_out_of_memory ? 0
-                                                 : find_unrecorded_call(&search, copies->address,
-                                                                        sm_min(entry.end, next));
+        uint64_t next =
+            first + count < listed->functions.count ? copies[count].address : UINT64_MAX;
+        uint64_t found =
+            search.is_out_of_memory ? 0 : find_unrecorded_call(&search, copies->address, next);
         if (found)
             sm_report_function(checker, "no-record", false, copies->address, found,
                                "this call has no record, and its callee has statepoints or calls "

@@ -10,6 +10,7 @@
 
 typedef struct search {
     const sm_object *object;
+    sm_bytes build_id;
     const char *link; /* The name in .gnu_debuglink, or "". */
     uint64_t checksum;
     sm_debug_file *found;
@@ -17,11 +18,11 @@ typedef struct search {
 
 static bool is_same_build(const search *wanted, const sm_object *candidate)
 {
-    const sm_object_info *ours = &wanted->object->info;
+    sm_bytes ours = wanted->build_id;
     const sm_object_info *theirs = &candidate->info;
-    if (ours->build_id_size && theirs->build_id_size)
-        return ours->build_id_size == theirs->build_id_size &&
-               memcmp(ours->build_id, theirs->build_id, ours->build_id_size) == 0;
+    if (ours.size && theirs->build_id_size)
+        return ours.size == theirs->build_id_size &&
+               memcmp(ours.data, theirs->build_id, ours.size) == 0;
     return wanted->link[0] &&
            crc32_z(0, candidate->file.data, candidate->file.size) == wanted->checksum;
 }
@@ -56,12 +57,16 @@ static __attribute__((format(printf, 2, 3))) void try_path(const search *wanted,
     int length = vsnprintf(path, sizeof path, format, args);
     va_end(args);
 
-    sm_debug_file file;
+    sm_debug_file file = {0};
     if (wanted->found->object || length >= PATH_MAX ||
         sm_map_file(path, &file.bytes, NULL) != SM_OK)
         return;
     file.object = open_same_build(wanted, file.bytes);
-    if (file.object && sm_object_debug_section(file.object, "info"))
+    /* A shared file may hold only strings. */
+    if (file.object &&
+        (sm_object_debug_section(file.object, "info") ||
+         sm_object_debug_section(file.object, "str")) &&
+        (file.path = strdup(path)))
         *wanted->found = file;
     else
         sm_debug_file_close(&file);
@@ -82,18 +87,49 @@ static void read_link(search *wanted)
         wanted->link = name;
 }
 
+#define DEFAULT_ROOT "/usr/lib/debug"
+
+/* Returns the root of separate debug files. */
+static const char *try_build_id(const search *wanted, const sm_names_options *options)
+{
+    const char *root = options->debug_dir ? options->debug_dir : DEFAULT_ROOT;
+    sm_hex id = sm_hex_of(wanted->build_id);
+    if (wanted->build_id.size)
+        try_path(wanted, "%s/.build-id/%.2s/%s.debug", root, id.text, id.text + 2);
+    return root;
+}
+
+void sm_debug_file_find_shared(sm_debug_file *found, const sm_object *holder, const char *path,
+                               const sm_names_options *options)
+{
+    *found = (sm_debug_file){0};
+    const sm_section *section = sm_object_find_section(holder, ".gnu_debugaltlink");
+    sm_bytes bytes;
+    if (!section || sm_section_bytes(holder, section, &bytes, NULL) != SM_OK)
+        return;
+    sm_reader in = sm_reader_at(bytes.data, bytes.size, 0, false);
+    const char *name = sm_read_string(&in);
+    if (in.overrun)
+        return;
+    search wanted = {holder, {in.data + in.offset, sm_reader_left(&in)}, "", .found = found};
+    const char *root = try_build_id(&wanted, options);
+    char real[PATH_MAX];
+    if (strncmp(name, DEFAULT_ROOT "/", sizeof DEFAULT_ROOT) == 0)
+        try_path(&wanted, "%s%s", root, name + strlen(DEFAULT_ROOT));
+    else if (*name == '/')
+        try_path(&wanted, "%s", name);
+    else if (path && realpath(path, real))
+        try_path(&wanted, "%.*s/%s", (int)(strrchr(real, '/') - real), real, name);
+}
+
 void sm_debug_file_find(sm_debug_file *found, const sm_object *object,
                         const sm_names_options *options)
 {
     *found = (sm_debug_file){0};
-    search wanted = {.object = object, .link = "", .found = found};
+    search wanted = {
+        object, {object->info.build_id, object->info.build_id_size}, "", .found = found};
     read_link(&wanted);
-    const char *root = options->debug_dir ? options->debug_dir : "/usr/lib/debug";
-
-    sm_hex id = sm_hex_of((sm_bytes){object->info.build_id, object->info.build_id_size});
-    if (object->info.build_id_size)
-        try_path(&wanted, "%s/.build-id/%.2s/%s.debug", root, id.text, id.text + 2);
-
+    const char *root = try_build_id(&wanted, options);
     char folder[PATH_MAX];
     if (!options->path || !realpath(options->path, folder))
         return;
@@ -112,4 +148,5 @@ void sm_debug_file_close(sm_debug_file *file)
 {
     sm_object_close(file->object);
     sm_unmap_file(file->bytes);
+    free(file->path);
 }

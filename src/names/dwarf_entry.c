@@ -20,58 +20,69 @@ uint64_t sm_entry_number(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
     return number;
 }
 
-/* dwz moves shared strings and entries to a second file, which is not read. */
-static Dwarf_Attribute local_attribute(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
+/* An entry, and the file that it is in. */
+typedef struct placed_entry {
+    sm_dwarf *dwarf;
+    Dwarf_Die entry;
+} placed_entry;
+
+/* `*holder` is the file that has the value. dwz moves strings and entries to a shared one. */
+static Dwarf_Attribute find_attribute(placed_entry at, Dwarf_Half attribute, sm_dwarf **holder)
 {
     Dwarf_Attribute found;
     Dwarf_Half form;
-    if (!SM_DWARF(dwarf, dwarf_attr, entry, attribute, &found))
+    if (!SM_DWARF(at.dwarf, dwarf_attr, at.entry, attribute, &found))
         return NULL;
-    if (SM_DWARF(dwarf, dwarf_whatform, found, &form) && form != DW_FORM_GNU_strp_alt &&
-        form != DW_FORM_GNU_ref_alt && form != DW_FORM_strp_sup && form != DW_FORM_ref_sup4 &&
-        form != DW_FORM_ref_sup8 && form != DW_FORM_ref_sig8)
-        return found;
+    if (SM_DWARF(at.dwarf, dwarf_whatform, found, &form) && form != DW_FORM_ref_sig8 &&
+        form != DW_FORM_strp_sup && form != DW_FORM_ref_sup4 && form != DW_FORM_ref_sup8) {
+        bool is_shared = form == DW_FORM_GNU_strp_alt || form == DW_FORM_GNU_ref_alt;
+        if ((*holder = is_shared ? at.dwarf->shared : at.dwarf))
+            return found;
+    }
     dwarf_dealloc_attribute(found);
     return NULL;
 }
 
-static const char *text_of(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
+static const char *text_of(placed_entry at, Dwarf_Half attribute)
 {
-    Dwarf_Attribute found = local_attribute(dwarf, entry, attribute);
+    sm_dwarf *holder;
+    Dwarf_Attribute found = find_attribute(at, attribute, &holder);
     char *text;
     if (!found)
         return NULL;
-    bool is_text = SM_DWARF(dwarf, dwarf_formstring, found, &text);
+    bool is_text = SM_DWARF(at.dwarf, dwarf_formstring, found, &text);
     dwarf_dealloc_attribute(found);
     return is_text ? text : NULL;
 }
 
-static Dwarf_Die origin_of(sm_dwarf *dwarf, Dwarf_Die entry)
+static placed_entry origin_of(placed_entry at)
 {
-    Dwarf_Attribute found = local_attribute(dwarf, entry, DW_AT_abstract_origin);
-    found = found ? found : local_attribute(dwarf, entry, DW_AT_specification);
+    placed_entry origin = {0};
+    Dwarf_Attribute found = find_attribute(at, DW_AT_abstract_origin, &origin.dwarf);
+    found = found ? found : find_attribute(at, DW_AT_specification, &origin.dwarf);
     if (!found)
-        return NULL;
+        return origin;
     Dwarf_Off offset;
-    Dwarf_Die origin;
-    bool exists = SM_DWARF(dwarf, dwarf_global_formref, found, &offset) &&
-                  SM_DWARF(dwarf, dwarf_offdie_b, dwarf->debug, offset, true, &origin);
+    if (!SM_DWARF(at.dwarf, dwarf_global_formref, found, &offset) ||
+        !SM_DWARF(origin.dwarf, dwarf_offdie_b, origin.dwarf->debug, offset, true, &origin.entry))
+        origin.entry = NULL;
     dwarf_dealloc_attribute(found);
-    return exists ? origin : NULL;
+    return origin;
 }
 
 const char *sm_entry_name(sm_dwarf *dwarf, Dwarf_Die entry)
 {
     const char *linkage = NULL;
     const char *plain = NULL;
-    Dwarf_Die at = entry;
-    for (int followed = 0; at; followed++) {
-        linkage = text_of(dwarf, at, DW_AT_linkage_name);
-        linkage = linkage ? linkage : text_of(dwarf, at, DW_AT_MIPS_linkage_name);
-        plain = plain ? plain : text_of(dwarf, at, DW_AT_name);
-        Dwarf_Die origin = linkage || followed == MOST_REFERENCES ? NULL : origin_of(dwarf, at);
-        if (at != entry)
-            dwarf_dealloc_die(at);
+    placed_entry at = {dwarf, entry};
+    for (int followed = 0; at.entry; followed++) {
+        linkage = text_of(at, DW_AT_linkage_name);
+        linkage = linkage ? linkage : text_of(at, DW_AT_MIPS_linkage_name);
+        plain = plain ? plain : text_of(at, DW_AT_name);
+        placed_entry origin =
+            linkage || followed == MOST_REFERENCES ? (placed_entry){0} : origin_of(at);
+        if (at.entry != entry)
+            dwarf_dealloc_die(at.entry);
         at = origin;
     }
     return linkage ? linkage : plain;

@@ -115,6 +115,16 @@ void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object)
         dwarf->debug = NULL;
 }
 
+void sm_dwarf_share(sm_dwarf *dwarf, sm_dwarf *shared, const sm_object *object)
+{
+    sm_dwarf_open(shared, object);
+    if (!sm_dwarf_is_sound(shared))
+        dwarf->failure = shared->failure;
+    else if (shared->debug &&
+             sm_dwarf_got(dwarf, dwarf_set_tied_dbg(dwarf->debug, shared->debug, &dwarf->error)))
+        dwarf->shared = shared;
+}
+
 void sm_dwarf_close(sm_dwarf *dwarf)
 {
     if (dwarf->debug)

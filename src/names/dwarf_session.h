@@ -25,6 +25,7 @@ typedef Dwarf_Obj_Access_Interface sm_dwarf_access;
 /* It must not move once it is open. */
 typedef struct sm_dwarf {
     const sm_object *object;
+    struct sm_dwarf *shared; /* The file that dwz made, or NULL. */
     Dwarf_Debug debug;
     Dwarf_Error error; /* For each call to fill. */
     sm_error failure;  /* The first. After one, nothing more is read. */
@@ -41,6 +42,9 @@ typedef struct sm_dwarf {
 /* `dwarf` starts zeroed, and must be closed whatever `failure` then says. */
 void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object);
 void sm_dwarf_close(sm_dwarf *dwarf);
+
+/* Opens `shared` for the strings and entries that dwz moved there. Close it after `dwarf`. */
+void sm_dwarf_share(sm_dwarf *dwarf, sm_dwarf *shared, const sm_object *object);
 
 /* Empty if there is none. */
 sm_bytes sm_dwarf_section(const sm_dwarf *dwarf, const char *name);

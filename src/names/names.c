@@ -1,12 +1,14 @@
 #include "base/options.h"
+#include "names/callees.h"
 #include "names/debug_file.h"
 #include "names/units.h"
 
 struct sm_names {
     const sm_object *object;
-    sm_debug_file separate;
+    sm_debug_file separate, shared;
     sm_symbols symbols;
     sm_intervals extents;
+    sm_imports imports;
     bool has_opened_units;
     sm_units units;
     sm_source_line lines[SM_DEEPEST_SCOPE + 1];
@@ -70,6 +72,9 @@ sm_status sm_names_open(const sm_object *object, const sm_names_options *options
     names->object = object;
     if (!sm_object_debug_section(object, "info"))
         sm_debug_file_find(&names->separate, object, &ours);
+    const sm_debug_file *separate = &names->separate;
+    sm_debug_file_find_shared(&names->shared, separate->object ? separate->object : object,
+                              separate->object ? separate->path : ours.path, &ours);
 
     sm_status status = read_symbols(names, err);
     if (status == SM_OK)
@@ -85,8 +90,10 @@ void sm_names_close(sm_names *names)
         return;
     sm_units_close(&names->units);
     sm_debug_file_close(&names->separate);
+    sm_debug_file_close(&names->shared);
     free(names->symbols.items);
     free(names->extents.items);
+    free(names->imports.slots.items);
     free(names);
 }
 
@@ -97,12 +104,23 @@ const char *sm_names_symbol_at(const sm_names *names, uint64_t address, uint64_t
     return extent ? sm_symbol_name(&names->symbols.items[extent->value]) : NULL;
 }
 
+sm_status sm_names_callee_at(sm_names *names, uint64_t return_address, const char **symbol,
+                             sm_error *err)
+{
+    uint64_t address, start;
+    *symbol = sm_find_callee(&names->imports, names->object, return_address, &address);
+    const char *own = address ? sm_names_symbol_at(names, address, &start) : NULL;
+    if (own && start == address)
+        *symbol = own;
+    return names->imports.is_out_of_memory ? SM_OUT_OF_MEMORY(err) : SM_OK;
+}
+
 /* `*unit` is NULL if none covers the address. */
 static sm_status find_unit(sm_names *names, uint64_t address, sm_unit **unit, sm_error *err)
 {
     const sm_object *holder = names->separate.object ? names->separate.object : names->object;
     if (!names->has_opened_units && sm_object_debug_section(holder, "info"))
-        sm_units_open(&names->units, holder);
+        sm_units_open(&names->units, holder, names->shared.object);
     names->has_opened_units = true;
     *unit = sm_units_find(&names->units, address);
     const sm_dwarf *dwarf = &names->units.dwarf;

@@ -15,10 +15,12 @@ static void note_unit(sm_units *units)
     dwarf_dealloc_die(entry);
 }
 
-void sm_units_open(sm_units *units, const sm_object *object)
+void sm_units_open(sm_units *units, const sm_object *object, const sm_object *shared)
 {
     sm_dwarf *dwarf = &units->dwarf;
     sm_dwarf_open(dwarf, object);
+    if (shared && dwarf->debug)
+        sm_dwarf_share(dwarf, &units->shared, shared);
     Dwarf_Unsigned next;
     Dwarf_Sig8 signature;
     while (dwarf->debug && SM_DWARF(dwarf, dwarf_next_cu_header_d, dwarf->debug, true, NULL, NULL,
@@ -40,6 +42,7 @@ void sm_units_close(sm_units *units)
     free(units->all.items);
     free(units->ranges.items);
     sm_dwarf_close(&units->dwarf);
+    sm_dwarf_close(&units->shared);
 }
 
 /* Returns the parent of the entry's children. */
@@ -138,6 +141,11 @@ static void read_lines(sm_dwarf *dwarf, sm_unit *unit, Dwarf_Die root)
     unit->first_file = version < 5;
     if (!SM_DWARF(dwarf, dwarf_srcfiles, root, &unit->files, &unit->file_count))
         unit->file_count = 0;
+    /* libdwarf puts this in a path where it lacks a string. */
+    if (unit->file_count && !dwarf->shared && strstr(unit->files[0], "<DW_FORM_"))
+        sm_error_set(&dwarf->failure, SM_ERR_IO, 0,
+                     "debug information: its paths are in the shared file that .gnu_debugaltlink "
+                     "names, which is missing or of another build");
 }
 
 sm_unit *sm_units_find(sm_units *units, uint64_t address)

@@ -37,13 +37,13 @@ typedef struct sm_unit {
 } sm_unit;
 
 typedef struct sm_units {
-    sm_dwarf dwarf;
+    sm_dwarf dwarf, shared;
     SM_VECTOR(sm_unit) all;
     sm_intervals ranges;
 } sm_units;
 
 /* `units` starts zeroed. A failure is left in its `dwarf`, by this and by a find. */
-void sm_units_open(sm_units *units, const sm_object *object);
+void sm_units_open(sm_units *units, const sm_object *object, const sm_object *shared);
 void sm_units_close(sm_units *units);
 
 /* NULL if no unit covers the address. */

@@ -56,9 +56,18 @@ static sm_status read_sections(sm_object *object, sm_error *err)
             .offset = header.offset,
             .stored_size = header.type == SHT_NOBITS || i == 0 ? 0 : header.size,
         };
+        const char *map_name = note_map(object, &section);
+        if (map_name && header.flags & SHF_COMPRESSED)
+            return SM_FAIL(err, SM_ERR_LIMIT, header.offset,
+                           "its stack map is compressed, which no linker or loader can use; "
+                           "unpack it with llvm-objcopy --compress-sections=%s=none",
+                           map_name);
+        if (section.is_code && header.size && header.type == SHT_NOBITS)
+            object->info.wrong_kind = "this is a separate debug file, with no code and no stack "
+                                      "map; give the program or library that it belongs to";
         if (object->info.is_relocatable && header.flags & SHF_ALLOC)
             sm_object_lay_out(object, &section, &next_address);
-        SM_TRY(sm_object_add_section(object, &section, note_map(object, &section), err));
+        SM_TRY(sm_object_add_section(object, &section, map_name, err));
     }
     return SM_OK;
 }
@@ -159,6 +168,25 @@ sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_d
     return SM_OK;
 }
 
+const sm_arch *sm_object_arch(const sm_object *object)
+{
+    if (object->info.kind != SM_OBJECT_ELF || object->info.address_bits != 64 || object->big_endian)
+        return NULL;
+    return sm_arch_for_machine(object->machine);
+}
+
+uint64_t sm_object_slot_of_call(const sm_object *object, sm_named_call call)
+{
+    if (call.is_through_slot)
+        return call.target;
+    const sm_section *section = sm_object_code_section(object, call.target);
+    if (!section || !strstr(sm_section_name(section), "plt"))
+        return 0;
+    uint64_t size = section->address + section->size - call.target;
+    const uint8_t *stub = sm_object_code(object, call.target, size);
+    return stub ? sm_object_arch(object)->slot_of_stub(stub, size, call.target) : 0;
+}
+
 sm_span sm_object_managed_code(const sm_object *object, uint64_t bias)
 {
     const sm_section *section = sm_object_find_section(object, SM_MANAGED_SECTION);
@@ -185,6 +213,8 @@ sm_status sm_read_elf(sm_object *object, sm_error *err)
     object->info.is_relocatable = elf->type == ET_REL;
     sm_object_set_target(object, targets, elf->machine, (unsigned)elf->word * 8, elf->big_endian);
     SM_TRY(read_sections(object, err));
+    if (elf->type == ET_CORE)
+        object->info.wrong_kind = "this is a core file; give it to smdump --core";
     if (elf->word == 8 && !elf->big_endian)
         read_note_segments(object);
 

@@ -2,6 +2,7 @@
 #ifndef SM_OBJECT_OBJECT_H
 #define SM_OBJECT_OBJECT_H
 
+#include "arch/arch.h"
 #include "base/reader.h"
 #include "base/vector.h"
 #include "object/elf.h"
@@ -151,6 +152,12 @@ sm_status sm_object_create(sm_object_reader_fn *read, sm_bytes file, sm_object *
                            sm_error *err);
 void sm_object_destroy(sm_object *object);
 
+static inline sm_status sm_object_require_code(const sm_object *object, sm_error *err)
+{
+    const char *wrong_kind = object->info.wrong_kind;
+    return wrong_kind ? SM_FAIL(err, SM_ERR_NO_MAP, 0, "%s", wrong_kind) : SM_OK;
+}
+
 /* Offsets in the reader are the file's. It starts overrun if the extent is outside the file. */
 sm_reader sm_object_reader(const sm_object *object, uint64_t offset, uint64_t size);
 
@@ -175,6 +182,12 @@ sm_status sm_object_relocate_functions(const sm_object *object, size_t map, uint
                                        sm_error *err);
 
 /* elf_object.c */
+
+/* NULL unless the library can walk the object's code. */
+const sm_arch *sm_object_arch(const sm_object *object);
+
+/* The word of the GOT that a linked file's call goes through, itself or by the PLT; or 0. */
+uint64_t sm_object_slot_of_call(const sm_object *object, sm_named_call call);
 
 /* Where the `stackmap` pass put the managed code of a linked file, once it lies at `bias`. */
 sm_span sm_object_managed_code(const sm_object *object, uint64_t bias);

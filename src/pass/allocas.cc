@@ -213,8 +213,13 @@ SmallVector<RootedAlloca> root_allocas(const Managed &managed)
                                  "otherwise allocate it on the GC heap");
             continue;
         }
-        for (const AllocaUses::Access &access : uses.accesses)
-            check_store(managed, access, runs);
+        bool may_be_read = uses.escapes || any_of(uses.accesses, [](const auto &access) {
+                               return !isa<StoreInst, MemSetInst>(access.instruction);
+                           });
+        for (const AllocaUses::Access &access : uses.accesses) {
+            if (may_be_read || !runs.empty())
+                check_store(managed, access, runs);
+        }
         if (runs.empty())
             continue;
 

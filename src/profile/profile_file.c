@@ -77,6 +77,19 @@ void sm_profile_writer_add(sm_profile_writer *writer, const sm_profile_module *m
     }
 }
 
+static bool is_profile(sm_bytes start, sm_bytes content)
+{
+    (void)content;
+    return sm_identify(start) == SM_FILE_PROFILE;
+}
+
+static const sm_output_kind profile_kind = {"a profile", is_profile, false, 0666};
+
+sm_status sm_can_write_profile(const char *path, sm_error *err)
+{
+    return sm_can_replace_file(path, &profile_kind, err);
+}
+
 static sm_status write_file(const sm_bytes *plain, const sm_bytes *stored, uint32_t flags,
                             const char *path, sm_error *err)
 {
@@ -102,7 +115,7 @@ static sm_status write_file(const sm_bytes *plain, const sm_bytes *stored, uint3
             memcpy(file + offset, stored[i].data, stored[i].size);
     }
     sm_store(file + SM_PROFILE_CHECKSUM_AT, 8, false, sm_profile_checksum((sm_bytes){file, size}));
-    sm_status status = sm_replace_file(path, (sm_bytes){file, size}, err);
+    sm_status status = sm_replace_file(path, &profile_kind, (sm_bytes){file, size}, err);
     free(file);
     return status;
 }

@@ -36,6 +36,9 @@ void sm_profile_writer_add(sm_profile_writer *writer, const sm_profile_module *m
 /* Sets `*packed` to bytes for free(). False when out of memory. */
 typedef bool sm_compress_fn(sm_bytes plain, sm_bytes *packed);
 
+/* Whether saving is likely to work. */
+sm_status sm_can_write_profile(const char *path, sm_error *err);
+
 /* `compress` may be NULL. */
 sm_status sm_profile_writer_save(const sm_profile_writer *writer, sm_compress_fn *compress,
                                  const char *path, sm_error *err);

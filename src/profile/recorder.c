@@ -1,6 +1,5 @@
 #include "profile/recorder.h"
 
-#include "base/replace_file.h"
 #include "os/lock.h"
 
 #include <errno.h>
@@ -125,7 +124,7 @@ static sm_status describe(sm_recorder *self, const char *pattern, sm_error *err)
     /* At exit there is no one to tell. */
     char path[PATH_MAX];
     SM_TRY(expand(self, path, err));
-    return sm_can_replace_file(path, err);
+    return sm_can_write_profile(path, err);
 }
 
 sm_status sm_recorder_open(const char *pattern, sm_recorder **out, sm_error *err)

@@ -133,6 +133,7 @@ static sm_status check_stripped(const job *work, sm_object *object, sm_error *er
 
 static sm_status index_object(job *work, sm_object *object, sm_error *err)
 {
+    SM_TRY(sm_object_require_code(object, err));
     if (object->info.is_relocatable)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this is an object; give objects to --compact, and the linked file to "

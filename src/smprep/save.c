@@ -1,6 +1,8 @@
 #include "smprep/save.h"
 
+#include "base/reader.h"
 #include "base/replace_file.h"
+#include "object/identify.h"
 #include "object/room.h"
 
 #include <errno.h>
@@ -31,6 +33,20 @@ static sm_status fill_in_place(int fd, const job *work, sm_error *err)
     return SM_FAIL(err, SM_ERR_IO, 0, "cannot write it: %s", strerror(is_written ? errno : cause));
 }
 
+static bool is_linked(sm_bytes elf)
+{
+    size_t type = offsetof(Elf64_Ehdr, e_type);
+    return elf.size >= type + 2 &&
+           sm_load(elf.data + type, 2, elf.data[EI_DATA] == ELFDATA2MSB) != ET_REL;
+}
+
+static bool is_alike(sm_bytes start, sm_bytes content)
+{
+    size_t magic = sm_min(sm_min(start.size, content.size), SELFMAG);
+    return memcmp(start.data, content.data, magic) == 0 &&
+           (sm_identify(content) != SM_FILE_ELF || is_linked(start) == is_linked(content));
+}
+
 sm_status save_result(const job *work, const char *output, mode_t mode, sm_error *err)
 {
     if (!output && !work->is_changed)
@@ -44,5 +60,6 @@ sm_status save_result(const job *work, const char *output, mode_t mode, sm_error
         return fill_in_place(fd, work, err);
     sm_bytes result =
         work->grown.count ? sm_output_bytes(&work->grown) : (sm_bytes){work->data, work->size};
-    return sm_replace_built_file(output ? output : work->name, result, mode, err);
+    sm_output_kind kind = {"the same kind of file as the input", is_alike, true, mode};
+    return sm_replace_file(output ? output : work->name, &kind, result, err);
 }

@@ -78,6 +78,9 @@ static sm_status list_worlds(sm_target *target, uint64_t first_world, sm_error *
         sm_described_world world;
         if (!sm_target_read_item(target, &worlds, &world, sizeof world))
             return SM_DAMAGED_LIST(err, "fibers", worlds.next, "a world");
+        uint32_t flag;
+        target->is_stopping |=
+            sm_memory_read(&target->memory, world.stop_flag, &flag, sizeof flag) && flag;
         SM_TRY(list_world(target, world.first_fiber, &seen, err));
     }
     return SM_OK;

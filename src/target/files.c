@@ -115,6 +115,7 @@ static sm_status open_object(const sm_target *target, loaded_header *header, sm_
     else
         SM_TRY(sm_map_file(file->opened, &file->bytes, err));
     SM_TRY(sm_object_create(sm_read_object, file->bytes, &file->object, err));
+    SM_TRY(sm_object_require_code(file->object, err));
     if (sm_object_arch(file->object) != target->arch)
         return SM_FAIL(err, header->elf.word ? SM_ERR_CONFLICT : SM_ERR_UNSUPPORTED, 0,
                        "it is %s, not ELF for %s; give a sysroot with the process's own files",
@@ -176,6 +177,7 @@ static sm_status open_run(sm_target *target, mapping_run run, const char *sysroo
     if (!file)
         return SM_OUT_OF_MEMORY(err);
     target->files.items[target->files.count++] = file;
+    file->is_known_as_elf = loaded == SM_OK;
     const char *given = run.first->file;
     if (asprintf(&file->opened, "%s%s", given || !sysroot ? "" : sysroot,
                  given ? given : run.first->path) < 0)

@@ -2,6 +2,7 @@
  * A live process. PTRACE_SEIZE sends it no signal, and the kernel lets its threads go when we die,
  * so nothing here needs a handler.
  */
+#include "target/fault.h"
 #include "target/snapshot.h"
 
 #include <dirent.h>
@@ -171,6 +172,8 @@ static sm_status read_threads(sm_snapshot *snapshot, sm_error *err)
         sm_bytes set = register_set(id, NT_PRSTATUS, buffer, sizeof buffer);
         if (set.size && !sm_thread_take_registers(thread, snapshot->arch, set))
             return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "it is not a 64-bit process");
+        if (thread->pending_signal && ptrace(PTRACE_GETSIGINFO, id, NULL, buffer) == 0)
+            thread->shown.fault = sm_fault_from_info((const uint8_t *)buffer);
         sm_thread_take_vectors(thread, snapshot->arch,
                                register_set(id, NT_FPREGSET, buffer, sizeof buffer));
     }
@@ -182,6 +185,8 @@ static sm_status note_mapping(sm_snapshot *snapshot, int id, const char *program
 {
     sm_mapping mapping = {.start = strtoull(line, &line, 16)};
     mapping.end = strtoull(line + 1, &line, 16);
+    if (line[1] == 'r' && !sm_intervals_add(&snapshot->readable, mapping.start, mapping.end, 0))
+        return SM_OUT_OF_MEMORY(err);
     mapping.offset = strtoull(line + strlen(" rwxp"), &line, 16);
     line[strcspn(line, "\n")] = '\0';
     mapping.path = line + strcspn(line, "/[");

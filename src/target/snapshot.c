@@ -1,5 +1,6 @@
 #include "target/snapshot.h"
 
+#include "base/options.h"
 #include "base/reader.h"
 
 #define VECTOR_SIZE 16
@@ -74,6 +75,7 @@ sm_status sm_snapshot_create(sm_status (*fill)(sm_snapshot *snapshot, const void
         thread->shown.get_register = get_register;
         thread->shown.thread = thread;
     }
+    sm_intervals_seal(&snapshot->readable);
     *out = snapshot;
     return SM_OK;
 }
@@ -91,14 +93,22 @@ void sm_snapshot_close(sm_snapshot *snapshot)
     free(snapshot->mappings.items);
     free(snapshot->threads.items);
     free(snapshot->segments.items);
+    free(snapshot->readable.items);
     free(snapshot->root);
     free(snapshot);
+}
+
+static bool can_read(uint64_t address, void *snapshot)
+{
+    return sm_intervals_find(&((const sm_snapshot *)snapshot)->readable, address);
 }
 
 void sm_snapshot_describe(sm_snapshot *snapshot, sm_target_options *options)
 {
     options->read = snapshot->memory.read;
     options->data = snapshot->memory.data;
+    if (options->size >= SM_SIZE_THROUGH(sm_target_options, can_read))
+        options->can_read = can_read;
     options->mappings = snapshot->mappings.items;
     options->mapping_count = snapshot->mappings.count;
     options->cpu = snapshot->arch == &sm_arch_x86_64 ? SM_CPU_X86_64 : SM_CPU_AARCH64;

@@ -26,6 +26,7 @@ struct sm_snapshot {
     sm_memory memory;
     SM_VECTOR(sm_thread) threads;
     SM_VECTOR(sm_mapping) mappings; /* It owns their strings. */
+    sm_intervals readable;          /* By the process itself. */
     char *root;
     void (*release)(sm_snapshot *snapshot);
 

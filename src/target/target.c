@@ -89,6 +89,13 @@ static sm_status load(sm_target *target, const sm_target_options *options, sm_er
     }
     if (target->safepoint_count)
         return SM_OK;
+    /* A file that could not be read may have had the map. */
+    for (size_t i = 0; i < target->files.count; i++) {
+        const sm_target_file *file = target->files.items[i];
+        if (file->problem.status && file->is_known_as_elf)
+            return target->problems.count ? SM_OK
+                                          : sm_target_note_problem(target, &file->problem, err);
+    }
     sm_error problem;
     sm_error_set(&problem, SM_ERR_NO_MAP, 0,
                  "no statepoint was found in it, so every frame passes for C; " SM_NO_MAP_CAUSES);
@@ -114,6 +121,7 @@ sm_status sm_target_create(const sm_target_options *options, sm_target **out, sm
         return SM_OUT_OF_MEMORY(err);
     target->arch = ours.cpu == SM_CPU_X86_64 ? &sm_arch_x86_64 : &sm_arch_aarch64;
     target->flags = ours.flags;
+    target->can_read = ours.can_read;
     target->pages.source = (sm_memory){ours.read, ours.data};
     target->memory = (sm_memory){read_memory, target};
     sm_status status = load(target, &ours, err);

@@ -7,14 +7,17 @@
 #include "target/page_cache.h"
 #include "walk/walker.h"
 
-#include <stackmap/target.h>
+#include <stackmap/triage.h>
+
+#define SM_MOST_CLUES 16
 
 /* A loaded object. */
 typedef struct sm_target_file {
     char *path;   /* As the process knows it. */
     char *opened; /* Where we found it. */
     sm_bytes bytes;
-    bool is_copy; /* `bytes` came from memory, and are for free(). */
+    bool is_known_as_elf; /* By its header in the process. */
+    bool is_copy;         /* `bytes` came from memory, and are for free(). */
     sm_object *object;
     uint64_t bias;
     uint64_t code_start, code_end;
@@ -54,6 +57,10 @@ struct sm_target {
     size_t safepoint_count;
     SM_VECTOR(sm_error) problems;
     struct sm_guesser *guesser;
+    sm_can_read_fn *can_read; /* May be NULL. */
+    bool is_stopping;         /* Some world wants its threads to stop. */
+    sm_triage triage;
+    sm_clue clues[SM_MOST_CLUES];
 
     /* The current frame's. */
     SM_VECTOR(sm_target_value) values;
@@ -100,6 +107,23 @@ bool sm_target_read_item(sm_target *target, sm_described_list *list, void *item,
 /* added_code.c */
 sm_status sm_target_install_added(sm_target *target, const sm_descriptor *descriptor,
                                   sm_error *err);
+
+/* walk.c. Each frame that a walk gives out lies in one of these. */
+typedef struct sm_target_walk_state {
+    sm_target_frame shown;
+    sm_target *target;
+    sm_walker walker;
+    sm_walk_frame frame;
+} sm_target_walk_state;
+
+/*
+ * For a managed frame that was interrupted between safepoints: describes it in `earlier` as it was
+ * at its last call, if that call's return address is still there to say which it was.
+ */
+bool sm_target_recall_last_call(const sm_target_walk_state *walk, sm_target_walk_state *earlier);
+
+/* triage.c */
+uint64_t sm_target_suspicions(sm_target *target, const sm_target_value *value);
 
 /* values.c: fills the target's `values`, and marks the registers that the frame claims. */
 sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,

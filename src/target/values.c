@@ -92,6 +92,7 @@ static sm_status list_roots(const frame_view *view, sm_error *err)
         value.has_distance = roots.role == SM_DERIVED && value.has_value && base.has_value;
         if (value.has_distance)
             value.distance = sm_sign_extend(value.value - base.value, base.location.size);
+        value.suspicions = sm_target_suspicions(view->target, &value);
         if (sm_claim_root(view->regs, roots.location))
             view->target->values.items[view->target->values.count++] = value;
     }

@@ -4,12 +4,7 @@
 #define MOST_FRAMES (1 << 24)
 #define LEAST_ADDRESS_BITS 36
 
-typedef struct thread_walk {
-    sm_target *target;
-    sm_walker walker;
-    sm_walk_frame frame;
-    sm_target_frame shown;
-} thread_walk;
+typedef sm_target_walk_state thread_walk;
 
 static sm_registers *start(thread_walk *walk)
 {
@@ -180,6 +175,22 @@ static sm_status step_otherwise(thread_walk *walk, const sm_range *range, sm_err
     return SM_OK;
 }
 
+static bool get_frame_register(uint32_t reg, uint64_t *value, void *registers)
+{
+    const sm_registers *regs = registers;
+    *value = regs->pc;
+    return reg == SM_PROGRAM_COUNTER ||
+           (reg <= UINT16_MAX &&
+            sm_registers_get(regs, sm_arch_column(regs->arch, (uint16_t)reg), value));
+}
+
+static bool know_no_register(uint32_t reg, uint64_t *value, void *registers)
+{
+    (void)reg, (void)registers;
+    *value = 0;
+    return false;
+}
+
 /* Fills `frame` and `shown`; after a failure the latter is a lost frame. */
 static sm_status examine(thread_walk *walk, sm_error *err)
 {
@@ -189,7 +200,12 @@ static sm_status examine(thread_walk *walk, sm_error *err)
     const sm_range *range =
         sm_registry_range_at(&walker->index->registry, sm_walker_instruction(walker));
     bool is_at_safepoint = walker->found.entry;
-    *shown = (sm_target_frame){SM_TARGET_FRAME_LOST, .pc = walker->regs.pc, .sp = walker->regs.sp};
+    *shown = (sm_target_frame){SM_TARGET_FRAME_LOST,
+                               .pc = walker->regs.pc,
+                               .sp = walker->regs.sp,
+                               .is_added = range && !sm_target_file_of(range),
+                               .get_register = get_frame_register,
+                               .registers = &walker->regs};
     sm_error failure;
     walk->target->has_failed_read = false;
     sm_status status = sm_walker_identify(walker, frame, &failure);
@@ -209,6 +225,24 @@ static sm_status examine(thread_walk *walk, sm_error *err)
     return status;
 }
 
+/* A return leaves its address just below sp, or in the link register. */
+bool sm_target_recall_last_call(const sm_target_walk_state *walk, sm_target_walk_state *earlier)
+{
+    *earlier = *walk;
+    sm_registers *regs = &earlier->walker.regs;
+    if (!walk->walker.interrupted ||
+        !(regs->arch->call_pushes
+              ? sm_memory_read(regs->memory, regs->sp - SM_WORD, &regs->pc, sizeof regs->pc)
+              : sm_registers_get(regs, regs->arch->ra_column, &regs->pc)))
+        return false;
+    regs->pc &= walk->target->index->pc_mask;
+    sm_target_see_through_mark(walk->target, &regs->pc);
+    earlier->walker.interrupted = false;
+    return sm_walker_find_safepoint(&earlier->walker) && examine(earlier, NULL) == SM_OK &&
+           earlier->frame.exit.cfa == walk->frame.exit.cfa &&
+           earlier->shown.symbol == walk->shown.symbol;
+}
+
 /* `status` is that of finding the first frame. */
 static sm_status walk_from_start(thread_walk *walk, sm_status status, sm_target_frame_fn *visit,
                                  void *data, sm_error *err)
@@ -226,7 +260,8 @@ static sm_status walk_from_start(thread_walk *walk, sm_status status, sm_target_
                      ? sm_walker_advance(&walk->walker, &walk->frame, err)
                      : SM_FAIL(err, SM_ERR_LIMIT, 0, "the stack has over %d frames", MOST_FRAMES);
     }
-    visit(&(sm_target_frame){.status = SM_TARGET_FRAME_LOST}, data);
+    walk->shown = (sm_target_frame){SM_TARGET_FRAME_LOST, .get_register = know_no_register};
+    visit(&walk->shown, data);
     return status;
 }
 

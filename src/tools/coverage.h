@@ -5,6 +5,7 @@
 #include "tools/request.h"
 
 #include <stackmap/coverage.h>
+#include <stackmap/names.h>
 
 /* The strings are shared and last until exit, so equal ones have one address. */
 typedef struct counted_site {
@@ -12,16 +13,22 @@ typedef struct counted_site {
     const char *function, *symbol;
     uint64_t function_address, address;
     uint64_t frames, roots; /* In all scans. */
-    /* Where the call is written, and where it is in its function if that differs. NULL if unknown.
-     */
-    const char *file, *outer_file;
-    uint32_t line, column, outer_line;
+    /* Where the call is written, and then each call that it was inlined into. */
+    const sm_source_line *chain;
+    size_t chain_length;
+    sm_source_line line; /* One of those, or zero. */
 } counted_site;
 
 typedef struct coverage {
     counted_site *sites;
     size_t count, seen;
 } coverage;
+
+/*
+ * A safepoint counts for every line of its chain. So this has a copy of it for each, or with
+ * `by_whole_files` for each file, in the order of by_file(). Its `sites` are for free().
+ */
+coverage spread_over_lines(const coverage *all, bool by_whole_files);
 
 static inline uint64_t saturating_add(uint64_t a, uint64_t b)
 {
@@ -40,6 +47,6 @@ static inline bool in_same_function(const counted_site *a, const counted_site *b
 /* These reorder the sites. */
 void put_coverage(coverage *all);
 void json_coverage(coverage *all);
-bool put_lcov(coverage *all);
+bool put_lcov(const coverage *all);
 
 #endif

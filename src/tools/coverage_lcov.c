@@ -4,109 +4,110 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
-static void put_function_name(const counted_site *function)
+/* A comma would end the name, and demangled ones have them. */
+static const char *name_of(const counted_site *site)
 {
-    /* A comma would end the name, and demangled ones have them. */
-    put_name(function->symbol ? function->symbol : function->function, stdout);
-    putchar('\n');
+    const char *outermost = site->chain[site->chain_length - 1].function;
+    if (site->line.function && site->line.function != outermost)
+        return site->line.function;
+    return site->symbol ? site->symbol : site->function;
 }
 
-static void put_functions(const counted_site *functions, size_t count)
+static int by_name(const void *a, const void *b)
 {
-    size_t seen = 0;
-    for (const counted_site *function = functions; function < functions + count; function++) {
-        printf("FN:%u,", function->line);
-        put_function_name(function);
-        printf("FNDA:%" PRIu64 ",", function->frames);
-        put_function_name(function);
+    return name_of(a) != name_of(b) ? strcmp(name_of(a), name_of(b)) : by_file(a, b);
+}
+
+/*
+ * Each at its first line that has a call, with the frames of all its safepoints. Inlined functions
+ * count too, or genhtml would give their lines to the function before.
+ */
+static void put_functions(const counted_site *sites, size_t count)
+{
+    counted_site *functions = or_exit(calloc(count, sizeof *functions));
+    qsort(memcpy(functions, sites, count * sizeof *sites), count, sizeof *sites, by_name);
+    size_t kept = 0, seen = 0;
+    for (size_t i = 0; i < count; i++) {
+        counted_site *last = kept ? &functions[kept - 1] : NULL;
+        if (last && name_of(last) == name_of(&functions[i]))
+            last->frames = saturating_add(last->frames, functions[i].frames);
+        else
+            functions[kept++] = functions[i];
+    }
+    qsort(functions, kept, sizeof *functions, by_file);
+    for (const counted_site *function = functions; function < functions + kept; function++) {
+        printf("FN:%u,", function->line.line);
+        put_name(name_of(function), stdout);
+        printf("\nFNDA:%" PRIu64 ",", function->frames);
+        put_name(name_of(function), stdout);
+        putchar('\n');
         seen += function->frames != 0;
     }
-    printf("FNF:%zu\nFNH:%zu\n", count, seen);
+    printf("FNF:%zu\nFNH:%zu\n", kept, seen);
+    free(functions);
 }
 
-static void put_lines(const counted_site *sites, size_t count)
+static void put_line_counts(const counted_site *sites, size_t count)
 {
     size_t lines = 0, lines_seen = 0, sites_seen = 0;
     for (size_t first = 0, next = 0; first < count; first = next, lines++) {
+        uint32_t line = sites[first].line.line;
         uint64_t frames = 0;
-        for (; next < count && sites[next].line == sites[first].line; next++) {
-            printf("BRDA:%u,0,%zu,%" PRIu64 "\n", sites[next].line, next - first,
-                   sites[next].frames);
+        for (; next < count && sites[next].line.line == line; next++) {
+            printf("BRDA:%u,0,%zu,%" PRIu64 "\n", line, next - first, sites[next].frames);
             frames = saturating_add(frames, sites[next].frames);
             sites_seen += sites[next].frames != 0;
         }
-        printf("DA:%u,%" PRIu64 "\n", sites[first].line, frames);
+        printf("DA:%u,%" PRIu64 "\n", line, frames);
         lines_seen += frames != 0;
     }
     printf("BRF:%zu\nBRH:%zu\nLF:%zu\nLH:%zu\n", count, sites_seen, lines, lines_seen);
 }
 
-/* Each at its first line that has a call, with the frames of all its safepoints. */
-static size_t list_functions(coverage *all, counted_site *functions)
+static bool has_line(const sm_source_line *line)
+{
+    return line->file && line->line;
+}
+
+static size_t count_without_any_line(const coverage *all)
 {
     size_t count = 0;
-    qsort(all->sites, all->count, sizeof *all->sites, by_function);
     for (const counted_site *site = all->sites; site < all->sites + all->count; site++) {
-        if (!count || !in_same_function(site, &functions[count - 1])) {
-            functions[count] = *site;
-            functions[count].frames = functions[count].line = 0;
-            count++;
-        }
-        counted_site *function = &functions[count - 1];
-        function->frames = saturating_add(function->frames, site->frames);
-        if (site->outer_line && (!function->line || site->outer_line < function->line)) {
-            function->file = site->outer_file;
-            function->line = site->outer_line;
-        }
+        size_t link = 0;
+        while (link < site->chain_length && !has_line(&site->chain[link]))
+            link++;
+        count += link == site->chain_length;
     }
     return count;
 }
 
-/* Returns how many are left. */
-static size_t sort_those_with_lines(counted_site *sites, size_t count)
+bool put_lcov(const coverage *all)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (sites[i].file && sites[i].line)
-            sites[kept++] = sites[i];
-    }
-    qsort(sites, kept, sizeof *sites, by_file);
-    return kept;
-}
-
-static size_t count_in_file(const counted_site *sites, size_t left, const char *file)
-{
+    coverage spread = spread_over_lines(all, false);
     size_t count = 0;
-    while (count < left && sites[count].file == file)
-        count++;
-    return count;
-}
-
-bool put_lcov(coverage *all)
-{
-    counted_site *functions = or_exit(calloc(all->count + 1, sizeof *functions));
-    size_t function_count = sort_those_with_lines(functions, list_functions(all, functions));
-    size_t count = sort_those_with_lines(all->sites, all->count);
-    for (size_t first = 0, function = 0, in_file; first < count; first += in_file) {
-        const counted_site *site = &all->sites[first];
-        while (function < function_count && functions[function].file != site->file &&
-               by_file(&functions[function], site) < 0)
-            function++;
+    for (size_t i = 0; i < spread.count; i++) {
+        if (has_line(&spread.sites[i].line))
+            spread.sites[count++] = spread.sites[i];
+    }
+    for (size_t first = 0, next = 0; first < count; first = next) {
+        const char *file = spread.sites[first].line.file;
+        while (next < count && spread.sites[next].line.file == file)
+            next++;
         fputs("TN:\nSF:", stdout);
-        put_name(site->file, stdout);
+        put_name(file, stdout);
         putchar('\n');
-        put_functions(&functions[function],
-                      count_in_file(&functions[function], function_count - function, site->file));
-        in_file = count_in_file(site, count - first, site->file);
-        put_lines(site, in_file);
+        put_functions(&spread.sites[first], next - first);
+        put_line_counts(&spread.sites[first], next - first);
         puts("end_of_record");
     }
-    free(functions);
-    if (count < all->count)
+    free(spread.sites);
+    size_t left_out = count_without_any_line(all);
+    if (left_out)
         complain(
             "--lcov",
             "%zu of %zu safepoints have no line, and are left out; give the calls !dbg locations",
-            all->count - count, all->count);
+            left_out, all->count);
     return count || !all->count;
 }

@@ -21,9 +21,39 @@ int by_function(const void *left, const void *right)
 int by_file(const void *left, const void *right)
 {
     const counted_site *a = left, *b = right;
-    if (a->file != b->file)
-        return a->file && b->file ? strcmp(a->file, b->file) : a->file ? -1 : 1;
-    return a->line != b->line ? COMPARE(a->line, b->line) : by_function(a, b);
+    const char *first = a->line.file, *second = b->line.file;
+    if (first != second)
+        return first && second ? strcmp(first, second) : first ? -1 : 1;
+    return a->line.line != b->line.line ? COMPARE(a->line.line, b->line.line) : by_function(a, b);
+}
+
+static bool is_new_in_chain(const counted_site *site, size_t link, bool by_whole_files)
+{
+    const sm_source_line *line = &site->chain[link];
+    for (const sm_source_line *earlier = site->chain; earlier < line; earlier++) {
+        if (earlier->file == line->file && (by_whole_files || earlier->line == line->line))
+            return false;
+    }
+    return true;
+}
+
+coverage spread_over_lines(const coverage *all, bool by_whole_files)
+{
+    size_t most = 1;
+    for (size_t i = 0; i < all->count; i++)
+        most += all->sites[i].chain_length + 1;
+    coverage spread = {or_exit(calloc(most, sizeof *spread.sites)), 0, 0};
+    for (const counted_site *site = all->sites; site < all->sites + all->count; site++) {
+        spread.sites[spread.count++] = *site;
+        for (size_t link = 1; link < site->chain_length; link++) {
+            if (!is_new_in_chain(site, link, by_whole_files))
+                continue;
+            spread.sites[spread.count] = *site;
+            spread.sites[spread.count++].line = site->chain[link];
+        }
+    }
+    qsort(spread.sites, spread.count, sizeof *spread.sites, by_file);
+    return spread;
 }
 
 static int by_frames(const void *left, const void *right)
@@ -49,12 +79,19 @@ static void each_group(coverage *all, order_fn *order, void (*show)(const group 
     qsort(all->sites, all->count, sizeof *all->sites, order);
     for (const counted_site *at = all->sites, *end = at + all->count; at < end;) {
         group found = {.first = at};
-        for (; at < end && (order == by_file ? at->file == found.first->file
+        for (; at < end && (order == by_file ? at->line.file == found.first->line.file
                                              : in_same_function(at, found.first));
              at++, found.count++)
             found.seen += at->frames != 0;
         show(&found, order == by_file);
     }
+}
+
+static void each_file(const coverage *all, void (*show)(const group *, bool is_file))
+{
+    coverage spread = spread_over_lines(all, true);
+    each_group(&spread, by_file, show);
+    free(spread.sites);
 }
 
 /* Sorts them to the front, and returns how many there are. */
@@ -81,7 +118,7 @@ static void put_share(size_t seen, size_t count)
 
 static void put_group(const group *found, bool is_file)
 {
-    const char *file = found->first->file;
+    const char *file = found->first->line.file;
     fputs("  ", stdout);
     put_share(found->seen, found->count);
     put_name(is_file ? file ? file : "(no line information)" : found->first->function, stdout);
@@ -92,9 +129,9 @@ static void put_site(const counted_site *site)
 {
     put_name(site->function, stdout);
     printf("+0x%" PRIx64, site->address - site->function_address);
-    if (site->file) {
-        fputs(" at ", stdout);
-        put_position(&(sm_source_line){NULL, site->file, site->line, site->column, {0}});
+    for (size_t link = 0; link < site->chain_length && site->line.file; link++) {
+        fputs(link ? ", inlined at " : " at ", stdout);
+        put_position(&site->chain[link]);
     }
     putchar('\n');
 }
@@ -122,7 +159,7 @@ void put_coverage(coverage *all)
     put_share(all->seen, all->count);
     puts("safepoints were on the stack in a scan");
     put_title("By file");
-    each_group(all, by_file, put_group);
+    each_file(all, put_group);
     put_title("By function");
     each_group(all, by_function, put_group);
     if (all->seen < all->count)
@@ -148,7 +185,7 @@ static void json_group(const group *found, bool is_file)
 {
     json_object(NULL);
     if (is_file) {
-        json_text("file", found->first->file);
+        json_text("file", found->first->line.file);
     } else {
         json_function(found->first);
         json_hex("address", found->first->function_address);
@@ -165,9 +202,10 @@ static void json_sites(const char *key, const counted_site *sites, size_t count)
         json_object(NULL);
         json_function(site);
         json_hex("address", site->address);
-        json_text("file", site->file);
-        json_number("line", site->line);
-        json_number("column", site->column);
+        json_text("file", site->line.file);
+        json_number("line", site->line.line);
+        json_number("column", site->line.column);
+        json_lines(site->chain, site->chain_length);
         json_unsigned("frames", site->frames);
         json_unsigned("roots", site->roots);
         json_close();
@@ -180,7 +218,7 @@ void json_coverage(coverage *all)
     json_number("covered", (int64_t)all->seen);
     json_number("total", (int64_t)all->count);
     json_array("files");
-    each_group(all, by_file, json_group);
+    each_file(all, json_group);
     json_close();
     json_array("functions");
     each_group(all, by_function, json_group);

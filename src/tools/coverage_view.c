@@ -36,9 +36,42 @@ static const char *shared(const char *text)
     return *found;
 }
 
+/* genhtml takes "a/./b" and "a/b" for two files, and then refuses the first. */
+static const char *shared_path(const char *path)
+{
+    if (!path)
+        return NULL;
+    char *copy = or_exit(strdup(path));
+    for (char *dot = copy; (dot = strstr(dot, "/./"));)
+        memmove(dot, dot + 2, strlen(dot + 2) + 1);
+    const char *kept = shared(copy);
+    free(copy);
+    return kept;
+}
+
+static const sm_source_line *copy_chain(const sm_source_line *lines, size_t count)
+{
+    sm_source_line *chain = count ? or_exit(calloc(count, sizeof *chain)) : NULL;
+    for (size_t i = 0; i < count; i++)
+        chain[i] = (sm_source_line){shared(lines[i].function),
+                                    shared_path(lines[i].file),
+                                    lines[i].line,
+                                    lines[i].column,
+                                    {0}};
+    return chain;
+}
+
 static int by_address(const void *address, const void *count)
 {
     return COMPARE(*(const uint64_t *)address, ((const sm_profile_count *)count)->address);
+}
+
+static bool symbol_matches(const char *symbol, word_list patterns)
+{
+    label named = {symbol, symbol && patterns.count ? demangle(symbol, true) : NULL, NULL, 0};
+    bool matches = patterns.count && label_matches(&named, patterns);
+    free(named.name);
+    return matches;
 }
 
 /* A function is excluded where it was inlined too. */
@@ -46,13 +79,25 @@ static bool is_excluded(const request *asked, const label *function, const sm_so
                         size_t line_count)
 {
     bool matches = label_matches(function, asked->excluded);
-    for (size_t i = 0; asked->excluded.count && i < line_count; i++) {
-        label inlined = {.symbol = lines[i].function};
-        inlined.name = inlined.symbol ? demangle(inlined.symbol, true) : NULL;
-        matches |= label_matches(&inlined, asked->excluded);
-        free(inlined.name);
-    }
+    for (size_t i = 0; i < line_count; i++)
+        matches |= symbol_matches(lines[i].function, asked->excluded);
     return matches;
+}
+
+/* A call that was seen on the stack did collect, whatever the user says of its callee. */
+static bool calls_leaf(subject *shown, const sm_profile_count *count)
+{
+    const char *callee = NULL;
+    sm_error err;
+    if (shown->asked->leaves.count && shown->names &&
+        sm_names_callee_at(shown->names, count->address, &callee, &err) != SM_OK)
+        subject_fail(shown, "%s", err.message);
+    if (!symbol_matches(callee, shown->asked->leaves))
+        return false;
+    if (count->frames)
+        subject_fail(shown, "--leaf names %.200s, but a scan saw the call of it at 0x%" PRIx64,
+                     callee, count->address);
+    return true;
 }
 
 static void match_site(subject *shown, const site *at, void *data)
@@ -73,7 +118,7 @@ static void match_site(subject *shown, const site *at, void *data)
 
     const sm_source_line *lines = NULL;
     size_t line_count = site_lines(shown, at, &lines);
-    if (is_excluded(shown->asked, &match->function, lines, line_count))
+    if (is_excluded(shown->asked, &match->function, lines, line_count) || calls_leaf(shown, count))
         return;
     counted_site *made = &match->all.sites[match->all.count++];
     *made = (counted_site){shared(shown->name),
@@ -85,13 +130,10 @@ static void match_site(subject *shown, const site *at, void *data)
     if (__builtin_mul_overflow(count->frames, count_places(shown, at, ROLE_ROOT), &made->roots))
         made->roots = UINT64_MAX;
     match->all.seen += count->frames != 0;
-    if (line_count) {
-        made->file = shared(lines->file);
-        made->line = lines->line;
-        made->column = lines->column;
-        made->outer_file = shared(lines[line_count - 1].file);
-        made->outer_line = lines[line_count - 1].line;
-    }
+    made->chain = copy_chain(lines, line_count);
+    made->chain_length = line_count;
+    if (line_count)
+        made->line = made->chain[0];
 }
 
 static void match_binary(subject *shown, void *data)

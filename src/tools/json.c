@@ -114,6 +114,14 @@ void json_hex(const char *key, uint64_t value)
     printf("\"0x%" PRIx64 "\"", value);
 }
 
+void json_hex_if(const char *key, bool is_known, uint64_t value)
+{
+    if (is_known)
+        json_hex(key, value);
+    else
+        json_text(key, NULL);
+}
+
 void json_unsigned(const char *key, uint64_t value)
 {
     start_value(key);

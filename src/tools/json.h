@@ -27,6 +27,7 @@ void json_text(const char *key, const char *text);
 void json_bool(const char *key, bool value);
 void json_number(const char *key, int64_t value);
 void json_hex(const char *key, uint64_t value);
+void json_hex_if(const char *key, bool is_known, uint64_t value); /* Or else null. */
 void json_unsigned(const char *key, uint64_t value);
 void json_signed(const char *key, int64_t value);
 /* In hex, or null if there are none. */

@@ -2,6 +2,7 @@
 
 #include "config.h"
 #include "tools/cli.h"
+#include "tools/response_files.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -28,18 +29,21 @@ static const char help[] =
     "    --allow CODE         leave out findings of this kind; may be repeated\n"
     "  --pid PID            list each thread's frames and roots in a process, and let it go on\n"
     "  --core CORE [EXE]    the same in a core file, whose program may be elsewhere now\n"
-    "    --find ADDR          only the roots that hold this hex address\n"
+    "    --find ADDR          only the roots that hold this hex address, or LOW..HIGH\n"
+    "    --unfold             list every frame of a recursion\n"
     "    --deopt              with deopt values\n"
     "    --sysroot DIR        find the mapped files under DIR\n"
     "    --trust-stack-sizes  step managed code that has no unwind data by its stack size\n"
     "  --coverage PROFILE   show which safepoints scans have seen; repeat it to merge runs\n"
     "    --exclude PATTERN    leave out these functions; may be repeated\n"
+    "    --leaf PATTERN       leave out calls of these functions, which never collect; likewise\n"
     "    --fail-under PERCENT fail if fewer safepoints were seen\n"
     "    --lcov               write a tracefile for genhtml in place of text\n"
     "  --merge-to FILE      write the profiles as one, compressed\n"
     "  --json               write one JSON document in place of text\n"
     "  --debug-dir DIR      look for separate debug files here, not in /usr/lib/debug\n"
-    "  --stackmap           accepted for llvm-readobj's sake, also with one dash\n"
+    "  --stackmap, -C, -W   accepted for llvm-readobj's sake\n"
+    "  @FILE                stands for the words in that file\n"
     "  --help, --version\n"
     "\n"
     "The exit status is 0 on success, 1 for bad input or a failed check, and 2 for wrong usage.\n";
@@ -52,10 +56,12 @@ enum {
     ID,
     ALLOW,
     FIND,
+    UNFOLD,
     DEOPT,
     SYSROOT,
     TRUST_STACK_SIZES,
     EXCLUDE,
+    LEAF,
     FAIL_UNDER,
     LCOV,
     MERGE_TO,
@@ -72,11 +78,13 @@ static const struct option options[] = {
     {"pid", required_argument, NULL, VIEW_PROCESS},
     {"core", required_argument, NULL, VIEW_CORE},
     {"find", required_argument, NULL, FIND},
+    {"unfold", no_argument, NULL, UNFOLD},
     {"deopt", no_argument, NULL, DEOPT},
     {"sysroot", required_argument, NULL, SYSROOT},
     {"trust-stack-sizes", no_argument, NULL, TRUST_STACK_SIZES},
     {"coverage", required_argument, NULL, VIEW_COVERAGE},
     {"exclude", required_argument, NULL, EXCLUDE},
+    {"leaf", required_argument, NULL, LEAF},
     {"fail-under", required_argument, NULL, FAIL_UNDER},
     {"lcov", no_argument, NULL, LCOV},
     {"merge-to", required_argument, NULL, MERGE_TO},
@@ -87,6 +95,8 @@ static const struct option options[] = {
     {"allow", required_argument, NULL, ALLOW},
     {"debug-dir", required_argument, NULL, DEBUG_DIR},
     {"stackmap", no_argument, NULL, STACKMAP},
+    {"demangle", no_argument, NULL, 'C'},
+    {"wide", no_argument, NULL, 'W'},
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, VERSION_OPTION},
     {0},
@@ -129,9 +139,23 @@ static void read_lookup(request *asked, const char *text)
         number(plus ? plus + 1 : text, 16, "--lookup takes an address in hex, or FUNCTION+HEX");
 }
 
+static void read_find(request *asked, const char *text)
+{
+    const char *problem = "--find takes an address in hex, or LOW..HIGH";
+    const char *dots = strstr(text, "..");
+    char *low = or_exit(strndup(text, dots ? (size_t)(dots - text) : strlen(text)));
+    require(!asked->has_find, "--find takes one address or range");
+    asked->has_find = true;
+    asked->find_low = number(low, 16, problem);
+    asked->find_high = dots ? number(dots + 2, 16, problem) : asked->find_low;
+    require(asked->find_low <= asked->find_high, "--find takes the lower address first");
+    free(low);
+}
+
 static void add_word(word_list *list, const char *word)
 {
-    list->items = or_exit(reallocarray(list->items, list->count + 1, sizeof *list->items));
+    if (!(list->count & (list->count + 1)))
+        list->items = or_exit(reallocarray(list->items, 2 * list->count + 1, sizeof *list->items));
     list->items[list->count++] = word;
 }
 
@@ -174,9 +198,10 @@ static void read_option(request *asked, int option)
         add_word(&asked->allowed, optarg);
         break;
     case FIND:
-        require(!asked->has_find, "--find takes one address");
-        asked->has_find = true;
-        asked->find = number(optarg, 16, "--find takes an address in hex");
+        read_find(asked, optarg);
+        break;
+    case UNFOLD:
+        asked->unfold = true;
         break;
     case DEOPT:
         asked->deopt = true;
@@ -189,6 +214,9 @@ static void read_option(request *asked, int option)
         break;
     case EXCLUDE:
         add_word(&asked->excluded, optarg);
+        break;
+    case LEAF:
+        add_word(&asked->leaves, optarg);
         break;
     case FAIL_UNDER:
         asked->fail_under = percentage(optarg);
@@ -203,6 +231,8 @@ static void read_option(request *asked, int option)
         asked->debug_dir = optarg;
         break;
     case STACKMAP:
+    case 'C':
+    case 'W':
         break;
     case 'h':
     case VERSION_OPTION:
@@ -218,7 +248,8 @@ static void read_option(request *asked, int option)
 void read_request(request *asked, int argc, char **argv)
 {
     *asked = (request){0};
-    for (int option; (option = getopt_long_only(argc, argv, "h", options, NULL)) != -1;)
+    expand_response_files(&argc, &argv);
+    for (int option; (option = getopt_long_only(argc, argv, "hCW", options, NULL)) != -1;)
         read_option(asked, option);
     asked->files = (word_list){(const char **)argv + optind, (size_t)(argc - optind)};
 
@@ -229,9 +260,9 @@ void read_request(request *asked, int argc, char **argv)
         asked->files.count = 0;
     }
     bool is_coverage = asked->view == VIEW_COVERAGE;
-    require((is_coverage && asked->files.count) ||
-                !(asked->excluded.count || asked->lcov || asked->fail_under > 0),
-            "--exclude, --fail-under and --lcov go with --coverage and a binary");
+    require((is_coverage && asked->files.count) || !(asked->excluded.count || asked->leaves.count ||
+                                                     asked->lcov || asked->fail_under > 0),
+            "--exclude, --leaf, --fail-under and --lcov go with --coverage and a binary");
     require(is_coverage ? !asked->raw && !(asked->lcov && asked->json) : !asked->merge_to,
             "these options do not go together");
 
@@ -246,7 +277,8 @@ void read_request(request *asked, int argc, char **argv)
                 "--pid takes no file, and --core at most its program");
         return;
     }
-    require(!asked->has_find && !asked->deopt && !asked->sysroot && !asked->trust_stack_sizes,
-            "--find, --deopt, --sysroot and --trust-stack-sizes go with --pid or --core");
+    require(!asked->has_find && !asked->unfold && !asked->deopt && !asked->sysroot &&
+                !asked->trust_stack_sizes,
+            "--find, --unfold, --deopt, --sysroot and --trust-stack-sizes go with --pid or --core");
     require(asked->files.count || asked->merge_to, "no file given");
 }

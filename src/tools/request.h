@@ -38,11 +38,11 @@ typedef struct request {
 
     int pid;
     const char *core, *sysroot;
-    bool deopt, trust_stack_sizes, has_find;
-    uint64_t find;
+    bool deopt, trust_stack_sizes, unfold, has_find;
+    uint64_t find_low, find_high; /* Both are in the range. */
 
     word_list profiles;
-    word_list excluded; /* Patterns. */
+    word_list excluded, leaves; /* Patterns. */
     const char *merge_to;
     bool lcov;
     double fail_under;

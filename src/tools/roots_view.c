@@ -1,12 +1,13 @@
 /* --pid and --core: the frames and roots of each thread and parked fiber. */
 #include "tools/cli.h"
+#include "tools/folding.h"
 #include "tools/json.h"
 #include "tools/locations.h"
 #include "tools/source_text.h"
+#include "tools/triage_text.h"
 #include "tools/views.h"
 
 #include <inttypes.h>
-#include <stackmap/snapshot.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,12 +32,17 @@ typedef struct listing {
     size_t fiber_number;
     size_t frame_number;
     bool has_shown_stack, has_guessed;
+    folder recursions;
+    size_t suspects_in_fold;
+    fold *folds; /* For the JSON, which has every frame, and lists these after them. */
+    size_t fold_count;
 } listing;
 
 static bool is_wanted(const request *asked, const sm_target_value *value)
 {
     return (value->role != SM_VALUE_DEOPT || asked->deopt) &&
-           (!asked->has_find || (value->has_value && value->value == asked->find));
+           (!asked->has_find || (value->has_value && value->value >= asked->find_low &&
+                                 value->value <= asked->find_high));
 }
 
 static void put_value(sm_cpu cpu, const sm_target_value *value)
@@ -59,6 +65,10 @@ static void put_value(sm_cpu cpu, const sm_target_value *value)
         fputs(": ", stdout);
         put_painted(BOLD, value->variable);
     }
+    if (value->suspicions & SM_SUSPECT_UNREADABLE)
+        put_painted(RED, " (unmapped or protected)");
+    if (value->suspicions & SM_SUSPECT_NEAR_FAULT)
+        put_painted(RED, " (near the faulting address)");
     putchar('\n');
 }
 
@@ -82,6 +92,8 @@ static void put_frame(listing *list, const sm_target_frame *frame, const char *f
     if (function || frame->module) {
         putchar(' ');
         put_painted(function ? BOLD : PLAIN, function ? function : frame->module);
+        if (!function && frame->is_added)
+            printf("@0x%" PRIx64, frame->pc - frame->module_offset);
         printf("+0x%" PRIx64, function ? frame->symbol_offset : frame->module_offset);
     }
     puts(frame->is_guessed ? " (its caller is a guess)" : "");
@@ -90,14 +102,6 @@ static void put_frame(listing *list, const sm_target_frame *frame, const char *f
         if (is_wanted(list->asked, &frame->values[i]))
             put_value(list->cpu, &frame->values[i]);
     }
-}
-
-static void json_hex_if(const char *key, bool is_known, uint64_t value)
-{
-    if (is_known)
-        json_hex(key, value);
-    else
-        json_text(key, NULL);
 }
 
 static void json_values(const listing *list, const sm_target_frame *frame, bool deopt)
@@ -115,6 +119,10 @@ static void json_values(const listing *list, const sm_target_frame *frame, bool 
         if (value->has_distance)
             json_signed("distance", value->distance);
         json_text("variable", value->variable);
+        if (value->suspicions & SM_SUSPECT_UNREADABLE)
+            json_bool("unreadable", true);
+        if (value->suspicions & SM_SUSPECT_NEAR_FAULT)
+            json_bool("near_fault", true);
         json_close();
     }
     json_close();
@@ -141,15 +149,56 @@ static void json_frame(const listing *list, const sm_target_frame *frame, const 
     json_close();
 }
 
+static bool hides_folds(const request *asked)
+{
+    return !asked->json && !asked->unfold && !asked->has_find;
+}
+
+static void end_fold(listing *list, fold ended)
+{
+    if (ended.count && hides_folds(list->asked)) {
+        printf("  #%zu to #%zu repeat the %zu above", ended.first, ended.first + ended.count - 1,
+               ended.period);
+        if (list->suspects_in_fold)
+            printf(", with %s%zu marked roots%s", paint(RED), list->suspects_in_fold, paint(PLAIN));
+        puts("; --unfold lists them");
+    } else if (ended.count) {
+        if (!(list->fold_count & (list->fold_count + 1)))
+            list->folds =
+                or_exit(reallocarray(list->folds, 2 * list->fold_count + 1, sizeof ended));
+        list->folds[list->fold_count++] = ended;
+    }
+    list->suspects_in_fold = ended.count ? 0 : list->suspects_in_fold;
+}
+
+static void json_folds(const listing *list)
+{
+    json_array("folds");
+    for (const fold *each = list->folds; each < list->folds + list->fold_count; each++) {
+        json_object(NULL);
+        json_number("first", (int64_t)each->first);
+        json_number("count", (int64_t)each->count);
+        json_number("period", (int64_t)each->period);
+        json_close();
+    }
+    json_close();
+}
+
 static bool show_frame(const sm_target_frame *frame, void *data)
 {
     listing *list = data;
+    fold ended;
+    bool is_hidden = fold_frame(&list->recursions, frame->pc, &ended) && hides_folds(list->asked);
+    end_fold(list, ended);
     size_t found = 0;
-    for (size_t i = 0; i < frame->value_count; i++)
+    for (size_t i = 0; i < frame->value_count; i++) {
         found += is_wanted(list->asked, &frame->values[i]);
+        list->suspects_in_fold += is_hidden && frame->values[i].suspicions;
+    }
     /* What is sought may be in a frame whose roots are not known. */
-    if (!list->asked->has_find || found || frame->is_guessed ||
-        frame->status == SM_TARGET_FRAME_OFF_SAFEPOINT || frame->status == SM_TARGET_FRAME_LOST) {
+    if (!is_hidden &&
+        (!list->asked->has_find || found || frame->is_guessed ||
+         frame->status == SM_TARGET_FRAME_OFF_SAFEPOINT || frame->status == SM_TARGET_FRAME_LOST)) {
         char *function = frame->symbol ? demangle(frame->symbol, true) : NULL;
         if (list->asked->json)
             json_frame(list, frame, function);
@@ -182,7 +231,8 @@ static bool show_stack(listing *list, sm_target *target)
 {
     bool json = list->asked->json;
     const sm_snapshot_thread *thread = list->thread;
-    list->frame_number = 0;
+    list->frame_number = list->fold_count = 0;
+    list->recursions = (folder){0};
     list->has_shown_stack = list->has_guessed = false;
     if (json)
         json_stack_head(list);
@@ -194,9 +244,11 @@ static bool show_stack(listing *list, sm_target *target)
         problem = err.message;
     else if (list->has_guessed)
         problem = "a frame has no usable unwind data, so frames above it may be missing";
+    end_fold(list, list->recursions.open);
 
     if (json) {
         json_close();
+        json_folds(list);
         json_text("problem", problem);
         json_close();
     } else if (list->has_shown_stack) {
@@ -207,6 +259,34 @@ static bool show_stack(listing *list, sm_target *target)
     return !problem ||
            (thread ? complain(list->name, "thread %d: %s", thread->id, problem)
                    : complain(list->name, "fiber %zu: %s", list->fiber_number, problem));
+}
+
+static const sm_triage *triage_of(const char *name, sm_snapshot *snapshot, sm_target *target)
+{
+    size_t count = 0;
+    while (sm_snapshot_get_thread(snapshot, count))
+        count++;
+    sm_triage_thread *threads = or_exit(calloc(count + 1, sizeof *threads));
+    for (size_t i = 0; i < count; i++) {
+        const sm_snapshot_thread *thread = sm_snapshot_get_thread(snapshot, i);
+        threads[i] = (sm_triage_thread){
+            thread->id, thread->get_register, thread->thread, thread->fault, {0}};
+    }
+    const sm_triage *triage;
+    sm_error err;
+    if (sm_target_triage(target, threads, count, &triage, &err) != SM_OK)
+        complain(name, "%s", err.message);
+    free(threads);
+    return triage;
+}
+
+static void put_nothing_found(const request *asked)
+{
+    printf("No known root holds 0x%" PRIx64, asked->find_low);
+    if (asked->find_high != asked->find_low)
+        printf("..0x%" PRIx64, asked->find_high);
+    puts(".\nOnly threads and a world's parked fibers were searched. Any other stack that was left "
+         "with sm_park() cannot be seen.");
 }
 
 static bool show_snapshot(const request *asked, const char *name, sm_snapshot *snapshot)
@@ -224,7 +304,10 @@ static bool show_snapshot(const request *asked, const char *name, sm_snapshot *s
         return complain(name, "%s", err.message);
 
     listing list = {.asked = asked, .name = name, .cpu = options.cpu};
-    bool ok = true;
+    const sm_triage *triage = triage_of(name, snapshot, target);
+    bool ok = triage;
+    if (triage && !asked->json && !asked->has_find)
+        put_crash(triage);
     for (size_t i = 0; (list.thread = sm_snapshot_get_thread(snapshot, i)); i++)
         ok &= show_stack(&list, target);
     if (asked->json) {
@@ -235,8 +318,13 @@ static bool show_snapshot(const request *asked, const char *name, sm_snapshot *s
         ok &= show_stack(&list, target);
     for (size_t i = 0; sm_target_get_problem(target, i); i++)
         ok = complain(name, "%s", sm_target_get_problem(target, i)->message);
+    if (asked->json)
+        json_close();
+    if (triage && (asked->json || !asked->has_find))
+        (asked->json ? json_triage : put_verdict)(triage, list.cpu);
     if (asked->has_find && !list.found && !asked->json)
-        printf("No known root holds 0x%" PRIx64 ".\n", asked->find);
+        put_nothing_found(asked);
+    free(list.folds);
     sm_target_destroy(target);
     return ok;
 }

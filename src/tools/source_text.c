@@ -4,15 +4,46 @@
 #include "tools/json.h"
 
 #include <libiberty/demangle.h>
+#include <setjmp.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* A short symbol can stand for a name of exponential length, so the demangler is stopped. */
+static struct {
+    char text[LONGEST_NAME + 2];
+    size_t length;
+    jmp_buf full;
+} demangled;
+
+static void take_piece(const char *piece, size_t length, void *unused)
+{
+    (void)unused;
+    size_t room = sizeof demangled.text - 1 - demangled.length;
+    memcpy(demangled.text + demangled.length, piece, length < room ? length : room);
+    demangled.length += length < room ? length : room;
+    if (length >= room)
+        longjmp(demangled.full, 1);
+}
+
+typedef int demangler(const char *symbol, int options, demangle_callbackref take, void *data);
+
+static bool demangle_by(demangler *language, const char *symbol, int options)
+{
+    demangled.length = 0;
+    if (setjmp(demangled.full))
+        return true;
+    return language(symbol, options, take_piece, NULL);
+}
 
 char *demangle(const char *symbol, bool with_parameters)
 {
     char *copy = or_exit(strndup(symbol, LONGEST_NAME + 1));
-    char *name = cplus_demangle(copy, DMGL_AUTO | (with_parameters ? DMGL_PARAMS : 0));
-    free(name ? copy : NULL);
-    return name ? name : copy;
+    int options = DMGL_AUTO | (with_parameters ? DMGL_PARAMS : 0);
+    if (!demangle_by(rust_demangle_callback, copy, options) &&
+        !demangle_by(cplus_demangle_v3_callback, copy, options))
+        return copy;
+    free(copy);
+    return or_exit(strndup(demangled.text, demangled.length));
 }
 
 void put_position(const sm_source_line *line)

@@ -32,7 +32,10 @@ static bool show_object(subject shown, const sm_member *member, subject_fn *show
                         err.status == SM_ERR_UNSUPPORTED ? "; for a bare section use --raw" : "");
     shown.object = object;
     shown.info = sm_object_get_info(object);
-    show(&shown, data);
+    if (shown.info->wrong_kind)
+        subject_fail(&shown, "%s", shown.info->wrong_kind);
+    else
+        show(&shown, data);
     sm_names_close(shown.names);
     sm_object_close(object);
     return !shown.failed;
@@ -44,7 +47,7 @@ static bool show_members(subject shown, const input *in, subject_fn *show, void 
         return show_object(shown, &(sm_member){.data = in->data, .size = in->size}, show, data);
     sm_file *file;
     sm_error err;
-    if (sm_file_open(in->data, in->size, &file, &err) != SM_OK)
+    if (sm_file_open_with_path(in->data, in->size, shown.path, &file, &err) != SM_OK)
         return complain(shown.name, "%s", err.message);
 
     size_t count;

@@ -130,6 +130,7 @@ sm_status sm_world_create(uint32_t *flag, sm_world **out, sm_error *err)
     pthread_cond_init(&world->parking, NULL);
     pthread_cond_init(&world->resuming, NULL);
     sm_lock_init(&world->lock, SM_INNER_LOCK, forget_other_threads, world);
+    world->described.stop_flag = (uintptr_t)world->flag;
     sm_describe_world(&world->link);
     *out = world;
     return SM_OK;

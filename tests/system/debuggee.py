@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from toolchain import REGISTER_ROOTS, run, source, tool
+from toolchain import BUILD, REGISTER_ROOTS, ROOT, run, source, tool
 from views import SMDUMP
 
 
@@ -87,6 +87,16 @@ def dump_core(shop, running):
     running.process.send_signal(signal.SIGABRT)
     running.process.wait(timeout=60)
     return max(set(shop.folder.iterdir()) - before, key=lambda path: "qemu_" in path.name)
+
+
+def in_gdb(shop, *arguments, check_python=True):
+    script = shop.folder / "gc_roots.py"
+    script.write_text((ROOT / "src/tools/gc_roots.py").read_text().replace(
+        "@libdir@", str(BUILD / ".libs")))
+    done = run(tool("gdb"), "-batch", "-nx", "-x", script, *arguments,
+               env={"LD_LIBRARY_PATH": str(BUILD / ".libs")}, check=False)
+    assert not check_python or not re.search("Python|Traceback", done.stderr), done.stderr
+    return done
 
 
 def gcore(shop, running):

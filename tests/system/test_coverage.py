@@ -2,11 +2,11 @@
 
 import re
 import struct
-import zlib
 
 import pytest
 from linking import KEEP_BLOB, chain
-from toolchain import BUILD, EACH_TARGET, ROOT, run, source, tool
+from profiles import merge, sections, write_profile
+from toolchain import BUILD, EACH_TARGET, FULL, PROGRAMS, ROOT, lacking, run, source, tool
 from views import DATA, SMDUMP, assert_bad_input, view
 
 SCANS = 400
@@ -170,36 +170,52 @@ def test_genhtml_renders_the_demo(shop):
     assert re.search(r"6130 : +let node = new Node", page)
 
 
-def fnv_1a(data):
-    state = 0xcbf29ce484222325
-    for byte in data:
-        state = (state ^ byte) * 0x100000001b3 % 2**64
-    return state
+def build_inlined(shop, *flags):
+    text = run(tool("clang-19"), "-O2", "-g", "-fPIC", "-Xclang", "-disable-llvm-passes", "-S",
+               "-emit-llvm", "-o-", *flags, PROGRAMS / "profiled/inlined.c").stdout
+    written, made = shop.new_path(".ll"), shop.new_path(".o")
+    written.write_text(re.sub(r"^(define .*?)( !dbg !\d+ \{)$", r'\1 gc "statepoint-example"\2',
+                              text, flags=re.MULTILINE))
+    shop.clang("-c", written, "-o", made)
+    return made
 
 
-def sections(data):
-    """(type, flags, plain bytes) of each, as docs/coverage.md lays them out."""
-    magic, version, count, checksum = struct.unpack_from("<8sIIQ", data)
-    assert (magic, version, checksum) == (b"SMPROF\r\n", 1, fnv_1a(data[:16] + data[24:]))
-    entries = [struct.unpack_from("<IIQQQ", data, 24 + 32 * i) for i in range(count)]
-    return [(kind, flags, (zlib.decompress if flags else bytes)(data[offset:offset + size]))
-            for kind, flags, offset, size, _ in entries]
+def genhtml_2():
+    unpacked = BUILD / "lcov-2/usr"
+    if not unpacked.exists():
+        lacking(unpacked)
+    return ["perl", f"-I{unpacked}/lib/lcov", unpacked / "bin/genhtml"]
 
 
-def write_profile(parts, version=1, claimed=None):
-    head, table, body = struct.pack("<8sII", b"SMPROF\r\n", version, len(parts)), b"", b""
-    for kind, flags, plain in parts:
-        stored = zlib.compress(plain) if flags else plain
-        table += struct.pack("<IIQQQ", kind, flags, 24 + 32 * len(parts) + len(body), len(stored),
-                             claimed or len(plain))
-        body += stored
-    return head + struct.pack("<Q", fnv_1a(head + table + body)) + table + body
+@pytest.mark.parametrize("genhtml", [lambda: [tool("genhtml")], *[genhtml_2] * FULL],
+                         ids=["1.16", "2"][:1 + FULL])
+def test_a_safepoint_counts_for_every_line_of_its_inline_chain(shop, genhtml):
+    program = shop.link_alone(shop.compile_c("profiled/stress.c"), build_inlined(shop),
+                              shop.target.library("a"))
+    made, tracefile = profile(shop, program), shop.new_path(".info")
+    assert [(one["file"].split("profiled/")[1], one["covered"], one["total"])
+            for one in report([made], program)["files"]] == [("inlined.c", 2, 4), ("inlined.h", 1, 2)]
+    assert re.search(r"never\+0x\w+ at \S+/inlined.h:9:12, inlined at \S+/inlined.c:6:13\n",
+                     run(SMDUMP, "--coverage", made, program).stdout)
+
+    tracefile.write_text(run(SMDUMP, "--coverage", made, "--lcov", program).stdout)
+    assert re.findall(r"^(?:DA|FNDA):(.*)", tracefile.read_text(), re.MULTILINE) == [
+        "0,never", "1,own_helper", "2,run", "6,0", "11,1", "16,1", "17,0", "18,1", "1,fresh", "9,1"]
+    done = run(*genhtml(), "--branch-coverage", "-o", shop.folder / "html", tracefile)
+    assert "(4 of 6 lines)" in done.stdout and not re.search("ERROR|WARNING", done.stderr)
 
 
-def merge(shop, content):
-    given, merged = shop.folder / "given", shop.folder / "merged"
-    given.write_bytes(content)
-    return run(SMDUMP, "--merge-to", merged, given, check=False), merged
+@pytest.mark.parametrize("flags", [[], ["-fno-plt"]], ids=str)
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_calls_that_never_collect_can_be_left_out(shop, flags, is_shared):
+    made = build_inlined(shop, *flags)
+    managed = shop.link_alone("-shared", made) if is_shared else made
+    program = shop.link_alone(shop.compile_c("profiled/stress.c"), managed, shop.target.library("a"))
+    command = [SMDUMP, "--coverage", profile(shop, program, "all"),
+               managed if is_shared else program, "--fail-under=100"]
+    assert "3 of 4 safepoints" in run(*command, check=False).stderr
+    assert "3 of 3 " in run(*command, "--leaf", "log_*").stdout
+    assert "a scan saw the call" in run(*command, "--leaf=allocate", check=False).stderr
 
 
 @pytest.mark.parametrize("name, identity", [("", "0x00f1"), ("-merged", "0x00f1"),

@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from debuggee import (Running, build, dump_core, file_offset, gcore, listed_roots, require_ptrace,
-                      scanned_roots, segments, started)
+from debuggee import (Running, build, dump_core, file_offset, gcore, in_gdb, listed_roots,
+                      require_ptrace, scanned_roots, segments, started)
 from toolchain import AARCH64, BUILD, ROOT, Config, lacking, run, source, tool
 from views import SMDUMP, assert_bad_input, view
 
@@ -23,16 +23,6 @@ SCENES = ["plain", "signal", "fiber"]
 
 def frames_of(document, thread):
     return next(one for one in document["threads"] if one["id"] == thread)["frames"]
-
-
-def in_gdb(shop, *arguments, check_python=True):
-    script = shop.folder / "gc_roots.py"
-    script.write_text((ROOT / "src/tools/gc_roots.py").read_text().replace(
-        "@libdir@", str(BUILD / ".libs")))
-    done = run(tool("gdb"), "-batch", "-nx", "-x", script, *arguments,
-               env={"LD_LIBRARY_PATH": str(BUILD / ".libs")}, check=False)
-    assert not check_python or not re.search("Python|Traceback", done.stderr), done.stderr
-    return done
 
 
 def roots_in_text(text):

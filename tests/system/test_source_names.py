@@ -200,3 +200,32 @@ def test_a_newer_libdwarf_gives_the_same(shop, debug):
     for triple in ("x86_64-linux", "aarch64_be-linux", MAC, MINGW):
         made = compile_cxx(shop, triple, "-function-sections", debug=debug)
         assert run(newer, "--safepoints", made).stdout == run(SMDUMP, "--safepoints", made).stdout
+
+
+@pytest.mark.parametrize("smdump", [SMDUMP, BUILD / "new-libdwarf/smdump"], ids=["old", "new"])
+def test_what_dwz_moved_to_a_shared_file(shop, smdump):
+    if not smdump.exists():
+        lacking(smdump)
+    linked = link_image(shop, "x86_64-linux", compile_cxx(shop, debug="-gdwarf-4"))
+    before, shared = run(smdump, "--safepoints", linked).stdout, shop.folder / "shared.debug"
+    run(tool("dwz"), "-m", shared, "-r", linked, shutil.copy(linked, shop.folder / "twin"))
+    assert b".gnu_debugaltlink" in linked.read_bytes()
+    assert run(smdump, "--safepoints", linked).stdout == before
+    shared.unlink()
+    done = run(smdump, "--safepoints", linked, check=False)
+    assert_bad_input(done, ".gnu_debugaltlink")
+    assert "DW_FORM" not in done.stdout and "statepoint" in done.stdout
+
+
+@pytest.mark.parametrize("debug", ["-gdwarf-4", "-gdwarf-5"])
+def test_split_dwarf(shop, debug):
+    whole = link_image(shop, "x86_64-linux", compile_cxx(shop, debug=debug))
+    part = shop.new_path(".dwo")
+    split = link_image(shop, "x86_64-linux", compile_cxx(
+        shop, "x86_64-linux", f"-split-dwarf-file={part}", f"-split-dwarf-output={part}",
+        debug=debug))
+    assert sources(split) == sources(whole)
+    part.unlink()
+    assert {place: [(line["file"], line["line"]) for line in lines]
+            for place, lines in sources(split).items()} == {
+        place: [(lines[0]["file"], lines[0]["line"])] for place, lines in sources(whole).items()}

@@ -314,6 +314,8 @@ src_libinspect_la_SOURCES = \
 	src/names/dwarf_session.h \
 	src/names/names.c \
 	src/names/names.h \
+	src/names/split_unit.c \
+	src/names/split_unit.h \
 	src/names/units.c \
 	src/names/units.h \
 	src/names/variables.c \

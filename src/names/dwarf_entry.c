@@ -55,6 +55,11 @@ static const char *text_of(placed_entry at, Dwarf_Half attribute)
     return is_text ? text : NULL;
 }
 
+const char *sm_entry_text(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute)
+{
+    return text_of((placed_entry){dwarf, entry}, attribute);
+}
+
 static placed_entry origin_of(placed_entry at)
 {
     placed_entry origin = {0};

@@ -10,6 +10,7 @@
     (sm_dwarf_is_sound(dwarf) && sm_dwarf_got(dwarf, function(__VA_ARGS__, &(dwarf)->error)))
 
 uint64_t sm_entry_number(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute);
+const char *sm_entry_text(sm_dwarf *dwarf, Dwarf_Die entry, Dwarf_Half attribute);
 
 /* Its linkage name or else its plain one, from the entries that it refers to if need be. */
 const char *sm_entry_name(sm_dwarf *dwarf, Dwarf_Die entry);
@@ -24,7 +25,7 @@ Dwarf_Die sm_entry_next(sm_dwarf *dwarf, Dwarf_Die entry);
 /* A linker gives discarded code an address at either end of memory. */
 static inline bool sm_dwarf_was_discarded(const sm_dwarf *dwarf, uint64_t address)
 {
-    return !dwarf->object->info.is_relocatable && (address <= 1 || address >= UINT64_MAX - 1);
+    return !dwarf->is_relocatable && (address <= 1 || address >= UINT64_MAX - 1);
 }
 
 #endif

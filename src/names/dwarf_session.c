@@ -2,10 +2,16 @@
 
 #include <dlfcn.h>
 
-static const char *const wanted[SM_DWARF_SECTIONS - 1] = {
-    ".debug_info",     ".debug_abbrev",   ".debug_str",      ".debug_str_offsets",
-    ".debug_line",     ".debug_line_str", ".debug_addr",     ".debug_ranges",
-    ".debug_rnglists", ".debug_loc",      ".debug_loclists",
+/* By whether the file is a .dwo, which lacks some of them. */
+#define BOTH(name)        \
+    {                     \
+        name, name ".dwo" \
+    }
+static const char *const wanted[SM_DWARF_SECTIONS - 1][2] = {
+    BOTH(".debug_info"),        BOTH(".debug_abbrev"),   BOTH(".debug_str"),
+    BOTH(".debug_str_offsets"), BOTH(".debug_line"),     BOTH(".debug_line_str"),
+    BOTH(".debug_addr"),        BOTH(".debug_ranges"),   BOTH(".debug_rnglists"),
+    BOTH(".debug_loc"),         BOTH(".debug_loclists"),
 };
 
 #ifdef DW_LIBDWARF_VERSION
@@ -36,7 +42,8 @@ static int load_section(void *data, section_index index, Dwarf_Small **bytes, in
 {
     (void)error;
     *bytes = (Dwarf_Small *)((sm_dwarf *)data)->sections[index].contents.bytes.data;
-    return DW_DLV_OK;
+    /* libdwarf asks for section 0 in place of one that is absent. */
+    return index ? DW_DLV_OK : DW_DLV_NO_ENTRY;
 }
 
 static byte_order get_byte_order(void *data)
@@ -92,6 +99,7 @@ static bool is_shadowed(void)
 void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object)
 {
     dwarf->object = object;
+    dwarf->is_relocatable = object->info.is_relocatable;
     if (is_shadowed()) {
         sm_error_set(&dwarf->failure, SM_ERR_UNSUPPORTED, 0,
                      "elfutils' libdw hides libdwarf's functions in this process; load "
@@ -99,11 +107,14 @@ void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object)
         return;
     }
     dwarf->sections[dwarf->section_count++].name = "";
+    bool is_split =
+        !sm_object_debug_section(object, "info") && sm_object_debug_section(object, "info.dwo");
     for (size_t i = 0; i < SM_COUNT(wanted); i++) {
-        const sm_section *section = sm_object_debug_section(object, wanted[i] + strlen(".debug_"));
+        const char *name = wanted[i][is_split];
+        const sm_section *section = sm_object_debug_section(object, name + strlen(".debug_"));
         if (!section)
             continue;
-        dwarf->sections[dwarf->section_count].name = wanted[i];
+        dwarf->sections[dwarf->section_count].name = name;
         sm_contents *contents = &dwarf->sections[dwarf->section_count++].contents;
         if (sm_section_contents(object, section, contents, &dwarf->failure) != SM_OK)
             return;

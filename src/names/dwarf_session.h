@@ -26,6 +26,7 @@ typedef Dwarf_Obj_Access_Interface sm_dwarf_access;
 typedef struct sm_dwarf {
     const sm_object *object;
     struct sm_dwarf *shared; /* The file that dwz made, or NULL. */
+    bool is_relocatable;
     Dwarf_Debug debug;
     Dwarf_Error error; /* For each call to fill. */
     sm_error failure;  /* The first. After one, nothing more is read. */

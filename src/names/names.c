@@ -171,7 +171,7 @@ sm_status sm_names_variables_at(sm_names *names, uint64_t address, sm_variables 
     SM_TRY(find_unit(names, address, &unit, err));
     for (sm_scope *scope = unit ? sm_unit_scope(unit, address) : NULL; scope;
          scope = sm_scope_parent(unit, scope)) {
-        sm_scope_read_variables(dwarf, unit, scope);
+        sm_scope_read_variables(unit->split ? &unit->split->dwarf : dwarf, unit, scope);
         for (size_t i = 0; i < scope->variable_count; i++) {
             const sm_variable *variable = &unit->variables.items[scope->first_variable + i];
             if (address >= variable->start && address < variable->end &&

@@ -33,6 +33,7 @@ void sm_units_close(sm_units *units)
 {
     for (size_t i = 0; i < units->all.count; i++) {
         sm_unit *unit = &units->all.items[i];
+        sm_split_unit_close(unit->split);
         free(unit->scopes.items);
         free(unit->scope_ranges.items);
         free(unit->variables.items);
@@ -93,6 +94,14 @@ static void read_scopes(sm_dwarf *dwarf, sm_unit *unit, Dwarf_Die root)
             depth--;
     }
     sm_intervals_seal(&unit->scope_ranges);
+}
+
+static void read_split_scopes(sm_dwarf *dwarf, sm_unit *unit)
+{
+    sm_dwarf *split = &unit->split->dwarf;
+    read_scopes(split, unit, unit->split->root);
+    if (!sm_dwarf_is_sound(split))
+        dwarf->failure = split->failure;
 }
 
 static void note_rows(sm_dwarf *dwarf, sm_unit *unit, Dwarf_Line *lines, Dwarf_Signed count)
@@ -157,7 +166,11 @@ sm_unit *sm_units_find(sm_units *units, uint64_t address)
     if (unit && !unit->is_read &&
         SM_DWARF(dwarf, dwarf_offdie_b, dwarf->debug, unit->entry, true, &root)) {
         unit->is_read = true;
-        read_scopes(dwarf, unit, root);
+        unit->split = sm_split_unit_open(dwarf, root);
+        if (unit->split)
+            read_split_scopes(dwarf, unit);
+        else
+            read_scopes(dwarf, unit, root);
         read_lines(dwarf, unit, root);
         dwarf_dealloc_die(root);
     }

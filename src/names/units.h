@@ -4,6 +4,7 @@
 
 #include "names/dwarf_entry.h"
 #include "names/names.h"
+#include "names/split_unit.h"
 
 #define SM_DEEPEST_SCOPE 256
 
@@ -26,6 +27,7 @@ typedef struct sm_unit {
     Dwarf_Off entry;
     uint64_t base;
     bool is_read;
+    sm_split_unit *split; /* If it is not NULL, the scopes are its entries. */
     SM_VECTOR(sm_scope) scopes;
     sm_intervals scope_ranges;
     SM_VECTOR(sm_line_row) rows;

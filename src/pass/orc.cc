@@ -154,9 +154,11 @@ LinkedObject read_graph(jitlink::LinkGraph &graph)
     return object;
 }
 
-/* JITLink drops whatever nothing refers to. */
-Error keep_map(jitlink::LinkGraph &graph)
+/* JITLink drops whatever nothing refers to, and calls reach a local function without its symbol. */
+Error keep_map_and_names(jitlink::LinkGraph &graph)
 {
+    for (jitlink::Symbol *symbol : graph.defined_symbols())
+        symbol->setLive(symbol->isLive() || symbol->isCallable());
     if (jitlink::Section *map = graph.findSectionByName(MAP_SECTION)) {
         for (jitlink::Block *block : map->blocks())
             graph.addAnonymousSymbol(*block, 0, 0, false, true);
@@ -174,7 +176,7 @@ class JitLinkPlugin : public ObjectLinkingLayer::Plugin
     void modifyPassConfig(MaterializationResponsibility &job, jitlink::LinkGraph &,
                           jitlink::PassConfiguration &passes) override
     {
-        passes.PrePrunePasses.emplace_back(keep_map);
+        passes.PrePrunePasses.emplace_back(keep_map_and_names);
         passes.PostFixupPasses.emplace_back([this, &job](jitlink::LinkGraph &graph) {
             attachment.begin(job, read_graph(graph));
             return Error::success();

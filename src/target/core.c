@@ -21,6 +21,7 @@ typedef struct core_reader {
     sm_snapshot *snapshot;
     uint64_t entry, vdso, loader;
     sm_intervals protected;
+    bool is_from_gdb;
     uint64_t note_bytes;
 } core_reader;
 
@@ -94,6 +95,7 @@ static sm_status read_notes(core_reader *core, sm_bytes notes, sm_error *err)
     sm_snapshot *snapshot = core->snapshot;
     sm_reader in = sm_reader_at(notes.data, notes.size, 0, false);
     for (sm_elf_note note; sm_elf_next_note(&in, 4, &note);) {
+        core->is_from_gdb |= sm_elf_note_is_from(&note, "GDB");
         if (!sm_elf_note_is_from(&note, "CORE"))
             continue;
         if (note.type == NT_PRSTATUS)
@@ -121,7 +123,9 @@ static sm_status read_segment(core_reader *core, const sm_elf_segment *segment, 
     if (segment->type == PT_LOAD &&
         !sm_intervals_add(&snapshot->segments, segment->address, segment->address + size, offset))
         return SM_OUT_OF_MEMORY(err);
-    if (segment->type == PT_LOAD &&
+    /* gdb, whose notes come first, writes protected memory as read-only. Files are added later. */
+    bool is_doubtful = core->is_from_gdb && !(segment->flags & (PF_W | PF_X));
+    if (segment->type == PT_LOAD && !is_doubtful &&
         !sm_intervals_add(segment->flags & PF_R ? &snapshot->readable : &core->protected,
                           segment->address, segment->address + segment->size, 0))
         return SM_OUT_OF_MEMORY(err);

@@ -25,6 +25,7 @@ PROGRAM_COUNTER = 0xFFFFFFFF
 STATUSES = {1: "precise", 2: "foreign", 3: "not at a safepoint", 4: "lost"}
 ROLES = {1: "base", 2: "derived", 3: "object", 4: "deopt"}
 REGISTER, DIRECT, INDIRECT = 1, 2, 3
+LOAD, EXECUTE, WRITE, READ = 1, 1, 2, 4  # ELF's segment type and flags.
 SUSPICIONS = {1: " (unmapped or protected)", 2: " (near the faulting address)"}
 CLUES = {2: "root", 3: "register", 4: "stack word"}
 # DWARF's numbers for the stack pointer and the callee-saved registers, by CPU.
@@ -113,19 +114,22 @@ def read_memory(address: int, out: int, size: int, _: int) -> bool:
     return True
 
 
-def list_protected() -> list[range]:
+def list_protected(files: list[Any]) -> list[range]:
     """A debugger can read what the process has protected, so it must be told apart."""
-    core = re.search(r"Local core dump file:\s+`(.*)', ", gdb.execute("info target", to_string=True))
+    core = re.search(r"core dump file:\s+`(.*)', ", gdb.execute("info target", to_string=True))
     if not core:
         return [range(int(start, 16), int(end, 16)) for start, end in re.findall(
             r"^ *(0x\w+) +(0x\w+) +0x\w+ +0x\w+ +-[-wxps]{3}",
             gdb.execute("info proc mappings", to_string=True), re.M)]
     with open(core[1], "rb") as file:
-        offset, count = struct.unpack("<32xQ16xH", file.read(58))
+        offset, count, sections = struct.unpack("<32xQ16xH2xH", file.read(62))
         file.seek(offset)
         segments = struct.iter_unpack("<II8xQ16xQ8x", file.read(56 * count))
+    # gdb's own cores, which alone have sections, show protected memory as read-only.
+    allowing = WRITE | EXECUTE if sections > 1 else READ
+    starts = {file.start for file in files} if sections > 1 else set()
     return [range(start, start + size) for kind, flags, start, size in segments
-            if kind == 1 and not flags & 4]
+            if kind == LOAD and not flags & allowing and start not in starts]
 
 
 class Target:
@@ -139,8 +143,8 @@ class Target:
         library.sm_target_get_problem.restype = POINTER(Error)
         library.sm_target_get_fiber.restype = POINTER(Fiber)
         self.cpu = CPUS.get(architecture.name(), 0)
-        self.protected = list_protected()
         mappings = list_mappings()
+        self.protected = list_protected(mappings)
         debug_dir = gdb.parameter("debug-file-directory").split(":")[0].encode()
         self.options = Options(ctypes.sizeof(Options), Read(self.guarded(read_memory)), None,
                                (Mapping * len(mappings))(*mappings), len(mappings), self.cpu,

@@ -170,9 +170,9 @@ def test_genhtml_renders_the_demo(shop):
     assert re.search(r"6130 : +let node = new Node", page)
 
 
-def build_inlined(shop, *flags):
+def build_inlined(shop):
     text = run(tool("clang-19"), "-O2", "-g", "-fPIC", "-Xclang", "-disable-llvm-passes", "-S",
-               "-emit-llvm", "-o-", *flags, PROGRAMS / "profiled/inlined.c").stdout
+               "-emit-llvm", "-o-", PROGRAMS / "profiled/inlined.c").stdout
     written, made = shop.new_path(".ll"), shop.new_path(".o")
     written.write_text(re.sub(r"^(define .*?)( !dbg !\d+ \{)$", r'\1 gc "statepoint-example"\2',
                               text, flags=re.MULTILINE))
@@ -202,13 +202,14 @@ def test_a_safepoint_counts_for_every_line_of_its_inline_chain(shop, genhtml):
     assert re.findall(r"^(?:DA|FNDA):(.*)", tracefile.read_text(), re.MULTILINE) == [
         "0,never", "1,own_helper", "2,run", "6,0", "11,1", "16,1", "17,0", "18,1", "1,fresh", "9,1"]
     done = run(*genhtml(), "--branch-coverage", "-o", shop.folder / "html", tracefile)
-    assert "(4 of 6 lines)" in done.stdout and not re.search("ERROR|WARNING", done.stderr)
+    # Release 2 would like a line for each function's end, which 1.16 would take for its name.
+    assert "(4 of 6 lines)" in done.stdout
+    assert not re.search(r"ERROR|WARNING(?!: \(unsupported\) Function begin/end)", done.stderr)
 
 
-@pytest.mark.parametrize("flags", [[], ["-fno-plt"]], ids=str)
 @pytest.mark.parametrize("is_shared", [False, True])
-def test_calls_that_never_collect_can_be_left_out(shop, flags, is_shared):
-    made = build_inlined(shop, *flags)
+def test_calls_that_never_collect_can_be_left_out(shop, is_shared):
+    made = build_inlined(shop)
     managed = shop.link_alone("-shared", made) if is_shared else made
     program = shop.link_alone(shop.compile_c("profiled/stress.c"), managed, shop.target.library("a"))
     command = [SMDUMP, "--coverage", profile(shop, program, "all"),

@@ -160,7 +160,7 @@ def test_llvms_own_jit_in_gdb(shop, linker):
                   "info gc-roots", "--args", program, linker, ROOT / "examples/binary_trees.ll")
     if "ptrace" in done.stderr:
         pytest.skip(f"ptrace is forbidden here: {done.stderr}")
-    assert re.search(r"precise 0x\w+ added code\+0x\w+\n +base ", done.stdout), done
+    assert re.search(r"precise 0x\w+ build\+0x\w+\n +base ", done.stdout), done
     assert "lost" not in done.stdout and " main+" in done.stdout
 
 

@@ -218,13 +218,18 @@ def test_what_dwz_moved_to_a_shared_file(shop, smdump):
 
 
 @pytest.mark.parametrize("debug", ["-gdwarf-4", "-gdwarf-5"])
-def test_split_dwarf(shop, debug):
+@pytest.mark.parametrize("flags", [[], ["-function-sections"]], ids=["together", "apart"])
+def test_split_dwarf(shop, debug, flags):
     whole = link_image(shop, "x86_64-linux", compile_cxx(shop, debug=debug))
     part = shop.new_path(".dwo")
     split = link_image(shop, "x86_64-linux", compile_cxx(
         shop, "x86_64-linux", f"-split-dwarf-file={part}", f"-split-dwarf-output={part}",
-        debug=debug))
+        *flags, debug=debug))
     assert sources(split) == sources(whole)
+    newer = BUILD / "new-libdwarf/smdump"
+    if not newer.exists():
+        lacking(newer)
+    assert run(newer, "--safepoints", split).stdout == run(SMDUMP, "--safepoints", split).stdout
     part.unlink()
     assert {place: [(line["file"], line["line"]) for line in lines]
             for place, lines in sources(split).items()} == {

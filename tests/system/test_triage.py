@@ -43,7 +43,9 @@ def test_a_stale_root_in_a_stopped_process(shop, flags):
         running.process.stdout.readline()
         require_ptrace(running)
         assert_verdict(run(SMDUMP, "--pid", running.process.pid).stdout, *STALE)
-        assert_verdict(run(SMDUMP, "--core", gcore(shop, running)).stdout, *STALE)
+        core = gcore(shop, running)
+    assert_verdict(run(SMDUMP, "--core", core).stdout, *STALE)
+    assert_verdict(in_gdb(shop, program, core, "-ex", "info gc-roots").stdout, *STALE)
     assert_verdict(in_gdb(shop, "-ex", "run", "-ex", "info gc-roots", "--args", program,
                           "skipped").stdout, *STALE)
 
@@ -66,7 +68,8 @@ def test_other_crashes(shop, bug, kind, marks):
     core = crash(shop, build(shop), bug)
     document, text = view("--core", core), run(SMDUMP, "--core", core).stdout
     assert document["verdict"]["kind"] == kind
-    roots = [root for frame in document["threads"][0]["frames"] for root in frame["roots"]]
+    roots = [root for frame in document["threads"][0]["frames"] for root in frame["roots"]
+             if root["role"] == "base"]
     assert [set(root) & {"near_fault", "unreadable"} for root in roots] == [marks] * bool(roots)
     assert ("(unmapped or protected) (near the faulting address)" in text) == (bug == "passed")
     if bug == "none":

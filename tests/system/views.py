@@ -42,7 +42,7 @@ def compile_cxx(shop, triple="x86_64-linux", *flags, debug="-gdwarf-5"):
     """source/inlined.cc, with a statepoint at every call."""
     text = run(tool("clang-19"), f"--target={triple}", "-O2", "-fPIC", debug, "-S", "-emit-llvm",
                "-fno-optimize-sibling-calls", "-fasynchronous-unwind-tables", "-o-",
-               PROGRAMS / "source/inlined.cc").stdout
+               "source/inlined.cc", cwd=PROGRAMS).stdout
     text = re.sub(r"^(define .*?)((?: !dbg !\d+)? \{)$", r'\1 gc "statepoint-example"\2', text,
                   flags=re.MULTILINE)
     text = run(tool("opt-19"), "-S", "-passes=rewrite-statepoints-for-gc", input=text).stdout

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const char *const statuses[] = {[SM_TARGET_FRAME_PRECISE] = "precise",
                                        [SM_TARGET_FRAME_FOREIGN] = "foreign",
@@ -25,6 +26,7 @@ typedef struct listing {
     const char *name;
     sm_cpu cpu;
     size_t found;
+    bool hides_folds;
 
     /* The current stack is one of these two. */
     const sm_snapshot_thread *thread;
@@ -149,14 +151,9 @@ static void json_frame(const listing *list, const sm_target_frame *frame, const 
     json_close();
 }
 
-static bool hides_folds(const request *asked)
-{
-    return !asked->json && !asked->unfold && !asked->has_find;
-}
-
 static void end_fold(listing *list, fold ended)
 {
-    if (ended.count && hides_folds(list->asked)) {
+    if (ended.count && list->hides_folds) {
         printf("  #%zu to #%zu repeat the %zu above", ended.first, ended.first + ended.count - 1,
                ended.period);
         if (list->suspects_in_fold)
@@ -188,7 +185,7 @@ static bool show_frame(const sm_target_frame *frame, void *data)
 {
     listing *list = data;
     fold ended;
-    bool is_hidden = fold_frame(&list->recursions, frame->pc, &ended) && hides_folds(list->asked);
+    bool is_hidden = fold_frame(&list->recursions, frame->pc, &ended) && list->hides_folds;
     end_fold(list, ended);
     size_t found = 0;
     for (size_t i = 0; i < frame->value_count; i++) {
@@ -306,6 +303,9 @@ static bool show_snapshot(const request *asked, const char *name, sm_snapshot *s
     listing list = {.asked = asked, .name = name, .cpu = options.cpu};
     const sm_triage *triage = triage_of(name, snapshot, target);
     bool ok = triage;
+    /* A script may count the frames of a healthy process. */
+    bool is_for_a_person = isatty(STDOUT_FILENO) || (triage && triage->fault.signal);
+    list.hides_folds = is_for_a_person && !asked->json && !asked->unfold && !asked->has_find;
     if (triage && !asked->json && !asked->has_find)
         put_crash(triage);
     for (size_t i = 0; (list.thread = sm_snapshot_get_thread(snapshot, i)); i++)

@@ -446,6 +446,13 @@ def test_a_c_frame_that_frees_an_array_does_not_end_the_listing(shop):
         assert run(SMDUMP, "--pid", pid).stdout.count(" base ") == 5
 
 
+def test_a_healthy_recursion_is_folded_on_a_terminal_alone(shop):
+    with waiting_under(shop, 500) as pid:
+        assert run(SMDUMP, "--pid", pid).stdout.count(" base ") == 500
+        shown = run("script", "-qec", f"{SMDUMP} --pid {pid}", "/dev/null", input="").stdout
+    assert "; --unfold lists them" in shown and shown.count(" base ") < 30
+
+
 @pytest.mark.parametrize("options", [[], ["--json"]], ids=str)
 def test_a_listing_is_whole_or_fails_when_memory_is_short(shop, options):
     outcomes = set()

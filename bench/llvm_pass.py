@@ -36,7 +36,7 @@ def compare(name: str, rounds: int, work: Callable[[int], None]) -> None:
         start = time.perf_counter()
         work(side)
         samples[side].append((time.perf_counter() - start) * 1000)
-    own, passed = map(statistics.median, samples)
+    own, passed = (statistics.median(times) for times in samples)
     print(f"{name:<28} {own:8.1f} {passed:8.1f} {passed / own:7.2f}x")
 
 

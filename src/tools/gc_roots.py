@@ -239,7 +239,8 @@ def fault_of(thread: Any) -> Any:
         info = gdb.parse_and_eval("$_siginfo")
         number, code = int(info["si_signo"]), int(info["si_code"])
         has_address = number in (signal.SIGSEGV, signal.SIGBUS) and 0 < code < 0x80
-        return Fault(number, has_address, int(info["_sifields"]["_sigfault"]["si_addr"]) * has_address)
+        address = int(info["_sifields"]["_sigfault"]["si_addr"])
+        return Fault(number, has_address, address * has_address)
     except gdb.error:
         return Fault()
 
@@ -388,7 +389,8 @@ class Listing:
 def function_of(frame: Any) -> str:
     if frame.symbol:
         return demangled(frame.symbol)
-    return printable(frame.module) + f"@{frame.pc - frame.module_offset:#x}" * frame.is_added
+    return printable(frame.module) + (f"@{frame.pc - frame.module_offset:#x}" if frame.is_added
+                                      else "")
 
 
 class InfoGcRoots(gdb.Command):  # type: ignore[misc]
@@ -472,7 +474,7 @@ class AddedCode(Unwinder):  # type: ignore[misc]
     def __call__(self, pending: Any) -> Any:
         pc = pending.read_register("pc")
         if gdb.solib_name(int(pc)) or " in section " in gdb.execute(f"info symbol {int(pc)}",
-                                                                  to_string=True):
+                                                                    to_string=True):
             return None
         try:
             self.target = self.target or Target(pending.architecture())
@@ -486,7 +488,8 @@ class AddedCode(Unwinder):  # type: ignore[misc]
                                         "pc": gdb.Value(caller["pc"]).cast(pc.type)})
         unwound = pending.create_unwind_info(identity)
         for name, value in caller.items():
-            unwound.add_saved_register(name, gdb.Value(value).cast(pending.read_register(name).type))
+            kind = pending.read_register(name).type
+            unwound.add_saved_register(name, gdb.Value(value).cast(kind))
         return unwound
 
     def filter(self, frames: Iterator[Any]) -> Iterator[Any]:

@@ -233,7 +233,8 @@ class Body:
             self.program.config.by_pass and callee.convention in (TAIL, SWIFT_TAIL))
 
     def may_call(self, callee):
-        if self.gets_frame_pointer_from(callee) and (self.is_realigned or self.forbids("frame pointer")):
+        if self.gets_frame_pointer_from(callee) and (self.is_realigned or
+                                                     self.forbids("frame pointer")):
             return False
         return all(map(self.program.courts, self.hazards({callee.convention})))
 

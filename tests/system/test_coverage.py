@@ -1,7 +1,6 @@
 """Profiles of a program whose call counts are known, and smdump's reports on them."""
 
 import re
-import struct
 
 import pytest
 from linking import KEEP_BLOB, chain
@@ -194,7 +193,8 @@ def test_a_safepoint_counts_for_every_line_of_its_inline_chain(shop, genhtml):
                               shop.target.library("a"))
     made, tracefile = profile(shop, program), shop.new_path(".info")
     assert [(one["file"].split("profiled/")[1], one["covered"], one["total"])
-            for one in report([made], program)["files"]] == [("inlined.c", 2, 4), ("inlined.h", 1, 2)]
+            for one in report([made], program)["files"]] == [("inlined.c", 2, 4),
+                                                             ("inlined.h", 1, 2)]
     assert re.search(r"never\+0x\w+ at \S+/inlined.h:9:12, inlined at \S+/inlined.c:6:13\n",
                      run(SMDUMP, "--coverage", made, program).stdout)
 
@@ -211,7 +211,8 @@ def test_a_safepoint_counts_for_every_line_of_its_inline_chain(shop, genhtml):
 def test_calls_that_never_collect_can_be_left_out(shop, is_shared):
     made = build_inlined(shop)
     managed = shop.link_alone("-shared", made) if is_shared else made
-    program = shop.link_alone(shop.compile_c("profiled/stress.c"), managed, shop.target.library("a"))
+    program = shop.link_alone(shop.compile_c("profiled/stress.c"), managed,
+                              shop.target.library("a"))
     command = [SMDUMP, "--coverage", profile(shop, program, "all"),
                managed if is_shared else program, "--fail-under=100"]
     assert "3 of 4 safepoints" in run(*command, check=False).stderr

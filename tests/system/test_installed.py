@@ -110,7 +110,8 @@ def test_a_tarball_with_the_pass(tmp_path):
     installed.write("meson.build", blocks("docs/compiling.md", "meson")[0])
     assert "(right)" in shell(f"{tool('meson')} setup out\nmeson compile -C out\nout/trees")
     assert "(right)" in shell(for_the_trees(blocks("README.md", "sh")[1]) + "./a.out")
-    assert "(right)" in shell("cc jit.c semispace.c $(pkg-config --cflags --libs stackmap-llvm-19)\n"
+    assert "(right)" in shell("cc jit.c semispace.c "
+                              "$(pkg-config --cflags --libs stackmap-llvm-19)\n"
                               "./a.out jitlink binary_trees.ll")
 
     shell(for_the_trees(blocks("docs/compiling.md", "sh")[0]) + "./binary_trees")

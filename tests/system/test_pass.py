@@ -154,7 +154,8 @@ REFUSED = {
         %b = alloca [97 x %gc]
         call void @escape(ptr %a)
         call void @escape(ptr %b)""")),
-    "variadic call with a result": (1, in_run("call i64 (...) @any(i64 1)", "declare i64 @any(...)")),
+    "variadic call with a result": (1, in_run("call i64 (...) @any(i64 1)",
+                                              "declare i64 @any(...)")),
     "such as setjmp": (1, in_run("call i32 @twice()", "declare i32 @twice() returns_twice")),
     "over-aligned frame": (3, in_run("""
         %memory = alloca i8, align 64
@@ -214,7 +215,8 @@ LLVM_BUGS = {
 
 
 @pytest.mark.parametrize("config, words", [
-    (config, words) for config in PASS_CONFIGS for words, (target, releases, *_) in LLVM_BUGS.items()
+    (config, words) for config in PASS_CONFIGS
+    for words, (target, releases, *_) in LLVM_BUGS.items()
     if config.level and config.target == target and config.llvm in releases], ids=str)
 def test_a_bug_of_llvm_is_a_compile_error(shop, words):
     *_, text, flags = LLVM_BUGS[words]

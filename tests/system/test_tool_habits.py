@@ -111,7 +111,8 @@ def test_a_thousand_profiles_merge_in_any_order(shop):
             (1, 1, b"".join(b"\3\4" + key.to_bytes(4, "big") + b"%d\0\1" % number for key in keys)),
             (2, 1, b"\1\1" * len(keys))]))
     for name, order in [("rising", paths), ("falling", paths[::-1])]:
-        assert run(SMDUMP, "--merge-to", shop.folder / name, *order, **limited(CPU=20)).returncode == 0
+        assert run(SMDUMP, "--merge-to", shop.folder / name, *order,
+                   **limited(CPU=20)).returncode == 0
     merged = (shop.folder / "rising").read_bytes()
     assert merged == (shop.folder / "falling").read_bytes()
     assert sections(merged)[1][2] == b"\1\xe8\x07" + b"\1\1" * 200000

@@ -1,4 +1,4 @@
-/* Managed code, once the test has given each function a collector. Its line numbers are asserted. */
+/* Managed code, once the test gives each function a collector. Its line numbers are asserted. */
 #include "./inlined.h"
 
 long never(void)

@@ -1,4 +1,4 @@
-/* The stress mode of docs/coverage.md. With an argument it takes the path that is otherwise missed. */
+/* The stress mode of docs/coverage.md. With an argument it takes the path otherwise missed. */
 #include <stackmap.h>
 
 long never(void), run(void), *allocate(void);

@@ -41,7 +41,7 @@ static inline void sm_put_bytes(sm_output *out, const void *bytes, size_t size)
         return;
     if (bytes)
         memcpy(out->items + out->count, bytes, size);
-    else
+    else /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): room was just reserved. */
         memset(out->items + out->count, 0, size);
     out->count += size;
 }

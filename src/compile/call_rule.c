@@ -4,7 +4,7 @@
 
 #define STALE_HINT                                                                         \
     "; the map may be of another copy of this function (weak, or COMDAT), so compile all " \
-    "copies alike or make them internal"
+    "copies alike, make them internal, or use smprep --compact"
 
 /* A damaged FDE can claim any extent, so only the pages that the map vouches for are read. */
 sm_bytes sm_rule_finder_code(sm_rule_finder *finder)

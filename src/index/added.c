@@ -93,8 +93,8 @@ static sm_status copy_names(sm_module *module, const sm_code *code, sm_error *er
             return SM_FAIL(err, SM_ERR_ARGUMENT, code->names[i].address,
                            "the code's name number %zu is null", i);
     }
-    sm_function_names *names = module->names =
-        sm_function_names_copy(code->names, code->name_count);
+    sm_function_names *names = sm_function_names_copy(code->names, code->name_count);
+    module->names = names;
     module->retiree.bytes += names ? names->size : 0;
     return names ? SM_OK : SM_OUT_OF_MEMORY(err);
 }

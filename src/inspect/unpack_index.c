@@ -39,8 +39,8 @@ static sm_status plan_statepoints(unpacker *self, sm_error *err)
     const sm_table_view *view = &self->part->view;
     for (size_t slot = 0; slot < sm_table_slot_count(view); slot++) {
         uint32_t key = sm_entry_key(sm_load_entry(&view->slots[slot]));
-        if (key)
-            self->plan.items[self->plan.count++] = (planned_record){0, key, 0, true};
+        if (key && !SM_APPEND(&self->plan, ((planned_record){0, key, 0, true})))
+            return SM_OUT_OF_MEMORY(err);
     }
     SM_SORT(&self->plan, by_key);
 
@@ -69,6 +69,7 @@ static sm_status plan_records(unpacker *self, sm_error *err)
     for (uint32_t number = 1; sm_next_site(&sites); number++) {
         uint32_t key = (uint32_t)sites.site.key;
         if (!sites.site.is_statepoint) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): room was reserved above. */
             self->plan.items[self->plan.count++] =
                 (planned_record){key - sites.site.instruction_offset + 1, key, number, false};
             continue;

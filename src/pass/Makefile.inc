@@ -1,9 +1,9 @@
 # The pass has rules of its own, so that the core needs no C++ compiler. In each, % is a release of
 # LLVM. The plug-in is for clang, opt and lld, and the library is for programs that call LLVM.
 PASS_STEPS = src/pass/aggregates.cc src/pass/all_steps.cc src/pass/allocas.cc \
-	src/pass/attributes.cc src/pass/checks.cc src/pass/facts.cc src/pass/landing_pads.cc \
-	src/pass/large_results.cc src/pass/llvm_bugs.cc src/pass/pipeline.cc src/pass/polls.cc \
-	src/pass/sections.cc src/pass/slots.cc
+	src/pass/attributes.cc src/pass/casts.cc src/pass/checks.cc src/pass/facts.cc \
+	src/pass/landing_pads.cc src/pass/large_results.cc src/pass/llvm_bugs.cc src/pass/pipeline.cc \
+	src/pass/polls.cc src/pass/sections.cc src/pass/slot_checks.cc src/pass/slots.cc
 EXTRA_DIST += $(PASS_STEPS) src/pass/library.cc src/pass/orc.cc src/pass/plugin.cc \
 	src/pass/run.cc src/pass/stackmap-llvm.map src/pass/stackmap-llvm.pc.in src/pass/status.h \
 	src/pass/steps.h

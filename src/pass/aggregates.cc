@@ -213,6 +213,33 @@ void give_own_normal_block(InvokeInst &invoke)
         SplitCriticalEdge(&invoke, 0);
 }
 
+/* The optimiser would join a whole struct's load and store into a memcpy, even across a call. */
+void split_stores(Function &function)
+{
+    const DataLayout &layout = function.getParent()->getDataLayout();
+    for (Instruction &instruction : make_early_inc_range(instructions(function))) {
+        auto *store = dyn_cast<StoreInst>(&instruction);
+        Value *whole = store ? store->getValueOperand() : nullptr;
+        if (!whole || !must_split(whole) || isa<Constant>(whole) || !store->isSimple())
+            continue;
+        IRBuilder<> builder(store);
+        Path start;
+        SmallVector<Path> paths;
+        list_paths(whole->getType(), start, paths);
+        for (const Path &path : paths) {
+            SmallVector<Value *> indices = {builder.getInt32(0)};
+            for (unsigned index : path)
+                indices.push_back(builder.getInt32(index));
+            builder.CreateAlignedStore(
+                builder.CreateExtractValue(whole, path),
+                builder.CreateGEP(whole->getType(), store->getPointerOperand(), indices),
+                commonAlignment(store->getAlign(),
+                                layout.getIndexedOffsetInType(whole->getType(), indices)));
+        }
+        store->eraseFromParent();
+    }
+}
+
 void split_aggregates(Function &function)
 {
     if (any_of(make_pointer_range(function.args()), must_split) ||

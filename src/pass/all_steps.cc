@@ -3,6 +3,7 @@
 #include "pass/aggregates.cc"
 #include "pass/allocas.cc"
 #include "pass/attributes.cc"
+#include "pass/casts.cc"
 #include "pass/checks.cc"
 #include "pass/facts.cc"
 #include "pass/landing_pads.cc"
@@ -11,5 +12,6 @@
 #include "pass/pipeline.cc"
 #include "pass/polls.cc"
 #include "pass/sections.cc"
+#include "pass/slot_checks.cc"
 #include "pass/slots.cc"
 // NOLINTEND(bugprone-suspicious-include)

@@ -25,12 +25,24 @@ static Instruction *after_allocas(Instruction *at)
     return at;
 }
 
-static void clear(AllocaInst &alloca, Instruction *place)
+/* LLVM cannot promote an alloca whose GC pointers a memset writes. */
+static void clear(AllocaInst &alloca, ArrayRef<Run> runs)
 {
-    const DataLayout &layout = alloca.getModule()->getDataLayout();
-    IRBuilder<> builder(place);
-    builder.CreateMemSet(&alloca, builder.getInt8(0), *alloca.getAllocationSize(layout),
-                         alloca.getAlign());
+    constexpr uint64_t MOST_STORES = 64;
+    IRBuilder<> builder(after_allocas(&alloca));
+    if (count_slots(runs) > MOST_STORES) {
+        builder.CreateMemSet(&alloca, builder.getInt8(0),
+                             *alloca.getAllocationSize(alloca.getModule()->getDataLayout()),
+                             alloca.getAlign());
+        return;
+    }
+    for (const Run &run : runs) {
+        for (uint64_t i = 0, offset = run.offset; i < run.count; i++, offset += run.stride)
+            builder.CreateAlignedStore(
+                Constant::getNullValue(builder.getPtrTy(GC_ADDRESS_SPACE)),
+                builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), &alloca, offset),
+                commonAlignment(alloca.getAlign(), offset));
+    }
 }
 
 /*
@@ -81,10 +93,11 @@ static void remove_lifetime_markers(const AllocaUses &uses)
 void prepare_allocas(Function &function)
 {
     for (AllocaInst *alloca : allocas_of(function)) {
-        if (runs_of(*alloca).empty())
+        SmallVector<Run> runs = runs_of(*alloca);
+        if (runs.empty())
             continue;
         AllocaUses uses = uses_of(*alloca);
-        clear(*alloca, after_allocas(alloca));
+        clear(*alloca, runs);
         remove_lifetime_markers(uses);
         move_to_entry(*alloca, uses);
     }
@@ -144,44 +157,6 @@ static DenseMap<AllocaInst *, Argument *> replace_byval_arguments(Function &func
     return originals;
 }
 
-static bool fits_slots(const AllocaUses::Access &access, ArrayRef<Run> runs,
-                       const DataLayout &layout)
-{
-    if (!access.offset)
-        return !runs.empty();
-    for (const Run &run : runs_of(access.type, layout)) {
-        for (uint64_t i = 0; i < run.count; i++) {
-            if (!has_slot_at(runs,
-                             *access.offset + static_cast<int64_t>(run.offset + i * run.stride)))
-                return false;
-        }
-    }
-    return true;
-}
-
-static void check_store(const Managed &managed, const AllocaUses::Access &access,
-                        ArrayRef<Run> runs)
-{
-    auto *store = dyn_cast<StoreInst>(access.instruction);
-    if (!store || isa<Constant>(store->getValueOperand()))
-        return;
-    const char *cause = nullptr;
-    if (!holds_gc_pointer(access.type)) {
-        if (access.offset && has_slot_at(runs, *access.offset) &&
-            !isa<LoadInst>(store->getValueOperand()))
-            cause = "something else is stored where an alloca's type has a GC pointer; give it a "
-                    "field of its own";
-    } else if (!fits_slots(access, runs, managed.layout())) {
-        cause = "a GC pointer is stored in an alloca whose type does not show it there; give the "
-                "alloca a type with `ptr addrspace(1)` at that place";
-    } else if (may_be_interior(store->getValueOperand())) {
-        cause = "an interior pointer is stored in an alloca that stays in memory, and would be "
-                "taken for an object; store the base and an offset";
-    }
-    if (cause && managed.safepoint_after(*store))
-        managed.complain(*store, cause);
-}
-
 static const Instruction &first_use_with_line(const AllocaInst &alloca)
 {
     const Instruction *found = &alloca;
@@ -213,13 +188,7 @@ SmallVector<RootedAlloca> root_allocas(const Managed &managed)
                                  "otherwise allocate it on the GC heap");
             continue;
         }
-        bool may_be_read = uses.escapes || any_of(uses.accesses, [](const auto &access) {
-                               return !isa<StoreInst, MemSetInst>(access.instruction);
-                           });
-        for (const AllocaUses::Access &access : uses.accesses) {
-            if (may_be_read || !runs.empty())
-                check_store(managed, access, runs);
-        }
+        check_accesses(managed, uses, runs);
         if (runs.empty())
             continue;
 
@@ -231,7 +200,7 @@ SmallVector<RootedAlloca> root_allocas(const Managed &managed)
                 .CreateMemCpy(alloca, alloca->getAlign(), original, original->getParamAlign(),
                               *alloca->getAllocationSize(managed.layout()));
         else
-            clear(*alloca, after_allocas(alloca));
+            clear(*alloca, runs);
         pin(*alloca);
         rooted.push_back({alloca, runs, uses.escapes});
     }

@@ -1,58 +1,12 @@
 /* What a front end can write that no rewrite makes right. */
 #include "pass/steps.h"
 
+#include <llvm/Analysis/ValueTracking.h>
+
 namespace stackmap
 {
 
-static bool is_cast_from_gc_pointer(const Value *value)
-{
-    return isa<PtrToIntInst, AddrSpaceCastInst>(value) &&
-           is_gc_pointer(cast<Instruction>(value)->getOperand(0)->getType());
-}
-
-/* A distance between two addresses, or a few low bits of one, is the same after a move. */
-static bool keeps_address(const Instruction &user)
-{
-    if (user.getOpcode() == Instruction::Sub)
-        return !is_cast_from_gc_pointer(user.getOperand(1));
-    if (user.getOpcode() == Instruction::And) {
-        auto *mask = dyn_cast<ConstantInt>(user.getOperand(1));
-        return !mask || mask->getValue().getActiveBits() > 16;
-    }
-    return isa<BinaryOperator, CastInst, PHINode, SelectInst, FreezeInst, GetElementPtrInst>(
-               user) &&
-           !is_gc_pointer(user.getType());
-}
-
-/* Follows a GC pointer's address through integers and plain pointers, which no scan updates. */
-static void check_cast(const Managed &managed, const Instruction &cast)
-{
-    /* Each value, and a safepoint that the address has passed on its way there. */
-    SmallSetVector<std::pair<const Instruction *, const Instruction *>, 8> reached;
-    reached.insert({&cast, nullptr});
-    SmallPtrSet<const Instruction *, 8> stale;
-    for (size_t i = 0; i < reached.size(); i++) {
-        auto [value, earlier] = reached[i];
-        for (const Use &use : value->uses()) {
-            const auto *user = llvm::cast<Instruction>(use.getUser());
-            bool is_pointer = value->getType()->isPtrOrPtrVectorTy() || isa<IntToPtrInst>(user);
-            if (!is_pointer && !keeps_address(*user))
-                continue;
-            const Instruction *passed = earlier ? earlier : managed.safepoint_before(use);
-            if (passed && is_pointer) {
-                managed.complain(line_of(cast).empty() ? *user : cast,
-                                 "a GC pointer is cast to an integer or a plain pointer, and is "
-                                 "used as a pointer after a call" +
-                                     line_of(*passed) +
-                                     " that may move its object; keep it a `ptr addrspace(1)`, and "
-                                     "cast it after the call, or in a noinline gc-leaf-function");
-                return;
-            }
-            if (keeps_address(*user) && (!passed || stale.insert(user).second))
-                reached.insert({user, passed});
-        }
-    }
-}
+constexpr StringLiteral COROUTINE = "stackmap-coroutine";
 
 static void check_deopt_values(const Managed &managed, const CallBase &call)
 {
@@ -84,6 +38,9 @@ static void check_safepoint(const Managed &managed, const CallBase &call, bool i
         managed.complain(call, "LLVM has no statepoint for a variadic call with a result; call it "
                                "through a function that is not variadic, or mark it "
                                "gc-leaf-function if it cannot collect");
+    if (any_of(call.args(), [](const Value *argument) { return argument->isSwiftError(); }))
+        managed.complain(call, "LLVM miscompiles a statepoint with a swifterror argument; return "
+                               "the error, or pass a plain pointer");
     if (call.hasFnAttr(Attribute::ReturnsTwice))
         managed.complain(call, "after the second return of a call such as setjmp, GC pointers "
                                "would be stale; make that call in C, under sm_park()");
@@ -108,11 +65,40 @@ void check_function(const Managed &managed)
         return isa<AllocaInst>(instruction) && cast<AllocaInst>(instruction).getAlign() > 16;
     });
     for (Instruction &instruction : instructions(function)) {
-        if (is_cast_from_gc_pointer(&instruction))
-            check_cast(managed, instruction);
-        else if (managed.is_safepoint(instruction) && !isa<GCStatepointInst>(instruction))
+        if (managed.is_safepoint(instruction) && !isa<GCStatepointInst>(instruction))
             check_safepoint(managed, cast<CallBase>(instruction), is_over_aligned);
     }
+}
+
+/* The optimiser splits a coroutine, and keeps what it can of its attributes. */
+void mark_coroutine(Function &function)
+{
+    auto is_gc_value = [](const Value &value) { return holds_gc_pointer(value.getType()); };
+    if (function.isPresplitCoroutine() &&
+        (any_of(function.args(), is_gc_value) || any_of(instructions(function), is_gc_value)))
+        function.addFnAttr(COROUTINE);
+}
+
+void check_coroutine(const Function &function, const Complaint &complain)
+{
+    if (function.hasFnAttribute(COROUTINE))
+        complain(function.front().front(),
+                 "an LLVM coroutine would keep GC pointers in a frame that no scan sees; use a "
+                 "fiber, or keep its state in a GC object");
+}
+
+/* Without optimisation, a local is in memory: it is live from a write to a load. */
+static const Instruction *safepoint_before_load(const Managed &unmanaged, const Value &value)
+{
+    const auto *load = dyn_cast<LoadInst>(&value);
+    const Value *local = load ? getUnderlyingObject(load->getPointerOperand()) : nullptr;
+    if (!isa_and_nonnull<AllocaInst>(local))
+        return nullptr;
+    return unmanaged.safepoint_since(*load, [&](const Instruction &earlier) {
+        return earlier.mayWriteToMemory() && any_of(earlier.operands(), [&](const Value *operand) {
+                   return getUnderlyingObject(operand) == local;
+               });
+    });
 }
 
 void check_unmanaged_function(const Managed &unmanaged)
@@ -120,15 +106,15 @@ void check_unmanaged_function(const Managed &unmanaged)
     auto check = [&](const Value &value) {
         if (!holds_gc_pointer(value.getType()))
             return false;
-        return any_of(value.uses(), [&](const Use &use) {
-            const Instruction *call = unmanaged.safepoint_before(use);
-            if (call)
-                unmanaged.complain(*call, "a GC pointer is live across this call, in a function "
-                                          "that names no collector; give the function gc "
-                                          "\"statepoint-example\", or mark the call "
-                                          "gc-leaf-function if it cannot collect");
-            return call != nullptr;
-        });
+        const Instruction *call = safepoint_before_load(unmanaged, value);
+        for (const Use &use : value.uses())
+            call = call ? call : unmanaged.safepoint_before(use);
+        if (call)
+            unmanaged.complain(*call, "a GC pointer is live across this call, in a function that "
+                                      "names no collector; give the function gc "
+                                      "\"statepoint-example\", or mark the call gc-leaf-function "
+                                      "if it cannot collect");
+        return call != nullptr;
     };
     if (none_of(unmanaged.function.args(), check))
         any_of(instructions(unmanaged.function), check);

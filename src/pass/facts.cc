@@ -125,31 +125,44 @@ bool Managed::is_safepoint(const Instruction &instruction) const
     return call && !call->isInlineAsm() && !callsGCLeafFunction(call, library);
 }
 
-/* It goes back from the use along every path, as far as the value's definition. */
-const Instruction *Managed::safepoint_before(const Use &use) const
+/* It goes back along every path from `last`, or from the ends of `block`'s predecessors. */
+static const Instruction *search_back(const Managed &managed, const Instruction *last,
+                                      const BasicBlock *block, Managed::IsOrigin is_origin)
 {
     SmallSetVector<const Instruction *, 8> starts;
-    const auto *user = cast<Instruction>(use.getUser());
-    if (const auto *phi = dyn_cast<PHINode>(user))
-        starts.insert(phi->getIncomingBlock(use)->getTerminator());
-    else if (user->getPrevNode())
-        starts.insert(user->getPrevNode());
-    else
-        for (const BasicBlock *before : predecessors(user->getParent()))
+    auto add_predecessors = [&](const BasicBlock *of) {
+        for (const BasicBlock *before : predecessors(of))
             starts.insert(before->getTerminator());
+    };
+    if (last)
+        starts.insert(last);
+    else
+        add_predecessors(block);
 
     for (size_t i = 0; i < starts.size(); i++) {
         const Instruction *at = starts[i];
-        for (; at && at != use.get(); at = at->getPrevNode()) {
-            if (is_safepoint(*at))
+        for (; at && !is_origin(*at); at = at->getPrevNode()) {
+            if (managed.is_safepoint(*at))
                 return at;
         }
-        if (at)
-            continue;
-        for (const BasicBlock *before : predecessors(starts[i]->getParent()))
-            starts.insert(before->getTerminator());
+        if (!at)
+            add_predecessors(starts[i]->getParent());
     }
     return nullptr;
+}
+
+const Instruction *Managed::safepoint_since(const Instruction &end, IsOrigin is_origin) const
+{
+    return search_back(*this, end.getPrevNode(), end.getParent(), is_origin);
+}
+
+const Instruction *Managed::safepoint_before(const Use &use) const
+{
+    auto is_definition = [&](const Instruction &at) { return &at == use.get(); };
+    if (const auto *phi = dyn_cast<PHINode>(use.getUser()))
+        return search_back(*this, phi->getIncomingBlock(use)->getTerminator(), nullptr,
+                           is_definition);
+    return safepoint_since(*cast<Instruction>(use.getUser()), is_definition);
 }
 
 const Instruction *Managed::safepoint_after(const Instruction &instruction) const

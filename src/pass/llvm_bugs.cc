@@ -126,8 +126,61 @@ void check_for_llvm_bugs(const Managed &managed, bool is_unoptimised)
     }
 }
 
+static Constant *with_null_for_undefined(Constant *value)
+{
+    if (!holds_gc_pointer(value->getType()))
+        return value;
+    if (isa<UndefValue>(value))
+        return Constant::getNullValue(value->getType());
+    if (!isa<ConstantAggregate>(value))
+        return value;
+    SmallVector<Constant *> parts;
+    for (Value *part : value->operands())
+        parts.push_back(with_null_for_undefined(cast<Constant>(part)));
+    if (auto *fields = dyn_cast<StructType>(value->getType()))
+        return ConstantStruct::get(fields, parts);
+    auto *array = dyn_cast<ArrayType>(value->getType());
+    return array ? ConstantArray::get(array, parts) : ConstantVector::get(parts);
+}
+
+/* An undefined pointer is whatever a register held, and its receiver would make that a root. */
+void null_undefined_pointers(Function &function)
+{
+    for (Instruction &instruction : instructions(function)) {
+        for (Use &operand : instruction.operands()) {
+            if (auto *constant = dyn_cast<Constant>(operand))
+                operand = with_null_for_undefined(constant);
+        }
+    }
+}
+
+/*
+ * Without optimisation, a block whose branch the code generator folds away is kept, with wrong
+ * unwind data. The generator works on one block at a time, so a branch on its own is never folded.
+ */
+void keep_branches_from_folding(Function &function)
+{
+    for (BasicBlock &block : make_early_inc_range(function)) {
+        Instruction *branch = block.getTerminator();
+        if (isa<BranchInst, SwitchInst>(branch) && branch->getNumSuccessors() > 1)
+            block.splitBasicBlock(branch);
+    }
+}
+
+/* The rewrite crashes when it seeks the object that one of these points into. */
+static void hide_unknown_sources(Function &function)
+{
+    for (Instruction &source : make_early_inc_range(instructions(function))) {
+        if (!isa<VAArgInst, AtomicRMWInst>(source) || !is_gc_pointer(source.getType()))
+            continue;
+        CallInst *copy = opaque_copy(&source, source.getType(), source.getNextNode());
+        source.replaceUsesWithIf(copy, [&](const Use &use) { return use.getUser() != copy; });
+    }
+}
+
 void avoid_llvm_bugs(const Managed &managed, SmallVectorImpl<AttributeList> &saved_attributes)
 {
+    hide_unknown_sources(managed.function);
     for (Instruction &instruction : instructions(managed.function)) {
         if (!managed.is_safepoint(instruction) || isa<GCStatepointInst>(instruction))
             continue;

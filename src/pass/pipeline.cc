@@ -49,6 +49,9 @@ void prepare(Module &module)
     for (Function &function : module) {
         if (function.isDeclaration() || function.hasFnAttribute(PREPARED))
             continue;
+        hide_casts(function);
+        split_stores(function);
+        mark_coroutine(function);
         if (!function.hasGC())
             forbid_inlining_managed_code(function);
         if (!is_managed(function))
@@ -79,10 +82,12 @@ void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, bool is
         SROAPass(SROAOptions::PreserveCFG).run(function, analyses);
     }
     removeUnreachableBlocks(function);
+    null_undefined_pointers(function);
     route_large_results(rewrite.managed);
     split_aggregates(function);
     rewrite.allocas = root_allocas(rewrite.managed);
     check_function(rewrite.managed);
+    check_casts(rewrite.managed);
     check_for_llvm_bugs(rewrite.managed, is_unoptimised);
 }
 
@@ -136,7 +141,12 @@ void complete(const Rewrite &rewrite, bool is_for_jit)
 void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &settings,
             bool is_unoptimised)
 {
-    prepare(module);
+    /* A module with no managed function is still checked, as its front end may have forgotten. */
+    bool has_work = any_of(module, is_unfinished);
+    if (has_work)
+        prepare(module);
+    for (Function &function : module)
+        restore_casts(function);
     auto &functions = analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
     bool has_failed = false;
     Complaint complain = [&](const Instruction &at, const Twine &cause) {
@@ -150,17 +160,22 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
             continue;
         Managed managed = {function, functions.getResult<TargetLibraryAnalysis>(function),
                            complain};
-        give_unwind_data(function);
-        check_tail_calls(function, complain);
         if (!function.hasGC())
             check_unmanaged_function(managed);
-        if (!is_managed(function))
+        if (!has_work)
             continue;
+        give_unwind_data(function);
+        check_tail_calls(function, complain);
+        check_coroutine(function, complain);
+        if (!is_managed(function)) {
+            null_undefined_pointers(function);
+            continue;
+        }
         rewrites.push_back({managed, {}, {}, {}});
         mend_and_check(rewrites.back(), functions, is_unoptimised);
     }
     restore_layout(module);
-    if (has_failed)
+    if (has_failed || !has_work)
         return;
 
     for (Rewrite &rewrite : rewrites) {
@@ -168,8 +183,11 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
         rewrite.pads = disguise_landing_pads(rewrite.managed);
     }
     run_llvm_rewrite(module, analyses);
-    for (const Rewrite &rewrite : rewrites)
+    for (const Rewrite &rewrite : rewrites) {
         complete(rewrite, settings.is_for_jit);
+        if (is_unoptimised || rewrite.managed.function.hasOptNone())
+            keep_branches_from_folding(rewrite.managed.function);
+    }
     if (!settings.is_for_jit)
         add_note(module);
 }
@@ -210,11 +228,8 @@ struct Finish : PassInfoMixin<Finish> {
 
     PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) const
     {
-        bool has_work = any_of(module, is_unfinished);
-        if (has_work)
-            finish(module, analyses, settings, is_unoptimised);
-        restore_layout(module);
-        return has_work ? PreservedAnalyses::none() : PreservedAnalyses::all();
+        finish(module, analyses, settings, is_unoptimised);
+        return PreservedAnalyses::none();
     }
 
     static bool isRequired()

@@ -50,6 +50,10 @@ struct Managed {
     /* A safepoint that can run after the value is made and before this use of it; or null. */
     const Instruction *safepoint_before(const Use &use) const;
     const Instruction *safepoint_after(const Instruction &instruction) const;
+
+    /* One that can run before `end`, with no origin between the two; or null. */
+    using IsOrigin = function_ref<bool(const Instruction &)>;
+    const Instruction *safepoint_since(const Instruction &end, IsOrigin is_origin) const;
 };
 
 /* facts.cc */
@@ -82,6 +86,7 @@ void insert_polls(const Managed &managed);
 
 /* aggregates.cc */
 void give_own_normal_block(InvokeInst &invoke);
+void split_stores(Function &function);
 void split_aggregates(Function &function);
 
 /* large_results.cc */
@@ -113,6 +118,9 @@ SmallVector<Run> runs_of(Type *type, const DataLayout &layout);
 bool has_slot_at(ArrayRef<Run> runs, int64_t offset);
 uint64_t count_slots(ArrayRef<Run> runs);
 
+/* slot_checks.cc */
+void check_accesses(const Managed &managed, const AllocaUses &uses, ArrayRef<Run> runs);
+
 /* allocas.cc */
 struct RootedAlloca {
     AllocaInst *alloca;
@@ -137,13 +145,24 @@ SmallVector<DisguisedPad> disguise_landing_pads(const Managed &managed);
 /* Gives, for each invoke, the slots that now carry its landing pad's GC pointers. */
 DenseMap<CallBase *, RootedAlloca> restore_landing_pads(ArrayRef<DisguisedPad> pads);
 
+/* casts.cc */
+CallInst *opaque_copy(Value *value, Type *type, Instruction *place);
+void hide_casts(Function &function);
+void restore_casts(Function &function);
+void check_casts(const Managed &managed);
+
 /* checks.cc */
+void mark_coroutine(Function &function);
+void check_coroutine(const Function &function, const Complaint &complain);
 void check_function(const Managed &managed);
 void check_unmanaged_function(const Managed &unmanaged);
 
 /* llvm_bugs.cc */
 void check_tail_calls(Function &function, const Complaint &complain);
 void check_for_llvm_bugs(const Managed &managed, bool is_unoptimised);
+
+void null_undefined_pointers(Function &function);
+void keep_branches_from_folding(Function &function);
 
 /* Call before the rewrite, and mend_statepoint() after it with the same list. */
 void avoid_llvm_bugs(const Managed &managed, SmallVectorImpl<AttributeList> &saved_attributes);

@@ -130,7 +130,8 @@ static sm_status read_names(const added_module *added, const sm_described_module
         is_whole = SM_APPEND(&found, ((sm_function_name){(uintptr_t)start, NULL})) &&
                    (found.items[found.count - 1].name = strdup(text));
     }
-    is_whole = is_whole && (module->names = sm_function_names_copy(found.items, found.count));
+    module->names = is_whole ? sm_function_names_copy(found.items, found.count) : NULL;
+    is_whole = module->names != NULL;
     for (size_t i = 0; i < found.count; i++)
         free((char *)found.items[i].name);
     free(found.items);

@@ -44,6 +44,7 @@ static char *next_word(const char **at, const char *end)
     return or_exit(word.is_cut_short ? NULL : word.text);
 }
 
+/* NOLINTNEXTLINE(misc-no-recursion): it stops at MOST_DEPTH. */
 static void expand(char *word, int depth)
 {
     /* A file whose own name starts with @ is still that file. */

@@ -14,6 +14,8 @@ RESULTS = {
     "pass/allocas": 321, "pass/by_value": 42, "pass/casts": 42, "pass/closure": 42,
     "pass/copied_as_bytes": 42, "pass/deep_writer": 42, "pass/landing_pad": 54213,
     "pass/large_result": 42, "pass/polls": 42, "pass/struct_values": 2003, "pass/tail_loop": 42,
+    "pass/exchanged": 42, "pass/fresh_casts": 42, "pass/plain_locals": 42, "pass/struct_copy": 42,
+    "pass/undefined_field": 42,
     "frames/constants": 2**32 + 7316, "frames/derived": 53213, "frames/dynamic": 4321,
     "frames/exceptions": 5430, "frames/huge_frame": 502, "frames/noreturn": 870,
     "frames/stack_arguments": 2130, "frames/swiftself": 42, "frames/undefined": 42,
@@ -45,6 +47,12 @@ def complaints(shop, text, *flags):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_program(shop, name):
     stress(shop, source(f"{name}.ll"), RESULTS[name], attributes="nounwind" * ("qsort" in name))
+
+
+@pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.target == X86_64], ids=str)
+def test_va_arg(shop):
+    """LLVM has that instruction for AArch64 only on Apple's systems."""
+    stress(shop, source("pass/variadic.ll"), 42)
 
 
 @optimised
@@ -126,6 +134,45 @@ REFUSED = {
         %memory = alloca [2 x i64]
         store %gc %p, ptr %memory
         call void @escape(ptr %memory)""")),
+    "kept in an alloca whose type": (4, in_run("""
+        %memory = alloca [16 x i8]
+        call void @escape(ptr %memory)
+        call void @gc_collect()
+        %filled = load %gc, ptr %memory
+        load volatile i64, %gc %filled""")),
+    "does not show it there": (4, in_run("""
+        %plain = alloca [4 x i64]
+        %typed = alloca { i64, %gc, i64 }
+        call void @escape(ptr %plain)
+        call void @llvm.memcpy.p0.p0.i64(ptr %typed, ptr %plain, i64 24, i1 false)
+        call void @escape(ptr %typed)""", "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")),
+    "give it a field of its own": (3, in_run("""
+        %memory = alloca %gc
+        %number = load i64, ptr @counter
+        store i64 %number, ptr %memory
+        call void @escape(ptr %memory)""", "@counter = global i64 1")),
+    "where an alloca's type has": (4, in_run("""
+        %memory = alloca %gc
+        %bits = load volatile i64, %gc %p
+        call void @gc_collect()
+        store i64 %bits, ptr %memory
+        call void @escape(ptr %memory)""")),
+    "made by inttoptr": (3, in_run("""
+        %address = ptrtoint %gc %p to i64
+        %further = add i64 %address, 32
+        %inside = inttoptr i64 %further to %gc
+        call void @gc_collect()
+        load volatile i64, %gc %inside""")),
+    "llvm.ptrmask is live across a call at line 3": (2, in_run("""
+        %inside = getelementptr i8, %gc %p, i64 %n
+        %aligned = call %gc @llvm.ptrmask.p1.i64(%gc %inside, i64 -8)
+        call void @gc_collect()
+        load volatile i64, %gc %aligned""", "declare %gc @llvm.ptrmask.p1.i64(%gc, i64)")),
+    "swifterror argument": (2, in_run("""
+        %error = alloca swifterror ptr
+        call swiftcc void @may_fail(ptr swifterror %error)""",
+                                      "declare swiftcc void @may_fail(ptr swifterror)")),
+    "LLVM coroutine": (1, in_run("load volatile i64, %gc %p", attributes="presplitcoroutine")),
     "something else is stored": (2, in_run("""
         %memory = alloca %gc
         store i64 %n, ptr %memory
@@ -167,8 +214,16 @@ REFUSED = {
           call void @gc_collect()
           %v = load volatile i64, %gc %p
           ret i64 %v
-        }
-        define void @other() gc "statepoint-example" { ret void }"""),
+        }"""),
+    "give the function gc": (3, """
+        define i64 @run(%gc %p) {
+          %local = alloca %gc
+          store %gc %p, ptr %local
+          call void @gc_collect()
+          %again = load %gc, ptr %local
+          %v = load volatile i64, %gc %again
+          ret i64 %v
+        }"""),
 }
 
 
@@ -178,6 +233,33 @@ def test_a_compile_error(shop, words):
     line, text = REFUSED[words]
     errors = complaints(shop, text)
     assert re.search(rf"\.ll:{line}:\d+: (error: )?in function run .*: stackmap: .*{words}", errors)
+
+
+@everywhere
+def test_what_resembles_a_compile_error(shop):
+    """A tag is no offset, and a function without a collector may hold a pointer between calls."""
+    stress(shop, """
+        define i64 @unmanaged() noinline {
+          %local = alloca %gc
+          %number = call i64 @opaque(i64 40)
+          store %gc null, ptr %local
+          %again = load %gc, ptr %local
+          %zero = ptrtoint %gc %again to i64
+          %sum = add i64 %number, %zero
+          ret i64 %sum
+        }
+        define i64 @run() #0 gc "statepoint-example" {
+          %box = call %gc @box(i64 2)
+          %address = ptrtoint %gc %box to i64
+          %tagged = add i64 %address, 1
+          %untagged = and i64 %tagged, -8
+          %same = inttoptr i64 %untagged to %gc
+          %first = call i64 @unmanaged()
+          call void @gc_collect()
+          %second = load i64, %gc %same
+          %sum = add i64 %first, %second
+          ret i64 %sum
+        }""", 42)
 
 
 GROWS = f"""{TAIL_CALLEE}

@@ -56,6 +56,7 @@ void inspect(void)
 
 int main(void)
 {
-    gc_start((sm_index_options){.flags = (uint32_t)strtoul(getenv("GC_FLAGS"), NULL, 0)}, false);
+    const char *flags = getenv("GC_FLAGS");
+    gc_start((sm_index_options){.flags = flags ? (uint32_t)strtoul(flags, NULL, 0) : 0}, false);
     return typed() != 11;
 }

@@ -161,7 +161,8 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < FIBERS; i++)
         start(&tasks[FIBERS - 1 - i], nest_and_yield, i % 2 == 0);
     start(&lending, lend, false);
-    CHECK(collect(false) == FIBERS * ROOTS && collect(false) == 0);
+    CHECK(collect(false) == FIBERS * ROOTS);
+    CHECK(collect(false) == 0);
 
     for (size_t i = 1; i <= 10; i++)
         resume(&tasks[i]);

@@ -145,7 +145,8 @@ REFUSED = {
         %typed = alloca { i64, %gc, i64 }
         call void @escape(ptr %plain)
         call void @llvm.memcpy.p0.p0.i64(ptr %typed, ptr %plain, i64 24, i1 false)
-        call void @escape(ptr %typed)""", "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")),
+        call void @escape(ptr %typed)""",
+                                         "declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)")),
     "give it a field of its own": (3, in_run("""
         %memory = alloca %gc
         %number = load i64, ptr @counter

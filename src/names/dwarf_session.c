@@ -21,6 +21,7 @@ typedef Dwarf_Small byte_order;
 #define SECTION_INFO(text, bytes) ((section_info){.as_name = (text), .as_size = (bytes)})
 #define BYTE_ORDER_OF(is_big) ((is_big) ? DW_END_big : DW_END_little)
 #define FINISH(dwarf) dwarf_object_finish((dwarf)->debug)
+#define CAN_TIE true
 #else
 typedef Dwarf_Half section_index;
 typedef Dwarf_Obj_Access_Section section_info;
@@ -28,6 +29,9 @@ typedef Dwarf_Endianness byte_order;
 #define SECTION_INFO(text, bytes) ((section_info){.name = (text), .size = (bytes)})
 #define BYTE_ORDER_OF(is_big) ((is_big) ? DW_OBJECT_MSB : DW_OBJECT_LSB)
 #define FINISH(dwarf) dwarf_object_finish((dwarf)->debug, &(dwarf)->error)
+/* In the static libdwarf.a, this one function would make every user link libelf too. */
+#pragma weak dwarf_set_tied_dbg
+#define CAN_TIE (dwarf_set_tied_dbg != NULL)
 #endif
 
 static int get_section_info(void *data, section_index index, section_info *info, int *error)
@@ -126,13 +130,18 @@ void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object)
         dwarf->debug = NULL;
 }
 
+bool sm_dwarf_tie(sm_dwarf *dwarf, sm_dwarf *other)
+{
+    return CAN_TIE &&
+           sm_dwarf_got(dwarf, dwarf_set_tied_dbg(dwarf->debug, other->debug, &dwarf->error));
+}
+
 void sm_dwarf_share(sm_dwarf *dwarf, sm_dwarf *shared, const sm_object *object)
 {
     sm_dwarf_open(shared, object);
     if (!sm_dwarf_is_sound(shared))
         dwarf->failure = shared->failure;
-    else if (shared->debug &&
-             sm_dwarf_got(dwarf, dwarf_set_tied_dbg(dwarf->debug, shared->debug, &dwarf->error)))
+    else if (shared->debug && sm_dwarf_tie(dwarf, shared))
         dwarf->shared = shared;
 }
 

@@ -44,6 +44,9 @@ typedef struct sm_dwarf {
 void sm_dwarf_open(sm_dwarf *dwarf, const sm_object *object);
 void sm_dwarf_close(sm_dwarf *dwarf);
 
+/* Has libdwarf look in `other` for what `dwarf` leaves out. */
+bool sm_dwarf_tie(sm_dwarf *dwarf, sm_dwarf *other);
+
 /* Opens `shared` for the strings and entries that dwz moved there. Close it after `dwarf`. */
 void sm_dwarf_share(sm_dwarf *dwarf, sm_dwarf *shared, const sm_object *object);
 

@@ -32,7 +32,7 @@ static bool open_root(sm_split_unit *unit, const char *path, sm_dwarf *linked, D
     dwarf->most_items += linked->most_items;
     Dwarf_Unsigned next;
     Dwarf_Sig8 ours, theirs;
-    return dwarf->debug && SM_DWARF(dwarf, dwarf_set_tied_dbg, dwarf->debug, linked->debug) &&
+    return dwarf->debug && sm_dwarf_tie(dwarf, linked) &&
            SM_DWARF(dwarf, dwarf_next_cu_header_d, dwarf->debug, true, NULL, NULL, NULL, NULL, NULL,
                     NULL, &theirs, NULL, &next, NULL) &&
            SM_DWARF(dwarf, dwarf_siblingof_b, dwarf->debug, NULL, true, &unit->root) &&

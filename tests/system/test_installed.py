@@ -65,6 +65,11 @@ def test_a_clone_without_llvm(tmp_path):
     static = recipe.replace("cc ", "cc -static ").replace("--libs", "--libs --static")
     for steps in (recipe, static, plain + re.search("^cc .*\n", recipe, re.MULTILINE)[0]):
         assert "(right)" in shell(f"{steps}./binary_trees\nsmdump --check binary_trees")
+    (settings,) = re.findall(r"(?:add-auto-load.*\n)+", (ROOT / "docs/debugging.md").read_text())
+    installed.write("gdbinit", settings.replace("/usr/local", str(installed.prefix)))
+    assert " precise " in shell(f"{tool('gdb')} -batch -nx -ix gdbinit -ex 'break main' -ex run "
+                                "-ex 'break sm_scan_with' -ex 'break sm_scan' -ex continue "
+                                "-ex 'info gc-roots' binary_trees")
     assert shell("pkg-config --variable=smprep stackmap") == f"{installed.prefix}/bin/smprep\n"
 
     for linking, flags in [("", ""), ("-static", "--static")]:

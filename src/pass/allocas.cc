@@ -175,7 +175,7 @@ SmallVector<RootedAlloca> root_allocas(const Managed &managed)
     for (AllocaInst *alloca : allocas_of(function)) {
         AllocaUses uses = uses_of(*alloca);
         SmallVector<Run> runs = runs_of(*alloca);
-        if (uses.is_stack_object)
+        if (uses.is_stack_object || alloca->getMetadata(RESULT_BUFFER))
             continue;
         if (!runs.empty())
             move_to_entry(*alloca, uses);

@@ -57,6 +57,7 @@ static void call_through_thunk(CallBase &call, const DataLayout &layout)
     AllocaInst *result = builder.CreateAlloca(
         ArrayType::get(builder.getInt8Ty(), layout.getTypeAllocSize(call.getType())));
     result->setAlignment(layout.getABITypeAlign(call.getType()));
+    result->setMetadata(RESULT_BUFFER, MDNode::get(call.getContext(), {}));
 
     SmallVector<Value *> arguments = {result, call.getCalledOperand()};
     append_range(arguments, call.args());

@@ -28,7 +28,8 @@ constexpr unsigned GC_ADDRESS_SPACE = 1;
 constexpr unsigned WORD = 8;
 constexpr StringLiteral MAP_SECTION = ".llvm_stackmaps";
 constexpr StringLiteral LEAF = "gc-leaf-function";
-constexpr StringLiteral PIN = "stackmap-pin"; /* On the call that pin() makes. */
+constexpr StringLiteral PIN = "stackmap-pin";              /* On the call that pin() makes. */
+constexpr StringLiteral RESULT_BUFFER = "stackmap.result"; /* On a large result's alloca. */
 
 /* Is told of each thing that the pass cannot make right. The module is then not rewritten. */
 using Complaint = std::function<void(const Instruction &at, const Twine &cause)>;

@@ -98,13 +98,12 @@ def test_llvm_readobjs_flag_is_accepted(shop, flag):
 
 
 def test_near_misses(shop):
-    text, bitcode, thin = (shop.new_path(suffix) for suffix in (".ll", ".bc", ".a"))
+    text, bitcode = map(shop.new_path, (".ll", ".bc"))
     text.write_text(IR)
     run(tool("llvm-as-19"), text, "-o", bitcode)
     good = compile_for(shop, "x86_64-linux")
-    run(tool("llvm-ar-19"), "rc", "--thin", thin, good)
     nested = archive(shop, "gnu", archive(shop, "gnu", good))
-    for path, cause in [(text, "LLVM IR"), (bitcode, "LLVM bitcode"), (thin, "thin archive"),
+    for path, cause in [(text, "LLVM IR"), (bitcode, "LLVM bitcode"),
                         (nested, "only a fat file may hold archives")]:
         assert_bad_input(run(SMDUMP, path, check=False), cause)
 

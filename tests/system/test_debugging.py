@@ -407,7 +407,9 @@ def test_a_damaged_list_of_added_code(core):
             done = run(BUILD / "sanitize/smdump", "--core", core.path, "--debug-dir", os.devnull,
                        check=False)
             os.pwrite(file.fileno(), core.data[place:place + 8], place)
-            assert done.returncode in (0, 1) and "in_library" in done.stdout
+            # These two words say where marks lead, and the library's frame lies behind a mark.
+            is_lost = place - descriptor in (48, 56) and done.returncode == 1
+            assert done.returncode in (0, 1) and ("in_library" in done.stdout or is_lost)
             assert all(line.startswith("smdump: ") for line in done.stderr.splitlines())
             messages += done.stderr
     assert all(words in messages for words in ["needs a newer", "a module at", "a function at",

@@ -179,6 +179,7 @@ def test_another_cpus_smprep_gives_the_same_bytes(shop):
     run(*foreign, "--compact", objects[0], "-o", made)
     program = shop.link(made, *map(shop.compact, objects[1:]))
     assert made.read_bytes() == shop.compact(objects[0]).read_bytes()
+    made = shop.new_path(".exe")
     run(*foreign, "--index", program, "-o", made)
     run(SMPREP, "--index", program)
     assert made.read_bytes() == program.read_bytes()

@@ -4,6 +4,7 @@
 
 #define MOST_FIBERS (1 << 26)
 #define RELAY_STATE_SIZE 16
+#define MOST_RELAY_BYTES (1 << 24)
 
 sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *file, sm_error *err)
 {
@@ -26,6 +27,13 @@ sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *fil
         sm_error_set(&problem, SM_ERR_IO, address, "%s: its descriptor is cut off", file->path);
     if (problem.status)
         return sm_target_note_problem(target, &problem, err);
+    /* Other code would be taken for relays. */
+    if ((uint64_t)found.relay_count * found.relay_size > MOST_RELAY_BYTES) {
+        found.relay_count = 0;
+        sm_error_set(&problem, SM_ERR_MALFORMED, address, "%s: its table of marks is damaged",
+                     file->path);
+        SM_TRY(sm_target_note_problem(target, &problem, err));
+    }
     if (found.flags & SM_DESCRIPTOR_TRUSTS_STACK_SIZES)
         target->flags |= SM_INDEX_TRUST_STACK_SIZES;
     return SM_APPEND(&target->descriptors, found) ? SM_OK : SM_OUT_OF_MEMORY(err);

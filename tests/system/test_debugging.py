@@ -407,14 +407,20 @@ def test_a_damaged_list_of_added_code(core):
             done = run(BUILD / "sanitize/smdump", "--core", core.path, "--debug-dir", os.devnull,
                        check=False)
             os.pwrite(file.fileno(), core.data[place:place + 8], place)
-            # These two words say where marks lead, and the library's frame lies behind a mark.
-            is_lost = place - descriptor in (48, 56) and done.returncode == 1
-            assert done.returncode in (0, 1) and ("in_library" in done.stdout or is_lost)
+            assert done.returncode in (0, 1) and "in_library" in done.stdout
             assert all(line.startswith("smdump: ") for line in done.stderr.splitlines())
             messages += done.stderr
     assert all(words in messages for words in ["needs a newer", "a module at", "a function at",
                                                "a map at", "an FDE at", "packed stack map",
-                                               "a world at"])
+                                               "a world at", "table of marks"])
+
+
+def test_a_version_1_descriptor_is_read_no_further_than_its_end(core):
+    descriptor = core.data.index(b"SMDEBUG\0\2\0\0\0")
+    with core.path.open("r+b", buffering=0) as file:
+        os.pwrite(file.fileno(), b"\1", descriptor + 8)
+        os.pwrite(file.fileno(), b"\xff" * 32, descriptor + 40)
+    assert listed_roots(view("--core", core.path)) == scanned_roots(core.running)
 
 
 def test_the_walk_through_of_a_leak():

@@ -18,38 +18,19 @@ static void read_general(sm_layout *layout, const sm_table_view *view, sm_entry 
     }
 }
 
-static void find_origin(sm_layout *layout, uint32_t words, uint32_t first_word)
+void sm_layout_read_stored(sm_layout *layout, const sm_table_view *view, sm_entry entry)
 {
-    const sm_arch *arch = layout->arch;
-    const sm_rule *rule = &layout->call->rule;
-    bool from_fp = rule->cfa_column != arch->sp_column && words && !layout->call->sp_from_cfa;
-    layout->frame_size = from_fp ? 0 : words * SM_WORD;
-    layout->address_columns = from_fp ? 1U << SM_FP_COLUMN : 0;
-    layout->slot_register = arch->register_of[from_fp ? SM_FP_COLUMN : arch->sp_column];
-    layout->slot_offset =
-        (int32_t)first_word * SM_WORD + (from_fp ? rule->cfa_offset - (int32_t)words * SM_WORD : 0);
-}
-
-void sm_layout_read(sm_layout *layout, const sm_arch *arch, const sm_table_view *view,
-                    sm_entry entry)
-{
-    *layout = (sm_layout){.arch = arch};
     if (sm_entry_kind_of(entry) == SM_GENERAL) {
         read_general(layout, view, entry);
-    } else if (sm_entry_kind_of(entry) == SM_PACKED) {
-        const sm_packed_layout *packed = (const void *)(view->layouts + sm_entry_offset(entry));
-        layout->packed = packed;
-        layout->call = &view->rules[packed->rule];
-        layout->base_count = packed->register_count + packed->slot_count;
-        layout->derived_count = packed->derived_count;
-        layout->root_columns = packed->root_columns;
-        find_origin(layout, packed->words, packed->first_word);
-    } else {
-        layout->mask = (uint32_t)sm_entry_mask(entry);
-        layout->call = &view->rules[sm_entry_rule(entry)];
-        layout->base_count = sm_count_bits(layout->mask);
-        find_origin(layout, (uint32_t)sm_entry_words(entry), 0);
+        return;
     }
+    const sm_packed_layout *packed = (const void *)(view->layouts + sm_entry_offset(entry));
+    layout->packed = packed;
+    layout->call = &view->rules[packed->rule];
+    layout->base_count = packed->register_count + packed->slot_count;
+    layout->derived_count = packed->derived_count;
+    layout->root_columns = packed->root_columns;
+    sm_layout_find_origin(layout, packed->words, packed->first_word);
 }
 
 static unsigned place_of(const sm_layout *layout, size_t number)

@@ -21,8 +21,35 @@ typedef struct sm_layout {
     int32_t slot_offset;
 } sm_layout;
 
-void sm_layout_read(sm_layout *layout, const sm_arch *arch, const sm_table_view *view,
-                    sm_entry entry);
+/* These two are parts of sm_layout_read(). */
+void sm_layout_read_stored(sm_layout *layout, const sm_table_view *view, sm_entry entry);
+
+SM_INLINE void sm_layout_find_origin(sm_layout *layout, uint32_t words, uint32_t first_word)
+{
+    const sm_arch *arch = layout->arch;
+    const sm_rule *rule = &layout->call->rule;
+    bool from_fp = rule->cfa_column != arch->sp_column && words && !layout->call->sp_from_cfa;
+    layout->frame_size = from_fp ? 0 : words * SM_WORD;
+    layout->address_columns = from_fp ? 1U << SM_FP_COLUMN : 0;
+    layout->slot_register = arch->register_of[from_fp ? SM_FP_COLUMN : arch->sp_column];
+    layout->slot_offset =
+        (int32_t)first_word * SM_WORD + (from_fp ? rule->cfa_offset - (int32_t)words * SM_WORD : 0);
+}
+
+/* Inline, as a cursor does this for each frame. */
+SM_INLINE void sm_layout_read(sm_layout *layout, const sm_arch *arch, const sm_table_view *view,
+                              sm_entry entry)
+{
+    *layout = (sm_layout){.arch = arch};
+    if (sm_entry_kind_of(entry) != SM_BY_SP && sm_entry_kind_of(entry) != SM_BY_FP) {
+        sm_layout_read_stored(layout, view, entry);
+        return;
+    }
+    layout->mask = (uint32_t)sm_entry_mask(entry);
+    layout->call = &view->rules[sm_entry_rule(entry)];
+    layout->base_count = sm_count_bits(layout->mask);
+    sm_layout_find_origin(layout, (uint32_t)sm_entry_words(entry), 0);
+}
 
 static inline size_t sm_layout_location_count(const sm_layout *layout)
 {

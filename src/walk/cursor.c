@@ -66,7 +66,10 @@ static __attribute__((noinline)) sm_status step_slowly(sm_cursor_state *cursor, 
     if (sm_is_at_mark(walker))
         pass_mark(cursor);
     walker->found.part = NULL;
-    sm_walker_find_safepoint(walker);
+    cursor->table = NULL;
+    if (sm_walker_find_safepoint(walker) && walker->found.module->is_loaded)
+        cursor->table =
+            sm_scan_table_at(&walker->index->tables.loaded, (sm_return_address){walker->regs.pc});
     SM_TRY(sm_walker_identify(walker, &cursor->frame, err));
     cursor->at_frame = true;
     return SM_OK;
@@ -84,6 +87,18 @@ SM_INLINE void leave_managed_frame(sm_cursor_state *cursor)
     cursor->at_frame = false;
 }
 
+/* Scans' cache is quicker than a search of the bucket. */
+SM_INLINE sm_entry find_entry(const sm_cursor_state *cursor, const sm_table_view *view,
+                              uint64_t key)
+{
+    const sm_scan_table *table = cursor->table;
+    sm_entry cached =
+        table && table->cache ? sm_load_entry(sm_cache_slot(table, (uint32_t)key)) : 0;
+    return sm_entry_key(cached) == key && sm_entry_kind_of(cached) != SM_GENERAL
+               ? cached
+               : sm_table_find_key(view, key);
+}
+
 /* It needs no epoch, since the frame that was just left keeps its table in the index. */
 SM_INLINE bool enter_frame_of_same_table(sm_cursor_state *cursor)
 {
@@ -92,7 +107,7 @@ SM_INLINE bool enter_frame_of_same_table(sm_cursor_state *cursor)
     const sm_table_view *view = &walker->found.part->view;
     uint64_t key = walker->regs.pc - view->base;
     if (key != sm_entry_key(walker->found.entry)) {
-        if (!(walker->found.entry = sm_table_find_key(view, key)))
+        if (!(walker->found.entry = find_entry(cursor, view, key)))
             return false;
         cursor->is_described = false;
         sm_layout_read(&frame->layout, SM_NATIVE_ARCH, view, walker->found.entry);

@@ -17,6 +17,7 @@ typedef struct __attribute__((may_alias)) sm_cursor_state {
     bool is_pardoned;  /* The ledger expects the current stretch to change. */
     uint64_t *mark;    /* Where this index's mark stands for the frame's return address, or NULL. */
     uint64_t stretch;  /* The current one's key (index/ledger.h). */
+    const sm_scan_table *table; /* That of a managed frame in a loaded object, or NULL. */
     sm_safepoint safepoint;
     sm_walk_frame frame; /* A managed one's exit has only its CFA. */
 } sm_cursor_state;

@@ -48,6 +48,15 @@ function sm_scan
     load_context
 end_function sm_scan
 
+function sm_scan_with
+    test %rsi, %rsi
+    jnz sm_scan_parked_with
+    save_context
+    mov %rsp, %rsi
+    call sm_scan_captured_with
+    load_context
+end_function sm_scan_with
+
 function sm_park
     save_context
     mov %rsp, %rdx
@@ -147,6 +156,15 @@ function sm_scan
     bl sm_scan_captured
     load_context
 end_function sm_scan
+
+function sm_scan_with
+    cbz x1, 1f
+    b sm_scan_parked_with
+1:  save_context
+    mov x1, sp
+    bl sm_scan_captured_with
+    load_context
+end_function sm_scan_with
 
 function sm_park
     save_context

@@ -144,9 +144,14 @@ void sm_capture(sm_parked_fn *fn, void *data);
 /* Calls `fn`, and then `then`, even if an exception or a cancellation leaves `fn`. */
 void sm_call_then(void (*fn)(void *data), void *data, void (*then)(void *data), void *then_data);
 
-/* What sm_scan and sm_park call, once they have saved the registers. */
+/* What the stubs call. All but sm_scan_parked_with() are given the registers just saved. */
 sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit, void *data,
                            sm_error *err);
+sm_status sm_scan_captured_with(sm_index *index, sm_context *context,
+                                const sm_scan_options *options, sm_visit_fn *visit, void *data,
+                                sm_error *err);
+sm_status sm_scan_parked_with(sm_index *index, sm_context *context, const sm_scan_options *options,
+                              sm_visit_fn *visit, void *data, sm_error *err);
 void sm_park_captured(sm_parked_fn *fn, void *data, sm_context *context);
 
 SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context, uint64_t pc_mask)

@@ -8,7 +8,7 @@
 
 #define SM_RELAY_BITS 12
 #define SM_RELAYS (1 << SM_RELAY_BITS)
-#define SM_RELAY_STATE_SIZE 16
+#define SM_RELAY_STATE_SIZE 16 /* Debuggers rely on it, in cores too (format/descriptor.h). */
 
 #if defined(__x86_64__)
 #define SM_RELAY_SIZE 8

@@ -1,13 +1,5 @@
 #include "walk/marker.h"
 
-SM_HOT void sm_marker_restart(sm_marker *marker, uint64_t sp)
-{
-    marker->top = sp;
-    marker->due = marker->leaves_marks ? sp + marker->spacing : UINT64_MAX;
-    marker->stop_sp = 0;
-    marker->count = 0;
-}
-
 static uint32_t depth_of(const sm_marker *marker, uint64_t sp)
 {
     return (uint32_t)sm_min((sp - marker->top) / SM_WORD, UINT32_MAX);
@@ -57,6 +49,8 @@ SM_HOT bool sm_marker_meet(sm_marker *marker, const sm_walker *walker)
 static bool write_mark(const sm_planned_mark *planned, const sm_walker *walker)
 {
     const sm_index *index = walker->index;
+    if (!sm_can_return_through_marks())
+        return false;
     uint64_t *slot = (uint64_t *)sm_pointer(planned->sp) + planned->slot;
     sm_return_address target = sm_unmarked((sm_return_address){*slot & index->pc_mask});
     uint64_t mark = sm_mark_for(target, index->owner, planned->age);

@@ -55,7 +55,13 @@ SM_INLINE const sm_relay *sm_see_through_mark(sm_registers *regs)
 }
 
 /* Forgets the plan, and counts distances from `sp`. */
-void sm_marker_restart(sm_marker *marker, uint64_t sp);
+SM_INLINE void sm_marker_restart(sm_marker *marker, uint64_t sp)
+{
+    marker->top = sp;
+    marker->due = marker->leaves_marks ? sp + marker->spacing : UINT64_MAX;
+    marker->stop_sp = 0;
+    marker->count = 0;
+}
 
 /* The walker's frame is managed, and its CFA reaches `due`. */
 void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa);

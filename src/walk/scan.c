@@ -167,6 +167,43 @@ sm_status sm_scan_context(sm_index *index, sm_context *context, sm_visit_fn *vis
     return sm_scan_captured(index, context, visit, data, err);
 }
 
+SM_INLINE sm_status make_usable(const sm_scan_options **options, sm_scan_options *copy,
+                                sm_error *err)
+{
+    const sm_scan_options *given = *options;
+    if (SM_LIKELY(sm_scan_options_are_plain(given)))
+        return SM_OK;
+    *options = copy;
+    return sm_read_scan_options(copy, given, err);
+}
+
+static sm_status refuse_deferring(sm_error *err)
+{
+    return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
+                   "deferring needs a context from sm_park: the slots of registers that a scan of "
+                   "its own stack saves are gone when it returns");
+}
+
+/* A minor collection's scan is brief, so it is spared the list, and a frame of its own to step. */
+SM_HOT sm_status sm_scan_captured_with(sm_index *index, sm_context *context,
+                                       const sm_scan_options *options, sm_visit_fn *visit,
+                                       void *data, sm_error *err)
+{
+    sm_prefetch_for_scan(index);
+    sm_scan_options ours;
+    sm_scanner scanner;
+    sm_marker marker;
+    SM_TRY(make_usable(&options, &ours, err));
+    if (options->deferred)
+        return refuse_deferring(err);
+    sm_scanner_init(&scanner, index, visit, data);
+    sm_scanner_apply(&scanner, options, &marker);
+    scanner.own_context = context;
+    if (scanner.has_bounds || scanner.stack_delta)
+        SM_TRY(sm_scanner_check_start(&scanner, NULL, err));
+    return scan(&scanner, &context, 1, err);
+}
+
 typedef struct request {
     sm_scanner scanner;
     sm_context *const *contexts;
@@ -206,9 +243,7 @@ SM_INLINE sm_status scan_list(sm_index *index, sm_context *const *contexts, size
                        "only stacks that are parked",
                        own_count);
     if (own_count && options->deferred)
-        return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
-                       "deferring needs a context from sm_park: the slots of registers that a scan "
-                       "of its own stack saves are gone when it returns");
+        return refuse_deferring(err);
 
     request asked;
     sm_scanner_init(&asked.scanner, index, visit, data);
@@ -238,15 +273,15 @@ SM_HOT sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, 
     sm_prefetch_for_scan(index);
     sm_scan_options ours;
     uint64_t with_objects;
-    SM_TRY(sm_read_scan_options(&ours, options, err));
+    SM_TRY(make_usable(&options, &ours, err));
     if (!count)
         return SM_OK;
     if (!contexts)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the array of %zu contexts is null", count);
-    return scan_list(index, contexts, count, &ours, visit, data, &with_objects, err);
+    return scan_list(index, contexts, count, options, visit, data, &with_objects, err);
 }
 
-SM_HOT sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_scan_options *options,
+sm_status sm_scan_parked_with(sm_index *index, sm_context *context, const sm_scan_options *options,
                               sm_visit_fn *visit, void *data, sm_error *err)
 {
     return sm_scan_contexts(index, &context, 1, options, visit, data, err);

@@ -8,6 +8,8 @@
 #define SM_STACKS_AHEAD 4
 #define SM_STACK_LINES_AHEAD 10
 
+#define SM_KNOWN_SCAN_FLAGS (2U * SM_SCAN_GROW_DEFERRED - 1)
+
 typedef struct sm_scanner {
     sm_visit_fn *visit;
     void *data;
@@ -52,8 +54,47 @@ SM_INLINE void sm_scanner_init(sm_scanner *scanner, sm_index *index, sm_visit_fn
 /* Checks a caller's options, and fills `ours` from them. */
 sm_status sm_read_scan_options(sm_scan_options *ours, const sm_scan_options *given, sm_error *err);
 
+/* Whether the options can be used as they are, which spares a cold scan the code above. */
+SM_INLINE bool sm_scan_options_are_plain(const sm_scan_options *given)
+{
+    return given && given->size == sizeof *given && !(given->flags & ~SM_KNOWN_SCAN_FLAGS) &&
+           given->promotion_age <= SM_OLDEST_AGE && !given->stack_delta;
+}
+
+SM_INLINE void sm_scanner_give_marker(sm_scanner *scanner, const sm_scan_options *options,
+                                      sm_marker *marker)
+{
+    sm_index *index = scanner->walker.index;
+    bool is_asked = options->flags & SM_SCAN_LEAVE_MARKS && scanner->visit;
+    marker->leaves_marks = is_asked && index->owner != SM_NO_OWNER;
+    marker->stops_at_mark = options->flags & SM_SCAN_STOP_AT_MARK;
+    marker->spacing = index->mark_spacing;
+    marker->promotion_age = (uint8_t)sm_max(options->promotion_age, 1);
+    if (is_asked && !index->has_left_marks)
+        index->has_left_marks = true;
+    if (marker->leaves_marks || marker->stops_at_mark)
+        scanner->marker = marker;
+}
+
 /* For options that have been read. `marker` is NULL to ignore the flags for marks. */
-void sm_scanner_apply(sm_scanner *scanner, const sm_scan_options *options, sm_marker *marker);
+SM_INLINE void sm_scanner_apply(sm_scanner *scanner, const sm_scan_options *options,
+                                sm_marker *marker)
+{
+    scanner->deferred = options->deferred;
+    scanner->grows_deferred = options->flags & SM_SCAN_GROW_DEFERRED;
+    scanner->stack_delta = (uint64_t)options->stack_delta;
+    scanner->visit_narrow = options->visit_narrow;
+    scanner->visit_object = options->visit_object;
+    if (options->stop_at)
+        scanner->stop_at = (uintptr_t)options->stop_at;
+    scanner->has_bounds = options->stack_low || options->stack_high;
+    if (scanner->has_bounds) {
+        scanner->walker.stack_low = (uintptr_t)options->stack_low;
+        scanner->walker.stack_high = (uintptr_t)options->stack_high;
+    }
+    if (marker && options->flags & (SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK))
+        sm_scanner_give_marker(scanner, options, marker);
+}
 
 #define SM_RUNNING_STACK_MOVED \
     "stack_delta needs a context from sm_park: a running stack is where it runs"

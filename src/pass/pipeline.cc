@@ -138,10 +138,44 @@ void complete(const Rewrite &rewrite, bool is_for_jit)
     place_in_managed_section(function, is_for_jit);
 }
 
+Managed view_of(Function &function, FunctionAnalysisManager &analyses, const Complaint &complain)
+{
+    return {function, analyses.getResult<TargetLibraryAnalysis>(function), complain};
+}
+
+/* Even a module with no managed function is checked, as its front end may have forgotten. */
+void check_unmanaged_functions(Module &module, FunctionAnalysisManager &analyses,
+                               const Complaint &complain)
+{
+    for (Function &function : module) {
+        if (!function.isDeclaration() && !function.hasGC() && !function.hasFnAttribute(FINISHED))
+            check_unmanaged_function(view_of(function, analyses, complain));
+    }
+}
+
+std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &analyses,
+                                    const Complaint &complain, bool is_unoptimised)
+{
+    std::vector<Rewrite> rewrites;
+    for (Function &function : module) {
+        if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
+            continue;
+        give_unwind_data(function);
+        check_tail_calls(function, complain);
+        check_coroutine(function, complain);
+        if (!is_managed(function)) {
+            null_undefined_pointers(function);
+            continue;
+        }
+        rewrites.push_back({view_of(function, analyses, complain), {}, {}, {}});
+        mend_and_check(rewrites.back(), analyses, is_unoptimised);
+    }
+    return rewrites;
+}
+
 void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &settings,
             bool is_unoptimised)
 {
-    /* A module with no managed function is still checked, as its front end may have forgotten. */
     bool has_work = any_of(module, is_unfinished);
     if (has_work)
         prepare(module);
@@ -154,28 +188,12 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
         settings.complain(at, cause);
     };
 
+    check_unmanaged_functions(module, functions, complain);
     std::vector<Rewrite> rewrites;
-    for (Function &function : module) {
-        if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
-            continue;
-        Managed managed = {function, functions.getResult<TargetLibraryAnalysis>(function),
-                           complain};
-        if (!function.hasGC())
-            check_unmanaged_function(managed);
-        if (!has_work)
-            continue;
-        give_unwind_data(function);
-        check_tail_calls(function, complain);
-        check_coroutine(function, complain);
-        if (!is_managed(function)) {
-            null_undefined_pointers(function);
-            continue;
-        }
-        rewrites.push_back({managed, {}, {}, {}});
-        mend_and_check(rewrites.back(), functions, is_unoptimised);
-    }
+    if (has_work)
+        rewrites = mend_functions(module, functions, complain, is_unoptimised);
     restore_layout(module);
-    if (has_failed || !has_work)
+    if (has_failed || rewrites.empty())
         return;
 
     for (Rewrite &rewrite : rewrites) {

@@ -1,9 +1,9 @@
 /* Reads a target's descriptors (format/descriptor.h), its marks and its fibers. Any may be damaged.
  */
+#include "arch/relays.h"
 #include "target/target.h"
 
 #define MOST_FIBERS (1 << 26)
-#define RELAY_STATE_SIZE 16
 #define MOST_RELAY_BYTES (1 << 24)
 
 sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *file, sm_error *err)
@@ -46,7 +46,7 @@ void sm_target_see_through_mark(sm_target *target, uint64_t *address)
         uint64_t offset = *address - from->relay_code, found;
         if (offset < (uint64_t)from->relay_count * from->relay_size &&
             sm_memory_read(&target->memory,
-                           from->relay_targets + offset / from->relay_size * RELAY_STATE_SIZE,
+                           from->relay_targets + offset / from->relay_size * SM_RELAY_STATE_SIZE,
                            &found, sizeof found))
             *address = found;
     }

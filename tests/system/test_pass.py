@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, BUILD, PASS_CONFIGS, REGISTER_ROOTS, X86_64, Config, plugin,
-                       read_records, run, source, tool)
+from toolchain import (AARCH64, BUILD, PASS_CONFIGS, REGISTER_ROOTS, ROOT, X86_64, Config,
+                       plugin, read_records, run, source, tool)
 
 everywhere = pytest.mark.parametrize("config", PASS_CONFIGS, ids=str)
 optimised = pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.level], ids=str)
@@ -47,6 +47,21 @@ def complaints(shop, text, *flags):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_program(shop, name):
     stress(shop, source(f"{name}.ll"), RESULTS[name], attributes="nounwind" * ("qsort" in name))
+
+
+@optimised
+def test_code_that_needs_no_repair_gets_the_same_instructions(shop, config):
+    llvm, triple = config.llvm, f"-mtriple={config.target.name}-linux-gnu"
+
+    def instructions(*passes):
+        bitcode = shop.new_path(".bc")
+        run(tool(f"opt-{llvm}"), triple, *passes, ROOT / "examples/binary_trees.ll", "-o", bitcode)
+        text = run(tool(f"llc-{llvm}"), "-O2", "-relocation-model=pic", bitcode, "-o", "-").stdout
+        return re.findall(r"^\t[a-z].*", text, re.MULTILINE)
+
+    by_pass = instructions(f"-load-pass-plugin={plugin(llvm)}", "-passes=default<O2>")
+    assert len(by_pass) > 50
+    assert by_pass == instructions("-passes=default<O2>,rewrite-statepoints-for-gc")
 
 
 @pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.target == X86_64], ids=str)

@@ -11,19 +11,32 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AS
 AM_PROG_AR
-LT_INIT([pic-only])
+LT_INIT([pic-only win32-dll])
 PKG_PROG_PKG_CONFIG
 
-AS_CASE([$host], [x86_64-*linux-gnu | aarch64-*linux-gnu], [],
-    [AC_MSG_ERROR([libstackmap walks stacks on x86-64 and AArch64 Linux with glibc, not on $host])])
-AC_CHECK_FUNC([_dl_find_object], [],
-    [AC_MSG_ERROR([libstackmap needs _dl_find_object, which came with glibc 2.35])])
+AS_CASE([$host], [x86_64-*linux* | aarch64-*linux* | riscv64-*linux*], [system=linux],
+    [x86_64-*mingw32], [system=windows],
+    [AC_MSG_ERROR([libstackmap walks stacks on x86-64, AArch64 and RISC-V 64 Linux, and on Windows \
+x64, but not on $host])])
+dnl With CC=musl-gcc the host's name still says gnu.
+AS_IF([test $system = linux], [
+    AC_CHECK_DECL([__GLIBC__], [system=glibc], [system=musl], [[#include <limits.h>]])
+    AC_SEARCH_LIBS([dlsym], [dl])])
+AS_IF([test $system = glibc], [AC_CHECK_FUNC([_dl_find_object])])
+AC_SEARCH_LIBS([pthread_key_create], [pthread])
+AM_CONDITIONAL([WINDOWS], [test $system = windows])
+AM_CONDITIONAL([MUSL], [test $system = musl])
+AM_CONDITIONAL([GLIBC_FINDER], [test "$ac_cv_func__dl_find_object" = yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
+AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
+AM_CONDITIONAL([RISCV64], [test "$host_cpu" = riscv64])
 
 AC_ARG_ENABLE([inspect],
     [AS_HELP_STRING([--disable-inspect], [build neither libstackmap-inspect nor smdump])],
     [], [enable_inspect=yes])
 AM_CONDITIONAL([INSPECT], [test "$enable_inspect" != no])
+AS_IF([test "$enable_inspect" != no && test $system != glibc],
+    [AC_MSG_ERROR([smdump needs glibc; use --disable-inspect])])
 
 dnl libdwarf 20210528 has no pkg-config file, and the one in Debian 13 names the wrong folder.
 AC_ARG_WITH([libdwarf],
@@ -52,7 +65,7 @@ AC_ARG_WITH([libunwind],
     [AS_HELP_STRING([--without-libunwind], [leave out verify mode (default: use it if found)])],
     [], [with_libunwind=check])
 have_libunwind=no
-AS_IF([test "$with_libunwind" != no], [
+AS_IF([test "$with_libunwind" != no && test $system != windows && test "$host_cpu" != riscv64], [
     PKG_CHECK_MODULES([LIBUNWIND], [libunwind], [
         saved_CPPFLAGS=$CPPFLAGS
         CPPFLAGS="$CPPFLAGS $LIBUNWIND_CFLAGS"
@@ -75,7 +88,7 @@ AC_CHECK_TOOLS([CXX], [g++ clang++ c++], [no])
 : "${CXXFLAGS=-O1}"
 AS_CASE([$with_pass], [check | yes], [wanted_releases=16,19,22], [wanted_releases=$with_pass])
 AS_IF([test "$LLVM_CONFIG" != no && test "$CXX" != no && test "$enable_shared" = yes &&
-       test "$cross_compiling" = no], [
+       test "$cross_compiling" = no && test $system = glibc], [
     for candidate in "$LLVM_CONFIG" llvm-config-16 llvm-config-19 llvm-config-22; do
         release=`$candidate --version 2>/dev/null | cut -d. -f1`
         AS_CASE([,$wanted_releases,], [*,$release,*], [], [continue])
@@ -94,6 +107,7 @@ AM_CONDITIONAL([PASS], [test -n "$PASS_RELEASES"])
 
 dnl The rest is for tests, examples and benchmarks only.
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
+AS_IF([test $system != glibc], [have_check=no])
 AM_CONDITIONAL([CHECK], [test "$have_check" = yes])
 
 have_llvm=no

@@ -7,10 +7,25 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-CPUS = ["__x86_64__", "__aarch64__"]
+
+# The drop-in is for Linux. These of its files are for only some systems.
+HAS_FINDER = "defined(DLFO_STRUCT_HAS_EH_DBASE)"
+CONDITIONS = {
+    "arch/aarch64/stubs.S": "defined(__aarch64__)",
+    "arch/riscv64/stubs.S": "defined(__riscv)",
+    "arch/x86_64/stubs.S": "defined(__x86_64__)",
+    "os/linux/glibc.c": "defined(__GLIBC__)",
+    "os/linux/glibc_before_2_35.c": f"defined(__GLIBC__) && !{HAS_FINDER}",
+    "os/linux/glibc_finder.c": HAS_FINDER,
+    "os/linux/musl.c": "!defined(__GLIBC__)",
+    "walk/kernel_avx2.c": "defined(__x86_64__)",
+}
 
 # Each kernel includes these again, to get its own copy of the loop.
 PARTS_OF_A_KERNEL = ["walk/kernel_loop.h", "walk/kernel_packed.h"]
+
+# Each port's native.h may include these, and their guards keep them to one copy.
+PARTS_OF_A_PORT = ["arch/plain_addresses.h", "arch/portable_kernel.h", "arch/x86_64/kernels.h"]
 
 # A function, variable or type that is private to its file.
 PRIVATE_NAME = re.compile(
@@ -25,7 +40,17 @@ PROLOGUE = """
 #define _GNU_SOURCE
 #endif
 
+#ifndef __linux__
+#error "the two files are for Linux; elsewhere, build the library"
+#endif
+
+#if defined(__riscv) && !defined(__GCC_HAVE_DWARF2_CFI_ASM)
+#error "scans step through this code, so compile it with -fasynchronous-unwind-tables"
+#endif
+
 #include "stackmap.h"
+
+#include <dlfcn.h>
 
 /* The headers also serve the tools, which are not here. */
 #pragma GCC diagnostic ignored "-Wunused-function"
@@ -36,8 +61,9 @@ PROLOGUE = """
 def core_sources() -> list[str]:
     """Those of the build's two core libraries, without verify mode, which needs libunwind."""
     makefile = (ROOT / "src/Makefile.inc").read_text().replace("\\\n", " ")
-    lists = re.findall(r"^src_lib(?:common|core)_la_SOURCES = (.*)", makefile, re.MULTILINE)
-    return [*re.findall(r"src/(\S+\.[cS])\b", " ".join(lists)), "unwind/verify_absent.c"]
+    lists = re.findall(r"^src_lib(?:common|core)_la_SOURCES \+?= (.*)", makefile, re.MULTILINE)
+    return [name for name in re.findall(r"src/(\S+\.[cS])\b", " ".join(lists))
+            if not re.search(r"windows|win64/stubs|verify\.c", name)]
 
 
 def public_text(name: str, seen: set[str]) -> str:
@@ -62,7 +88,8 @@ def rename_private(text: str, taken: set[str]) -> str:
 def private_text(name: str, seen: set[str], taken: set[str]) -> str:
     if name in seen:
         return ""
-    seen.add(name)
+    if name not in PARTS_OF_A_PORT:
+        seen.add(name)
 
     def expand(found: re.Match[str]) -> str:
         if found[1] == '"':
@@ -81,17 +108,23 @@ def private_text(name: str, seen: set[str], taken: set[str]) -> str:
     return f"\n/* {name} */\n\n" + re.sub(r'#include (["<])(.*)[">]\n', expand, text)
 
 
-def assembly_text(names: list[str], cpu: str) -> str:
+def assembly_text(name: str) -> str:
     """The compiler writes the file's notes itself, so `end_of_file` is left out."""
-    text = "".join((ROOT / "src" / name).read_text() for name in names)
-    text = re.sub(r'#include "arch/assembly.inc"|    end_of_file', "", text)
+    text = re.sub(r"(?m)^end_of_file.*", "", (ROOT / "src" / name).read_text())
     expanded = subprocess.run(
-        ["cc", "-E", "-P", "-undef", f"-D{cpu}", "-D__ASSEMBLER__", f"-I{ROOT}/src",
-         "-include", "arch/assembly.inc", "-xassembler-with-cpp", "-"],
-        input=text, text=True, stdout=subprocess.PIPE, check=True).stdout
+        ["cc", "-E", "-P", "-undef", "-D__ASSEMBLER__", f"-I{ROOT}/src", "-xassembler-with-cpp",
+         "-"], input=text, text=True, stdout=subprocess.PIPE, check=True).stdout
     lines = [".pushsection .text", *filter(None, map(str.strip, expanded.splitlines()))]
     quoted = "\n".join("    " + json.dumps(line + "\n") for line in [*lines, ".popsection"])
-    return f"\n#if defined({cpu})\n__asm__(\n{quoted});\n#endif\n"
+    return f"__asm__(\n{quoted});\n"
+
+
+def part_for(name: str, seen: set[str], taken: set[str]) -> str:
+    if name not in CONDITIONS:
+        return private_text(name, seen, taken)
+    # Another file may need a header that first appears inside this one's condition.
+    text = assembly_text(name) if name.endswith(".S") else private_text(name, set(seen), taken)
+    return f"\n#if {CONDITIONS[name]}\n{text}#endif\n"
 
 
 def main() -> None:
@@ -103,10 +136,8 @@ def main() -> None:
     (folder / "stackmap.h").write_text(notice + public_text("stackmap.h", seen))
 
     taken: set[str] = set()
-    # A header must not first appear inside a file that only one CPU compiles.
-    sources = sorted(core_sources(), key=lambda name: "avx2" in name)
-    parts = [private_text(name, seen, taken) for name in sources if name.endswith(".c")]
-    parts += [assembly_text([name for name in sources if name.endswith(".S")], cpu) for cpu in CPUS]
+    sources = sorted(core_sources(), key=lambda name: name in CONDITIONS)
+    parts = [part_for(name, seen, taken) for name in sources]
     (folder / "stackmap.c").write_text(
         notice + PROLOGUE + "".join(parts) + "\n#pragma GCC visibility pop\n")
 

@@ -9,26 +9,37 @@ src_libfiles_la_LIBTOOLFLAGS = $(COMPILE_ONCE)
 
 # What both libraries need inside them: reading a stack in this process, or in another.
 src_libcommon_la_SOURCES = \
-	src/arch/aarch64.c \
+	src/arch/aarch64/native.h \
+	src/arch/aarch64/table.c \
 	src/arch/arch.h \
 	src/arch/convention.c \
 	src/arch/convention.h \
 	src/arch/native.h \
+	src/arch/plain_addresses.h \
+	src/arch/portable_kernel.h \
 	src/arch/registers.h \
-	src/arch/x86_64.c \
+	src/arch/relays.h \
+	src/arch/riscv64/native.h \
+	src/arch/riscv64/table.c \
+	src/arch/win64/native.h \
+	src/arch/win64/table.c \
+	src/arch/x86_64/code.c \
+	src/arch/x86_64/code.h \
+	src/arch/x86_64/kernels.h \
+	src/arch/x86_64/native.h \
+	src/arch/x86_64/table.c \
 	src/base/address.h \
 	src/base/common.h \
 	src/base/error.c \
 	src/base/error.h \
 	src/base/hash.h \
 	src/base/hex.h \
+	src/base/list.h \
 	src/base/memory.h \
 	src/base/options.c \
 	src/base/options.h \
 	src/base/output.h \
 	src/base/reader.h \
-	src/base/replace_file.c \
-	src/base/replace_file.h \
 	src/base/text.c \
 	src/base/text.h \
 	src/base/vector.c \
@@ -64,20 +75,14 @@ src_libcommon_la_SOURCES = \
 	src/object/identify.h \
 	src/object/room.c \
 	src/object/room.h \
-	src/os/image.c \
-	src/os/image.h \
-	src/os/image_file.c \
-	src/os/image_file.h \
-	src/os/kept_bytes.c \
 	src/os/kept_bytes.h \
-	src/os/loader.c \
 	src/os/loader.h \
 	src/os/lock.c \
 	src/os/lock.h \
-	src/os/mapped_paths.c \
-	src/os/mapped_paths.h \
-	src/os/memory.c \
 	src/os/memory.h \
+	src/os/output_kind.c \
+	src/os/replace_file.h \
+	src/os/reservation.c \
 	src/profile/profile_file.c \
 	src/profile/profile_file.h \
 	src/registry/epoch.c \
@@ -123,7 +128,11 @@ src_libcommon_la_SOURCES = \
 	src/unwind/expression.h \
 	src/unwind/fde_table.c \
 	src/unwind/fde_table.h \
+	src/unwind/first_frames.c \
+	src/unwind/first_frames.h \
 	src/unwind/foreign_frame.c \
+	src/unwind/pdata.c \
+	src/unwind/pdata.h \
 	src/unwind/rule.c \
 	src/unwind/rule.h \
 	src/unwind/rule_cache.c \
@@ -142,10 +151,6 @@ src_libcommon_la_SOURCES = \
 
 src_libcore_la_SOURCES = \
 	src/arch/assembly.inc \
-	src/arch/call_then.S \
-	src/arch/capture.S \
-	src/arch/relays.S \
-	src/arch/relays.h \
 	src/arch/return_address.c \
 	src/base/version.c \
 	src/format/blob.c \
@@ -175,9 +180,7 @@ src_libcore_la_SOURCES = \
 	src/index/window.h \
 	src/object/prepare.c \
 	src/object/prepare.h \
-	src/os/thread.c \
 	src/os/thread.h \
-	src/os/unwinders.c \
 	src/os/unwinders.h \
 	src/profile/counters.c \
 	src/profile/counters.h \
@@ -216,23 +219,82 @@ src_libcore_la_SOURCES = \
 	src/world/stop.c \
 	src/world/world.c \
 	src/world/world.h
+
+# Each port's own files.
+if WINDOWS
+src_libcommon_la_SOURCES += \
+	src/os/windows/images.c \
+	src/os/windows/images.h \
+	src/os/windows/include/elf.h \
+	src/os/windows/include/sys/mman.h \
+	src/os/windows/loader.c \
+	src/os/windows/memory.c \
+	src/os/windows/posix.c \
+	src/os/windows/posix.h \
+	src/os/windows/replace_file.c
+src_libcore_la_SOURCES += \
+	src/arch/win64/stubs.S \
+	src/os/windows/thread.c \
+	src/os/windows/unwinders.c \
+	src/unwind/verify_windows.c
+AM_CPPFLAGS += -I$(srcdir)/src/os/windows/include -include os/windows/posix.h
+else
+src_libcommon_la_SOURCES += \
+	src/os/linux/image.c \
+	src/os/linux/image.h \
+	src/os/linux/image_file.c \
+	src/os/linux/image_file.h \
+	src/os/linux/kept_bytes.c \
+	src/os/linux/libc.h \
+	src/os/linux/loader.c \
+	src/os/linux/mapped_paths.c \
+	src/os/linux/mapped_paths.h \
+	src/os/linux/memory.c \
+	src/os/linux/replace_file.c
+src_libcore_la_SOURCES += \
+	src/index/relay_personality.c \
+	src/os/linux/thread.c \
+	src/os/linux/unwinders.c
+if MUSL
+src_libcommon_la_SOURCES += src/os/linux/musl.c
+else
+src_libcommon_la_SOURCES += src/os/linux/glibc.c
+if GLIBC_FINDER
+src_libcommon_la_SOURCES += src/os/linux/glibc_finder.c
+else
+src_libcommon_la_SOURCES += src/os/linux/glibc_before_2_35.c
+endif
+endif
+if X86_64
+src_libcore_la_SOURCES += src/arch/x86_64/stubs.S
+endif
+if AARCH64
+src_libcore_la_SOURCES += src/arch/aarch64/stubs.S
+endif
+if RISCV64
+src_libcore_la_SOURCES += src/arch/riscv64/stubs.S
+endif
 if LIBUNWIND
 src_libcore_la_SOURCES += src/unwind/verify.c
 AM_CPPFLAGS += $(LIBUNWIND_CFLAGS)
 else
 src_libcore_la_SOURCES += src/unwind/verify_absent.c
 endif
+endif
 src_libcore_la_LIBADD = src/libcommon.la
 
-# What smprep and libstackmap-inspect both need: ELF files, and the checks of them.
+# What smprep and libstackmap-inspect both need: ELF and COFF files, and the checks of them.
 src_libfiles_la_SOURCES = \
-	src/inspect/elf_module.c \
-	src/inspect/elf_module.h \
 	src/inspect/file.c \
+	src/inspect/file_module.c \
+	src/inspect/file_module.h \
 	src/inspect/findings.c \
 	src/inspect/findings.h \
 	src/inspect/unrecorded_calls.c \
 	src/inspect/unrecorded_calls.h \
+	src/object/coff.c \
+	src/object/coff.h \
+	src/object/coff_symbols.c \
 	src/object/elf_object.c \
 	src/object/elf_relocations.c \
 	src/object/elf_relocations.h \
@@ -247,8 +309,11 @@ src_libfiles_la_SOURCES = \
 LIBRARY_VERSION = 1:0:1
 LIBRARY_FILE_VERSION = 0.1.0
 
+LIBRARY_LDFLAGS = -version-info $(LIBRARY_VERSION) -no-undefined
+if !WINDOWS
 # With lazy binding, a first scan would run the dynamic linker.
-LIBRARY_LDFLAGS = -version-info $(LIBRARY_VERSION) -no-undefined -Wl,-z,now
+LIBRARY_LDFLAGS += -Wl,-z,now
+endif
 
 lib_LTLIBRARIES = libstackmap.la
 libstackmap_la_SOURCES =
@@ -264,6 +329,7 @@ smprep_SOURCES = $(TOOL_SOURCES) \
 	src/smprep/archive.c \
 	src/smprep/builder.c \
 	src/smprep/builder.h \
+	src/smprep/coff.c \
 	src/smprep/compact.c \
 	src/smprep/elf_editor.c \
 	src/smprep/elf_editor.h \
@@ -281,6 +347,13 @@ smprep_SOURCES = $(TOOL_SOURCES) \
 	src/smprep/share.c \
 	src/smprep/share.h
 smprep_LDADD = src/libfiles.la src/libcore.la
+if WINDOWS
+# So that it runs with no DLL of mingw's beside it.
+smprep_LDFLAGS = -all-static
+endif
+if MUSL
+smprep_LDFLAGS = -Wl,--undefined=_dl_find_object
+endif
 
 if INSPECT
 lib_LTLIBRARIES += libstackmap-inspect.la
@@ -320,9 +393,6 @@ src_libinspect_la_SOURCES = \
 	src/names/units.h \
 	src/names/variables.c \
 	src/object/any_format.c \
-	src/object/coff.c \
-	src/object/coff.h \
-	src/object/coff_symbols.c \
 	src/object/contents.c \
 	src/object/mach_o.c \
 	src/object/mach_o_symbols.c \
@@ -362,6 +432,8 @@ smdump_SOURCES = $(TOOL_SOURCES) \
 	src/tools/folding.h \
 	src/tools/json.c \
 	src/tools/json.h \
+	src/tools/kept_text.c \
+	src/tools/kept_text.h \
 	src/tools/locations.c \
 	src/tools/locations.h \
 	src/tools/map_view.c \

@@ -27,6 +27,8 @@ tests_unit_SOURCES = \
 	tests/support/fake_stack.h \
 	tests/support/kernels.c \
 	tests/support/kernels.h \
+	tests/support/libraries.h \
+	tests/support/pages.h \
 	tests/support/testing.c \
 	tests/support/testing.h \
 	tests/support/writer.c \

@@ -11,7 +11,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#ifdef _WIN32
+#define SM_API
+#else
 #define SM_API __attribute__((visibility("default")))
+#endif
 
 #ifdef __cplusplus
 #define SM_BEGIN_DECLS extern "C" {

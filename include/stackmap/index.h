@@ -28,7 +28,7 @@ typedef enum sm_index_flag {
     SM_INDEX_REQUIRE_MAP = 1 << 2,
     /** sm_index_sync() opens no file, so it finds only prebuilt indexes. You add each map. */
     SM_INDEX_NO_FILES = 1 << 3,
-    /** As STACKMAP_DEBUG=verify: check each step against libunwind, and what marks skip. */
+    /** As STACKMAP_DEBUG=verify: check each step against another unwinder, and what marks skip. */
     SM_INDEX_VERIFY = 1 << 4,
     /** As STACKMAP_DEBUG=trace: print each frame and its roots to standard error. */
     SM_INDEX_TRACE = 1 << 5,
@@ -134,6 +134,14 @@ typedef struct sm_code {
      */
     const void *managed;
     size_t managed_size;
+    /**
+     * On Windows, in place of `eh_frame`: the RUNTIME_FUNCTION entries, in order of address, and
+     * the base that they count from. Without them, unwind data is looked for among the loaded
+     * images and what RtlAddFunctionTable was given. @since 0.2
+     */
+    const void *function_table;
+    size_t function_count;
+    uintptr_t image_base;
 } sm_code;
 
 /**

@@ -7,11 +7,11 @@
 #ifndef SM_ARCH_ARCH_H
 #define SM_ARCH_ARCH_H
 
-#include "base/common.h"
+#include "base/memory.h"
 
 enum {
-    SM_COLUMNS = 40,
-    SM_MAX_PRESERVED = 19,
+    SM_COLUMNS = 43,
+    SM_MAX_PRESERVED = 24,
     SM_FP_COLUMN = 0,
     SM_NO_COLUMN = -1,
     SM_DWARF_REGISTERS = 80,
@@ -23,9 +23,16 @@ enum {
     SM_PROLOGUE_TAGS_FP = 1,         /* It sets SM_ASYNC_TAG in the frame pointer that it saves. */
     SM_PROLOGUE_HIDES_CONTEXT = 2,   /* It pushes a context that the map's offsets leave out. */
     SM_PROLOGUE_MISPLACES_SAVES = 4, /* It saves registers below the stack pointer. */
+    SM_PROLOGUE_IS_MISCOMPILED = 8, /* It is LLVM 16's for swiftasync, on Windows. */
 };
 
 #define SM_ASYNC_TAG SM_BIT(60)
+
+/* A signed field of an instruction. */
+static inline uint64_t sm_signed_field(uint64_t value, unsigned bits)
+{
+    return ((value & (SM_BIT(bits) - 1)) ^ SM_BIT(bits - 1)) - SM_BIT(bits - 1);
+}
 
 /* A call instruction that names its callee, or the word that holds its callee's address. */
 typedef struct sm_named_call {
@@ -37,7 +44,8 @@ typedef struct sm_named_call {
 
 typedef struct sm_arch {
     const char *name;
-    uint16_t elf_machine;
+    uint16_t elf_machine; /* 0 for a convention of PE files. */
+    bool has_pdata;       /* Its unwind data is Windows' .pdata, and not .eh_frame. */
 
     uint8_t column_count;
     uint8_t preserved_count; /* Columns below this are callee-saved. */
@@ -50,6 +58,16 @@ typedef struct sm_arch {
      */
     uint16_t context_size;
     bool pushes_arguments; /* LLVM may push them at a call, and its stack size leaves them out. */
+    bool fp_points_to_saved_fp;
+    bool saves_whole_vectors; /* A callee keeps 16 bytes of a vector register, and not just 8. */
+    bool linker_shortens_code;
+    /* The ELF relocation for the distance to a symbol, and the bytes that it fills. */
+    struct {
+        uint16_t type;
+        uint8_t size;
+    } distance;
+    /* How vectors of no fixed size are called, if `has_scalable_frame` is set. */
+    const char *scalable_vectors;
 
     uint8_t register_of[SM_COLUMNS];             /* DWARF number, by column. */
     uint8_t column_plus_one[SM_DWARF_REGISTERS]; /* By DWARF number; 0 where there is none. */
@@ -62,6 +80,8 @@ typedef struct sm_arch {
     /* A patch area's nop counts as a call, and so does a debugger's breakpoint on one. */
     bool (*ends_with_call)(const uint8_t *code, size_t size);
     bool (*ends_with_syscall)(const uint8_t *code, size_t size);
+    /* The bytes that LLVM has put between a call and its record's address. May be NULL. */
+    uint32_t (*padding_after_call)(const uint8_t *code, size_t size);
 
     /* These look at the code that starts at `address`. The second gives 0 unless it is a PLT's. */
     sm_named_call (*read_call)(const uint8_t *code, size_t size, uint64_t address);
@@ -90,41 +110,40 @@ typedef struct sm_arch {
         uint8_t count, pc;
         int8_t dwarf[34];
     } kernel_registers;
+    /* Likewise the others: the first one's DWARF number, and the size of each. */
+    uint8_t first_vector, vector_size;
 
     /* From a signal frame's stack pointer: its siginfo_t, and the context's copy of a bad address.
      */
     uint16_t signal_info_at, fault_address_at;
 
     /*
-     * For a CPU whose signal trampoline has no unwind data: its code, and where the kernel's frame
-     * keeps the interrupted registers, from the stack pointer on entry to the handler.
+     * For a signal trampoline that has no unwind data: its code, and where the kernel's frame keeps
+     * the interrupted registers, from the stack pointer on entry to the handler.
      */
     struct {
         uint64_t code;
-        uint16_t registers_at; /* In DWARF order up to the stack pointer, then the pc. */
-        uint16_t vectors_at;   /* 16 bytes each, from DWARF register 64. */
-        uint16_t magic_at;
-        uint32_t magic;
-        uint32_t smallest, largest; /* The distance to the frame record that the kernel adds. */
+        /* Whether a pc outside all modules may be read as one. `fp` may be 0, and this NULL. */
+        bool (*is_plausible)(const sm_memory *memory, uint64_t pc, uint64_t sp, uint64_t fp);
+        uint16_t registers_at, vectors_at;
+        const int8_t *order; /* As `kernel_registers.dwarf`; NULL if it is the same. */
     } signal_frame;
 } sm_arch;
 
-extern const sm_arch sm_arch_x86_64;
-extern const sm_arch sm_arch_aarch64;
+extern const sm_arch sm_arch_x86_64, sm_arch_aarch64, sm_arch_riscv64, sm_arch_win64;
 
 /* NULL for an ELF machine that has no table. */
 static inline const sm_arch *sm_arch_for_machine(uint32_t machine)
 {
-    if (machine == sm_arch_x86_64.elf_machine)
-        return &sm_arch_x86_64;
-    return machine == sm_arch_aarch64.elf_machine ? &sm_arch_aarch64 : NULL;
+    const sm_arch *const all[] = {&sm_arch_x86_64, &sm_arch_aarch64, &sm_arch_riscv64};
+    for (size_t i = 0; i < SM_COUNT(all); i++) {
+        if (all[i]->elf_machine == machine)
+            return all[i];
+    }
+    return NULL;
 }
 
-#if defined(__x86_64__)
-#define SM_NATIVE_ARCH (&sm_arch_x86_64)
-#elif defined(__aarch64__)
-#define SM_NATIVE_ARCH (&sm_arch_aarch64)
-#endif
+#define SM_ELF_CPUS "x86-64, AArch64 or RISC-V 64"
 
 /* A port lists its registers once, as X(column, DWARF number, name). */
 #define SM_REGISTER_ROW(column, dwarf, text)                                \

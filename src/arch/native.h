@@ -1,142 +1,56 @@
-/* All that is particular to the CPU that the library runs on, beside capture.S. */
+/*
+ * All that is particular to the CPU and convention that the library runs on. Each *port* has a
+ * folder, whose native.h defines these:
+ *
+ *     SM_NATIVE_ARCH                    its table, of which the next five repeat parts
+ *     SM_NATIVE_PRESERVED, SM_NATIVE_ROOT_COLUMNS, SM_NATIVE_SP_COLUMN
+ *     SM_NATIVE_RA_IS_PUSHED, SM_NATIVE_FP_POINTS_TO_SAVED_FP
+ *     SM_NATIVE_RA_STRIDE               return addresses lie a multiple of this many bytes apart
+ *     SM_NATIVE_CONTEXT_PADDING         in words
+ *     SM_NATIVE_VECTOR_WORDS            how much of a vector register a callee keeps
+ *     SM_NATIVE_LINK_AT                 where sm_reenter() keeps the older context, from its sp
+ *     SM_NATIVE_FIRST_RETURN(machine)   where a function that makecontext() starts will return
+ *     SM_RELAY_SIZE
+ *
+ * Its stubs.S has the *stubs*. sm_scan, sm_scan_with, sm_park and sm_capture store the callee-saved
+ * registers as an sm_context, and reload them from there, so a root in a register that nobody else
+ * saved has a slot like any other. Their unwind data names the same slots, so an exception reloads
+ * them too.
+ */
 #ifndef SM_ARCH_NATIVE_H
 #define SM_ARCH_NATIVE_H
 
 #include "arch/registers.h"
+#include "arch/relays.h"
 
 #include <stackmap/scan.h>
-#include <sys/auxv.h>
-#include <ucontext.h>
 
-#if defined(__x86_64__)
-
-#define SM_NATIVE_PRESERVED 6
-#define SM_NATIVE_ROOT_COLUMNS 6
-#define SM_NATIVE_SP_COLUMN 15
-#define SM_NATIVE_RA_IS_PUSHED true
-#define SM_NATIVE_RA_STRIDE 16 /* By the ABI, a return address is the upper word of 16 bytes. */
-
-/* The block that capture.S pushes, up to the return address that its caller pushed. */
-struct sm_context {
-    sm_context *home;                    /* Itself, unless this is a copy of the stack. */
-    uint64_t saved[SM_NATIVE_PRESERVED]; /* By column. */
-    uint64_t return_address;
-};
-
-static inline uint64_t sm_native_pc_mask(void)
-{
-    return UINT64_MAX;
-}
-
-/* Where a function started by makecontext would return to. */
-static inline uint64_t sm_native_first_return(const ucontext_t *context)
-{
-    return *(const uint64_t *)sm_pointer((uint64_t)context->uc_mcontext.gregs[REG_RSP]);
-}
-
-static inline bool sm_native_has_kernel(sm_kernel kernel)
-{
-    __builtin_cpu_init();
-    bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
-                    __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
-    return kernel <= SM_KERNEL_PORTABLE || (kernel == SM_KERNEL_AVX2 && has_avx2) ||
-           (kernel == SM_KERNEL_AVX512 && has_avx2 && __builtin_cpu_supports("avx512f"));
-}
-
-/* The AVX2 kernel leans on PDEP and PEXT, which take hundreds of cycles on AMD before Zen 3. */
-static inline sm_kernel sm_native_best_kernel(void)
-{
-    return sm_native_has_kernel(SM_KERNEL_AVX2) && !__builtin_cpu_is("amdfam15h") &&
-                   !__builtin_cpu_is("amdfam17h")
-               ? SM_KERNEL_AVX2
-               : SM_KERNEL_PORTABLE;
-}
-
-static inline bool sm_native_has_memory_tags(void)
-{
-    return false;
-}
-
-static inline uint64_t sm_suspend_tag_checks(bool has_tags)
-{
-    return has_tags;
-}
-
-static inline void sm_resume_tag_checks(bool has_tags, uint64_t earlier)
-{
-    (void)has_tags, (void)earlier;
-}
-
+#if defined(_WIN64)
+#include "arch/win64/native.h"
+#elif defined(__x86_64__)
+#include "arch/x86_64/native.h"
 #elif defined(__aarch64__)
-
-#define SM_NATIVE_PRESERVED 19
-#define SM_NATIVE_ROOT_COLUMNS 11
-#define SM_NATIVE_SP_COLUMN 38
-#define SM_NATIVE_RA_IS_PUSHED false
-#define SM_NATIVE_RA_STRIDE 8
-
-/* The whole frame of a stub in capture.S. */
-struct sm_context {
-    sm_context *home; /* Itself, unless this is a copy of the stack. */
-    uint64_t padding;
-    uint64_t saved[SM_NATIVE_PRESERVED]; /* By column. */
-    uint64_t return_address;
-};
-
-/* The bits of a return address that are not its signature. XPACLRI is a no-op on older CPUs. */
-static inline uint64_t sm_native_pc_mask(void)
-{
-    register uint64_t x30 __asm__("x30") = SM_BIT(55) - 1;
-    __asm__("hint #7" : "+r"(x30));
-    return x30;
-}
-
-static inline uint64_t sm_native_first_return(const ucontext_t *context)
-{
-    return context->uc_mcontext.regs[30];
-}
-
-static inline bool sm_native_has_kernel(sm_kernel kernel)
-{
-    return kernel <= SM_KERNEL_PORTABLE;
-}
-
-static inline sm_kernel sm_native_best_kernel(void)
-{
-    return SM_KERNEL_PORTABLE;
-}
-
-static inline bool sm_native_has_memory_tags(void)
-{
-    return getauxval(AT_HWCAP2) & HWCAP2_MTE;
-}
-
-/*
- * With memory tagging, a read of a neighbour's word faults even inside a mapped page. The TCO
- * register turns that off for this thread. Older assemblers know it only by its number.
- */
-SM_INLINE uint64_t sm_suspend_tag_checks(bool has_tags)
-{
-    uint64_t earlier = 0;
-    if (has_tags)
-        __asm__ volatile("mrs %0, s3_3_c4_c2_7; msr s3_3_c4_c2_7, %1"
-                         : "=&r"(earlier)
-                         : "r"(SM_BIT(25))
-                         : "memory");
-    return earlier;
-}
-
-SM_INLINE void sm_resume_tag_checks(bool has_tags, uint64_t earlier)
-{
-    if (has_tags)
-        __asm__ volatile("msr s3_3_c4_c2_7, %0" : : "r"(earlier) : "memory");
-}
-
+#include "arch/aarch64/native.h"
+#elif defined(__riscv)
+#include "arch/riscv64/native.h"
 #endif
 
+#define SM_CONTEXT_WORD(column)                                                         \
+    ((column) + ((column) > SM_NATIVE_ROOT_COLUMNS                                      \
+                     ? (SM_NATIVE_VECTOR_WORDS - 1) * ((column)-SM_NATIVE_ROOT_COLUMNS) \
+                     : 0))
+
+/* It ends where the stub's frame does. */
+struct sm_context {
+    sm_context *home; /* Itself, unless this is a copy of the stack. */
+    uint64_t padding[SM_NATIVE_CONTEXT_PADDING];
+    uint64_t saved[SM_CONTEXT_WORD(SM_NATIVE_PRESERVED)];
+    uint64_t return_address;
+};
+
 /* The addresses to which the callees of sm_enter() and sm_reenter() return. */
-extern const char sm_enter_return[] __attribute__((visibility("hidden")));
-extern const char sm_reenter_return[] __attribute__((visibility("hidden")));
+extern const char sm_enter_return[] SM_HIDDEN;
+extern const char sm_reenter_return[] SM_HIDDEN;
 
 /* sm_park() for the library's own use, which no world takes for a fiber's yield. */
 void sm_capture(sm_parked_fn *fn, void *data);
@@ -164,9 +78,9 @@ SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context
     regs->delta = (uintptr_t)context - (uintptr_t)context->home;
     regs->known = SM_BIT(SM_NATIVE_PRESERVED) - 1;
     regs->by_value = regs->doubtful = regs->claimed = 0;
-#pragma GCC unroll 19
+#pragma GCC unroll 24
     for (int column = 0; column < SM_NATIVE_PRESERVED; column++)
-        regs->at[column] = (uintptr_t)&context->saved[column];
+        regs->at[column] = (uintptr_t)&context->saved[SM_CONTEXT_WORD(column)];
 }
 
 #endif

@@ -1,7 +1,8 @@
 /*
  * A *relay* is a few bytes of the library's code that only jump to one return address, its
  * *target*. A relay's own address can therefore stand in for that one on any stack, and is then a
- * *mark*. This file has what is particular to the CPU, for C and for relays.S.
+ * *mark*. Relay i jumps to the first word of sm_relays[i], and keeps every register that a callee
+ * can return or preserve. Each port's stubs.S has its relays, and includes this file too.
  */
 #ifndef SM_ARCH_RELAYS_H
 #define SM_ARCH_RELAYS_H
@@ -10,22 +11,16 @@
 #define SM_RELAYS (1 << SM_RELAY_BITS)
 #define SM_RELAY_STATE_SIZE 16 /* Debuggers rely on it, in cores too (format/descriptor.h). */
 
-#if defined(__x86_64__)
-#define SM_RELAY_SIZE 8
-#elif defined(__aarch64__)
-#define SM_RELAY_SIZE 4
-#endif
-
 #ifndef __ASSEMBLER__
 
 #include "base/common.h"
 
 /* The relays, end to end; and the end of any code that they share. */
-extern const char sm_relay_code[] __attribute__((visibility("hidden")));
-extern const char sm_relay_code_end[] __attribute__((visibility("hidden")));
+extern const char sm_relay_code[] SM_HIDDEN;
+extern const char sm_relay_code_end[] SM_HIDDEN;
 
 /* A landing pad. It throws its exception on, as if from the call that returns to its selector. */
-extern const char sm_relay_landing_pad[] __attribute__((visibility("hidden")));
+extern const char sm_relay_landing_pad[] SM_HIDDEN;
 
 /* False if this thread would fault on returning through a mark, as under a shadow stack. */
 bool sm_can_return_through_marks(void);

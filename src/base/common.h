@@ -12,12 +12,28 @@
 #define SM_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 /* On a declaration of another library's function, which must never count as hidden. */
 #define SM_IMPORTED __attribute__((visibility("default")))
+/* On a declaration of the library's own data, so that code reaches it directly. */
+#ifdef __ELF__
+#define SM_HIDDEN __attribute__((visibility("hidden")))
+#else
+#define SM_HIDDEN
+#endif
 
 #define SM_INLINE static inline __attribute__((always_inline))
 /* Keeps the functions of every scan together, so that a cold one waits for fewer pages. */
 #define SM_HOT __attribute__((hot))
 #define SM_CACHE_LINE 64
 #define SM_SMALLEST_PAGE 4096
+
+/* Repeats a system call that a signal has interrupted. It needs <errno.h>. */
+#define SM_RETRY(call)                         \
+    ({                                         \
+        __typeof__(call) result_;              \
+        do                                     \
+            result_ = (call);                  \
+        while (result_ < 0 && errno == EINTR); \
+        result_;                               \
+    })
 
 /* For sorting: -1, 0 or 1. */
 #define SM_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))

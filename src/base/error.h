@@ -4,13 +4,17 @@
 #include <inttypes.h>
 #include <stackmap/error.h>
 
+#ifndef SM_PRINTF_STYLE
+#define SM_PRINTF_STYLE printf
+#endif
+
 /* Fills `err`, which may be NULL. Allocates nothing, so a scan may use it. */
 void sm_error_set(sm_error *err, sm_status status, uint64_t address, const char *format, ...)
-    __attribute__((cold, format(printf, 4, 5)));
+    __attribute__((cold, format(SM_PRINTF_STYLE, 4, 5)));
 
 /* Puts the place in front of the cause, as each caller learns it. */
 void sm_error_prefix(sm_error *err, const char *format, ...)
-    __attribute__((cold, format(printf, 2, 3)));
+    __attribute__((cold, format(SM_PRINTF_STYLE, 2, 3)));
 
 /* A macro, so that compilers and analysers see that the result is never SM_OK. */
 #define SM_FAIL(err, status, ...) (sm_error_set(err, status, __VA_ARGS__), (status))

@@ -26,4 +26,14 @@ sm_bytes sm_rule_finder_code(sm_rule_finder *finder);
 sm_status sm_find_rule(sm_rule_finder *finder, sm_return_address address, bool *is_new,
                        sm_error *err);
 
+/* Moves a statepoint's record back to its return address, if LLVM has put padding in between. */
+SM_INLINE void sm_skip_padding(sm_rule_finder *finder, sm_record *record)
+{
+    const sm_arch *arch = finder->source->arch;
+    sm_bytes code = arch->padding_after_call ? sm_rule_finder_code(finder) : (sm_bytes){0};
+    if (code.data && record->instruction_offset <= code.size)
+        record->instruction_offset -=
+            arch->padding_after_call(code.data, record->instruction_offset);
+}
+
 #endif

@@ -96,9 +96,10 @@ static sm_status check_size_is_exact(compiler *self, sm_error *err)
     sm_bytes code = sm_rule_finder_code(&self->rules);
     if (arch->has_scalable_frame(code.data, code.size))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "this frame holds SVE objects and makes a fastcc or tailcc call, after "
+                       "this frame holds %s objects and makes a fastcc or tailcc call, after "
                        "which its stack pointer is not certain; use the C convention for its "
-                       "calls");
+                       "calls",
+                       arch->scalable_vectors);
     self->is_unscaled = true;
     return SM_OK;
 }
@@ -150,19 +151,21 @@ static sm_status add_entry(compiler *self, sm_return_address address, uint32_t l
     return SM_OK;
 }
 
-static sm_status compile_record(compiler *self, const sm_record *record, sm_error *err)
+static sm_status compile_record(compiler *self, sm_record *record, sm_error *err)
 {
     const sm_source *source = self->source;
     sm_statepoint parts;
-    sm_call_site site = {self->function->address,
-                         {self->function->address + record->instruction_offset},
-                         self->function->stack_size,
-                         record,
-                         &parts,
-                         &self->rules.reader.rule};
+    sm_call_site site = {.function = self->function->address,
+                         .stack_size = self->function->stack_size,
+                         .record = record,
+                         .statepoint = &parts,
+                         .rule = &self->rules.reader.rule};
     bool is_statepoint, is_new_rule;
-    SM_TRY(choose_draft(self, site.address, err));
     SM_TRY(sm_classify(source->options, record, &is_statepoint, &parts, err));
+    if (is_statepoint)
+        sm_skip_padding(&self->rules, record);
+    site.address.value = site.function + record->instruction_offset;
+    SM_TRY(choose_draft(self, site.address, err));
     if (!is_statepoint)
         return note_site(self, record, NULL, err);
 

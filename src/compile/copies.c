@@ -60,6 +60,8 @@ bool sm_fits_the_code(const sm_function_list *list, sm_source *source, const sm_
         if (sm_classify(source->options, &records.record, &is_statepoint, &parts, NULL) != SM_OK ||
             !is_statepoint)
             continue;
+        sm_skip_padding(&rules, &records.record);
+        address.value = copy->address + records.record.instruction_offset;
         sm_status status = sm_find_rule(&rules, address, &is_new, NULL);
         if (status != SM_OK)
             return status != SM_ERR_CONFLICT;

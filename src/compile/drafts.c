@@ -1,4 +1,5 @@
 #include "compile/drafts.h"
+#include "os/memory.h"
 
 /* Functions come in order of address, so the search is short. */
 sm_draft *sm_draft_for(sm_drafts *drafts, const sm_source *source, sm_return_address address)
@@ -65,7 +66,7 @@ sm_status sm_drafts_finish(sm_drafts *drafts, sm_compilation *job, sm_error *err
         sm_status status = sm_table_build(
             &drafts->items[i].table, job->wanted_size ? job->wanted_size : SIZE_MAX, &table, err);
         if (status != SM_OK) {
-            free(table);
+            sm_free_for_scans(table);
             return status;
         }
         SM_TRY(sm_safepoints_add_part(made, table, drafts->items[i].base, err));

@@ -20,8 +20,8 @@ static sm_status note_foreign_function(addition *add, sm_code_address address, s
     sm_status status = sm_added_source_find_entry(add->from, address, &entry, err);
     if (status == SM_OK && !entry.handle)
         status = SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
-                         "no unwind data was found for a stub; pass its .eh_frame to sm_index_add "
-                         "or libgcc's __register_frame");
+                         "no unwind data was found for a stub; pass its %s to sm_index_add or %s",
+                         sm_unwind_data_name(add->from->source.arch), sm_unwinders_call);
     if (status != SM_OK) {
         sm_module_blame(&add->added->module, address.value, err);
         return status;
@@ -47,7 +47,7 @@ static sm_status make_ranges(addition *add, sm_error *err)
 {
     const sm_code *code = add->from->code;
     sm_module *module = &add->added->module;
-    if (add->from->skipped && !add->extents.count && !code->eh_frame)
+    if (add->from->skipped && !add->extents.count && !add->from->has_given)
         return refuse_at(module, add->from->skipped, SM_SYNCED_AND_ADDED, err);
 
     /* The managed functions are in order, and are as a rule all that the unwind data has. */
@@ -187,7 +187,8 @@ sm_status sm_index_add(sm_index *index, const sm_code *code, sm_module **out, sm
     sm_code ours;
     SM_TRY(sm_options_copy(&ours, sizeof ours, code, SM_SIZE_THROUGH(sm_code, stub_count), err));
     if ((ours.map_size && !ours.map) || (ours.stub_count && !ours.stubs) ||
-        (ours.name_count && !ours.names) || !ours.eh_frame != !ours.eh_frame_size)
+        (ours.name_count && !ours.names) || !ours.eh_frame != !ours.eh_frame_size ||
+        !ours.function_table != !ours.function_count)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the code's pointers and sizes do not go together");
     if (ours.map_size >= SM_ONE_BLOB)
         return SM_FAIL(err, SM_ERR_LIMIT, 0, "a stack map section must be smaller than 2^40 bytes");
@@ -197,7 +198,7 @@ sm_status sm_index_add(sm_index *index, const sm_code *code, sm_module **out, sm
     sm_status status = sm_added_source_init(&from, index, &ours, &failure);
     if (status == SM_OK)
         status = try_adding(index, &from, out, &failure);
-    if (status == SM_ERR_NO_UNWIND && !ours.eh_frame) {
+    if (status == SM_ERR_NO_UNWIND && !from.has_given) {
         sm_unwinders_find_others(&from.unwinders);
         status = try_adding(index, &from, out, &failure);
     }

@@ -42,14 +42,14 @@ sm_status sm_added_source_find_entry(const sm_added_source *added, sm_code_addre
     SM_TRY(sm_unwind_find(&added->given, address, entry, err));
     if (entry->handle)
         return SM_OK;
-    const void *handle =
-        added->code->eh_frame ? NULL : sm_unwinders_search(&added->unwinders, address.value);
+    uint64_t start = address.value;
+    const void *handle = added->has_given ? NULL : sm_unwinders_search(&added->unwinders, &start);
     /* A module has no unwind data for a function of which another's copy was kept. */
     const sm_range *holder = handle ? NULL : sm_registry_range_at(added->registry, address);
     if (holder && holder->start == address.value)
         handle = holder->unwind_handle;
     if (handle)
-        SM_TRY(sm_unwind_entry_at(handle, entry, err));
+        SM_TRY(sm_unwind_entry_at(handle, start, entry, err));
     if (address.value < entry->start || address.value >= entry->end)
         *entry = (sm_unwind_entry){0};
     return SM_OK;
@@ -59,12 +59,8 @@ static sm_status explain_missing_entry(const sm_added_source *added, sm_error *e
 {
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "no unwind data was found for a managed function; it may lack the uwtable "
-                   "attribute, or %s; pass its .eh_frame to sm_index_add",
-                   added->unwinders.has_llvms
-                       ? "its .eh_frame went to the __register_frame of LLVM's libunwind, which "
-                         "unlike libgcc's takes one FDE at a time and ignores a whole section"
-                       : "__register_frame never got its .eh_frame or could not read it, or was "
-                         "that of a private copy of libgcc (-static-libgcc)");
+                   "attribute, or %s; pass its %s to sm_index_add",
+                   sm_unwinders_excuse(&added->unwinders), sm_unwind_data_name(added->source.arch));
 }
 
 static sm_status find_function(sm_source *source, sm_code_address start, sm_unwind_entry *entry,
@@ -76,7 +72,7 @@ static sm_status find_function(sm_source *source, sm_code_address start, sm_unwi
         return SM_OK;
     SM_TRY(sm_added_source_find_entry(added, start, entry, err));
     if (!entry->handle)
-        return added->code->eh_frame || source->options->flags & SM_INDEX_TRUST_STACK_SIZES
+        return added->has_given || source->options->flags & SM_INDEX_TRUST_STACK_SIZES
                    ? SM_OK
                    : explain_missing_entry(added, err);
     /* The map vouches only for the code from its function's start on. */
@@ -100,10 +96,17 @@ sm_status sm_added_source_init(sm_added_source *added, sm_index *index, const sm
                    .find_code = find_code},
         .registry = &index->registry,
         .code = code,
+        .has_given = code->eh_frame || code->function_table,
         .map = {code->map, code->map_size ? code->map_size : SM_ONE_BLOB},
     };
-    sm_unwind_bytes section = {code->eh_frame, code->eh_frame_size, (uintptr_t)code->eh_frame};
-    return sm_unwind_table_init(&added->given, section, (sm_unwind_bytes){0}, err);
+    const sm_arch *arch = index->registry.arch;
+    if (arch->has_pdata ? code->eh_frame : code->function_table)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "on %s, give the code's unwind data as its %s",
+                       arch->name, sm_unwind_data_name(arch));
+    sm_unwind_data given = {
+        .section = {code->eh_frame, code->eh_frame_size, (uintptr_t)code->eh_frame},
+        .pdata = {code->function_table, code->function_count, code->image_base, NULL, 0}};
+    return sm_unwind_table_init(&added->given, &given, err);
 }
 
 void sm_added_source_fini(sm_added_source *added)

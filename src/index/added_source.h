@@ -10,6 +10,7 @@ typedef struct sm_added_source {
     sm_registry *registry;
     const sm_code *code;
     sm_bytes map;
+    bool has_given; /* Unwind data. */
     sm_unwind_table given;
     sm_unwinders unwinders;
     uint64_t mapped_start, mapped_end; /* The last memory that was seen to be mapped. */

@@ -84,7 +84,7 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     index->has_memory_tags = sm_native_has_memory_tags();
     index->vets_foreign_frames = chosen.vet_foreign;
     index->stack_ends[0] = (uintptr_t)sm_enter_return;
-    index->stack_ends[1] = sm_context_end_address();
+    index->stack_ends[1] = sm_context_end_address() ?: index->stack_ends[0];
     index->reenter_return = (uintptr_t)sm_reenter_return;
     index->relays_start = (uintptr_t)sm_relay_code;
     index->relays_size = (uintptr_t)sm_relay_code_end - index->relays_start;
@@ -114,8 +114,7 @@ void sm_index_destroy(sm_index *index)
         return;
     if (index->recorder)
         sm_recorder_close(index->recorder);
-    sm_module *module;
-    TAILQ_FOREACH (module, &index->registry.added_modules, link)
+    SM_FOR_EACH (sm_module, module, &index->registry.added_modules)
         sm_withdraw(&((sm_added_module *)module)->link);
     sm_verifier_destroy(index->verifier);
     sm_ledger_destroy(index->ledger);

@@ -20,7 +20,7 @@ void sm_index_free(sm_index *index)
 {
     sm_scan_tables_retire_all(&index->tables, &index->registry.epoch);
     sm_registry_fini(&index->registry);
-    free(index);
+    sm_free_for_scans(index);
 }
 
 sm_status sm_index_publish_loaded(sm_index *index, sm_module *module, sm_error *err)
@@ -81,10 +81,9 @@ void sm_index_measure(sm_index *index, sm_index_stats *stats)
         .bytes = sizeof *index + index->tables.bytes + registry->epoch.retired_bytes,
         .kernel = index->options.kernel,
     };
-    const struct sm_module_list *lists[] = {&registry->loaded_modules, &registry->added_modules};
+    const sm_list *lists[] = {&registry->loaded_modules, &registry->added_modules};
     for (size_t i = 0; i < SM_COUNT(lists); i++) {
-        const sm_module *module;
-        TAILQ_FOREACH (module, lists[i], link) {
+        SM_FOR_EACH (const sm_module, module, lists[i]) {
             ours.modules++;
             ours.unchecked_modules += module->problem != NULL;
             ours.shapes += module->safepoints.layout_count;

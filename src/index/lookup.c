@@ -273,8 +273,7 @@ static bool find_id_in_loaded(sm_object_visitor *visitor, sm_loader_counts count
 {
     (void)counts;
     id_search *search = (id_search *)visitor;
-    sm_module *module;
-    TAILQ_FOREACH (module, &search->index->registry.loaded_modules, link)
+    SM_FOR_EACH (sm_module, module, &search->index->registry.loaded_modules)
         find_id(search, module);
     return false;
 }
@@ -289,8 +288,7 @@ size_t sm_index_sites_with_id(sm_index *index, const sm_module *module, uint64_t
     }
     SM_HOLD(&index->registry.lock);
     sm_visit_loaded_objects(&search.visitor);
-    sm_module *added;
-    TAILQ_FOREACH (added, &index->registry.added_modules, link)
+    SM_FOR_EACH (sm_module, added, &index->registry.added_modules)
         find_id(&search, added);
     return search.results.count;
 }

@@ -7,10 +7,10 @@ static sm_status find_unwind_data(const sm_loaded_object *object, const sm_prebu
     sm_loaded_sections sections = {0};
     SM_TRY(sm_find_loaded_sections(object, false, &sections, err));
     uint64_t address = object->bias + prebuilt->unwind_address;
-    if (!sections.unwind_data.size && prebuilt->unwind_size)
-        sections.unwind_data =
+    if (!sections.unwind.section.size && prebuilt->unwind_size)
+        sections.unwind.section =
             (sm_unwind_bytes){sm_pointer(address), prebuilt->unwind_size, address};
-    return sm_unwind_table_init(&module->unwind, sections.unwind_data, sections.unwind_index, err);
+    return sm_unwind_table_init(&module->unwind, &sections.unwind, err);
 }
 
 sm_status sm_use_prebuilt_index(const sm_index *index, const sm_loaded_object *object,
@@ -27,7 +27,7 @@ sm_status sm_use_prebuilt_index(const sm_index *index, const sm_loaded_object *o
         module->managed = (sm_span){object->bias + used->managed.start, used->managed.size};
 
     sm_kept_bytes *kept = &module->safepoints.kept;
-    if (object->mark.end) {
+    if (object->mark.place) {
         if (!sm_keep_bytes(kept, (sm_bytes){object->room.data, sm_prebuilt_size(used)}))
             return SM_OUT_OF_MEMORY(err);
         used = (const sm_prebuilt *)kept->data;

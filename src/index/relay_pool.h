@@ -6,7 +6,7 @@
 #ifndef SM_INDEX_RELAY_POOL_H
 #define SM_INDEX_RELAY_POOL_H
 
-#include "arch/relays.h"
+#include "arch/native.h"
 #include "registry/registry.h"
 
 #define SM_OLDEST_AGE 255
@@ -17,7 +17,7 @@ typedef struct sm_relay {
     _Atomic uint64_t key; /* The owner, the age and the target, from the top; 0 if it is free. */
 } sm_relay;
 
-extern sm_relay sm_relays[SM_RELAYS] __attribute__((visibility("hidden")));
+extern sm_relay sm_relays[SM_RELAYS] SM_HIDDEN;
 
 SM_INLINE bool sm_is_mark(sm_return_address address)
 {

@@ -27,7 +27,7 @@ sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t
 
 static void destroy_with_buckets(sm_retiree *table)
 {
-    free(SM_CONTAINER(table, sm_scan_table, retiree)->view.slots);
+    sm_free_for_scans(SM_CONTAINER(table, sm_scan_table, retiree)->view.slots);
     sm_scan_table_destroy(table);
 }
 
@@ -60,7 +60,7 @@ sm_scan_table *sm_scan_table_for(const sm_part *part)
                                                 view.base + own->last_key + 1);
     if (!table) {
         if (is_sparse)
-            free(view.slots);
+            sm_free_for_scans(view.slots);
         return NULL;
     }
     table->first_key = own->first_key;
@@ -75,7 +75,7 @@ sm_scan_table *sm_scan_table_for(const sm_part *part)
 
 void sm_scan_table_destroy(sm_retiree *table)
 {
-    free(SM_CONTAINER(table, sm_scan_table, retiree));
+    sm_free_for_scans(SM_CONTAINER(table, sm_scan_table, retiree));
 }
 
 static sm_range_map *map_for(sm_scan_tables *tables, const sm_scan_table *table)

@@ -61,8 +61,7 @@ static sm_status read_sections(const sm_index *index, const sm_loaded_object *ob
     loaded->is_worth_retrying = sections.is_worth_retrying;
     loaded->identity = sm_loaded_identity(object, loaded->maps, loaded->map_count);
     if (status == SM_OK)
-        status = sm_unwind_table_init(&loaded->module.unwind, sections.unwind_data,
-                                      sections.unwind_index, err);
+        status = sm_unwind_table_init(&loaded->module.unwind, &sections.unwind, err);
     if (status != SM_OK && status != SM_ERR_UNCHECKED)
         sm_error_prefix(err, "%s: ", object->name);
     return status;
@@ -95,7 +94,7 @@ static sm_status compile_maps(sm_index *index, const sm_loaded_object *object,
                            .section_count = loaded->map_count,
                            .origin = object->bias,
                            .is_linked = true,
-                           .lends_sections = true,
+                           .lends_sections = object->lends_maps,
                            .check_calls = object->is_code_readable,
                            .resolve = resolve,
                            .find_function = find_function},
@@ -165,7 +164,7 @@ static sm_status add_object(sync_pass *pass, const sm_loaded_object *object)
     module->bias = object->bias;
     module->managed = object->managed;
     module->mark = object->mark;
-    module->loader_entry = object->loader_entry;
+    module->first_frames = object->first_frames;
     loaded->seen_in_sync = pass->index->synced.serial;
 
     sm_status status = install(pass->index, object, loaded, pass->err);
@@ -227,9 +226,7 @@ static void finish_pass(const sync_pass *pass)
 {
     sm_index *index = pass->index;
     index->synced.refused = NULL;
-    for (sm_module *module = TAILQ_FIRST(&index->registry.loaded_modules), *next; module;
-         module = next) {
-        next = TAILQ_NEXT(module, link);
+    SM_FOR_EACH (sm_module, module, &index->registry.loaded_modules) {
         if (((sm_loaded_module *)module)->seen_in_sync != index->synced.serial)
             sm_index_retire_loaded(index, module);
         else if (module->problem && module->problem->status != SM_ERR_UNCHECKED)
@@ -245,8 +242,7 @@ static sm_status explain_empty_index(const sm_index *index, sm_error *err)
         return SM_FAIL(err, SM_ERR_NO_MAP, 0,
                        "no statepoint has been added, and with SM_INDEX_NO_FILES a sync finds "
                        "only a prebuilt index; add the maps first");
-    const sm_module *module;
-    TAILQ_FOREACH (module, &index->registry.loaded_modules, link) {
+    SM_FOR_EACH (const sm_module, module, &index->registry.loaded_modules) {
         if (module->problem)
             return SM_FAIL(err, SM_ERR_NO_MAP, 0,
                            "no statepoint was found, and %s is unchecked: %s", module->name,

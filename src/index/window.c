@@ -93,7 +93,7 @@ static void destroy_window(sm_retiree *retiree)
     sm_scan_table *table = SM_CONTAINER(retiree, sm_scan_table, retiree);
     sm_encoder_fini(&table->window->encoder);
     free(table->window);
-    free(table->view.slots);
+    sm_free_for_scans(table->view.slots);
     sm_scan_table_destroy(retiree);
 }
 
@@ -153,7 +153,7 @@ static sm_scan_table *lay_out(sm_window *window, uint64_t base, const sm_entry *
     sm_scan_table *table =
         sm_scan_table_create(view, is_sparse, base + 1, base + 1 + SM_TABLE_SPAN);
     if (!table) {
-        free(view.slots);
+        sm_free_for_scans(view.slots);
         return NULL;
     }
     for (size_t i = 0; i < count; i++)

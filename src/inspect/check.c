@@ -3,13 +3,13 @@
 #include "compile/copies.h"
 #include "compile/roots.h"
 #include "index/index.h"
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 #include "inspect/unrecorded_calls.h"
 
 typedef struct file_check {
     sm_observer observer;
     sm_checker checker;
-    sm_elf_module file;
+    sm_file_module file;
     sm_safepoints stored; /* Of a prebuilt index. */
 } file_check;
 
@@ -75,7 +75,7 @@ static sm_status check_records_alone(file_check *check, sm_error *err)
     if (status == SM_OK)
         sm_report_object(&check->checker, "unchecked", false,
                          "only the map itself was checked, not its code or unwind data; that needs "
-                         "ELF for x86-64 or AArch64");
+                         "ELF for " SM_ELF_CPUS ", or a linked PE file for x86-64");
     return status;
 }
 
@@ -107,10 +107,10 @@ sm_status sm_object_check(const sm_object *object, sm_finding_fn *report, void *
         return SM_OK;
 
     sm_error failure;
-    sm_status status = sm_elf_module_init(&check.file, object, 0, &failure);
+    sm_status status = sm_file_module_init(&check.file, object, 0, &failure);
     if (status == SM_OK)
         status = check_maps(&check, &failure);
-    sm_elf_module_fini(&check.file);
+    sm_file_module_fini(&check.file);
     sm_safepoints_fini(&check.stored);
     if (status != SM_ERR_AMBIGUOUS)
         return status == SM_OK ? SM_OK : sm_error_copy(err, &failure);
@@ -137,10 +137,11 @@ static sm_status register_alone(sm_index *index, sm_source *source, sm_error *er
 sm_status sm_object_measure(const sm_object *object, sm_index_stats *stats, sm_error *err)
 {
     if (!sm_object_arch(object))
-        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "only ELF for x86-64 or AArch64 is indexed");
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "only ELF for " SM_ELF_CPUS ", and PE for x86-64, are indexed");
     SM_TRY(sm_check_size(stats, 0, err));
-    sm_elf_module file;
-    sm_status status = sm_elf_module_init(&file, object, 0, err);
+    sm_file_module file;
+    sm_status status = sm_file_module_init(&file, object, 0, err);
     sm_index *index = status == SM_OK ? sm_index_allocate(file.source.arch, &file.options) : NULL;
     if (status == SM_OK)
         status = index ? register_alone(index, &file.source, err) : SM_OUT_OF_MEMORY(err);
@@ -148,6 +149,6 @@ sm_status sm_object_measure(const sm_object *object, sm_index_stats *stats, sm_e
         sm_index_measure(index, stats);
     if (index)
         sm_index_free(index);
-    sm_elf_module_fini(&file);
+    sm_file_module_fini(&file);
     return status;
 }

@@ -1,9 +1,9 @@
 /* Several descriptions of one function in a file, of which at most one is true. */
 #include "compile/copies.h"
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 
 typedef struct search {
-    sm_elf_module file;
+    sm_file_module file;
     sm_function_list listed;
     sm_discarded_fn *report;
     void *data;
@@ -47,10 +47,10 @@ sm_status sm_object_find_discarded(const sm_object *object, sm_discarded_fn *rep
         (object->info.is_relocatable && !sm_object_arch(object)))
         return SM_OK;
     search wanted = {.report = report, .data = data};
-    sm_status status = sm_elf_module_init(&wanted.file, object, 0, err);
+    sm_status status = sm_file_module_init(&wanted.file, object, 0, err);
     if (status == SM_OK)
         status = search_functions(&wanted, err);
     sm_function_list_fini(&wanted.listed);
-    sm_elf_module_fini(&wanted.file);
+    sm_file_module_fini(&wanted.file);
     return status;
 }

@@ -2,7 +2,8 @@
 
 #include "compile/frame_checks.h"
 #include "compile/roots.h"
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
+#include "object/coff.h"
 
 enum {
     TAIL_CONVENTION = 18,
@@ -54,6 +55,12 @@ void sm_check_linking(const sm_checker *check)
                   "unless each module has the assembly `.no_dead_strip __LLVM_StackMaps`"
                 : "there is no stack map; " SM_NO_MAP_CAUSES
                   ", and stripping the section headers hides it");
+    if (object->info.kind == SM_OBJECT_COFF && object->info.cpu == SM_CPU_X86_64 &&
+        object->info.is_relocatable && object->maps.count &&
+        !sm_object_find_section(object, SM_COFF_KEEPER_SECTION))
+        sm_report_object(check, "needs-smprep", false,
+                         "GNU ld's --gc-sections would drop this object's map, and lld-link may "
+                         "fold functions whose records differ; run smprep on the object");
     if (object->info.kind != SM_OBJECT_ELF || !object->maps.count)
         return;
 

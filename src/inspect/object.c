@@ -1,4 +1,4 @@
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 #include "inspect/unpack_index.h"
 
 static sm_status read_bare_section(sm_object *object, sm_error *err)

@@ -1,6 +1,6 @@
 /* Merged profiles, and which file each of their modules is. */
 #include "base/hex.h"
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 #include "inspect/profile_reader.h"
 
 #include <pthread.h>
@@ -195,14 +195,14 @@ static sm_status hash_object(const sm_object *object, uint8_t hash[SM_MAP_HASH_S
         sm_store(hash, SM_MAP_HASH_SIZE, false, sm_object_prebuilt(object)->body_checksum);
         return SM_OK;
     }
-    sm_elf_module file;
-    sm_status status = sm_elf_module_init(&file, object, 0, err);
+    sm_file_module file;
+    sm_status status = sm_file_module_init(&file, object, 0, err);
     sm_function_list listed = {0};
     if (status == SM_OK)
         status = sm_list_functions(&listed, &file.source, err);
     sm_hash_map(&listed, 0, hash);
     sm_function_list_fini(&listed);
-    sm_elf_module_fini(&file);
+    sm_file_module_fini(&file);
     return status;
 }
 
@@ -234,7 +234,8 @@ sm_status sm_profile_find(const sm_profile *profile, const sm_object *object, co
                           const sm_profile_module **out, sm_error *err)
 {
     *out = NULL;
-    if (object->info.is_relocatable || !sm_object_arch(object))
+    if (object->info.is_relocatable || object->info.kind != SM_OBJECT_ELF ||
+        !sm_object_arch(object))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "coverage needs the linked ELF program or library that ran");
     if (!object->maps.count)

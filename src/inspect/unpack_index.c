@@ -1,7 +1,7 @@
 #include "inspect/unpack_index.h"
 
 #include "format/layout.h"
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 
 #define MAP_VERSION 3
 

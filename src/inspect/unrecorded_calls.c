@@ -107,7 +107,9 @@ static uint64_t find_unrecorded_call(const call_search *search, uint64_t start, 
             continue;
         sm_named_call call = arch->read_call(code + at, size - at, start + at);
         uint64_t after = start + at + call.size;
-        if (!call.size || holds(&search->recorded, after) || !may_collect(search, call, start + at))
+        if (!call.size || holds(&search->recorded, after) ||
+            (arch->padding_after_call && holds(&search->recorded, after + 1)) ||
+            !may_collect(search, call, start + at))
             continue;
         sm_unwind_entry entry = {0};
         sm_unwind_find(search->unwind, (sm_code_address){start}, &entry, NULL);
@@ -130,7 +132,7 @@ static void list_recorded(call_search *search, const sm_function_list *listed,
     SM_SORT(&search->recorded, by_value);
 }
 
-sm_status sm_check_unrecorded_calls(const sm_checker *checker, const sm_elf_module *file,
+sm_status sm_check_unrecorded_calls(const sm_checker *checker, const sm_file_module *file,
                                     const sm_function_list *listed, sm_error *err)
 {
     call_search search = {

@@ -9,6 +9,7 @@
 enum {
     PE32_PLUS = 0x20b,
     EXPORT_DIRECTORY = 0,
+    EXCEPTION_DIRECTORY = 3,
     DEBUG_DIRECTORY = 6,
     DEBUG_ENTRY_SIZE = 28,
     CODEVIEW = 2,
@@ -45,6 +46,8 @@ static void read_image_header(sm_object *object, sm_reader in, header *head)
         directory.size = sm_read(&in, 4);
         if (i == EXPORT_DIRECTORY)
             object->coff.exports = directory;
+        else if (i == EXCEPTION_DIRECTORY)
+            object->coff.exceptions = directory;
         else if (i == DEBUG_DIRECTORY)
             head->debug_entries = directory;
     }
@@ -122,7 +125,10 @@ static sm_status read_section(sm_object *object, header *head, sm_reader *in, sm
 {
     sm_section section = {0};
     size_t start = in->offset;
-    const uint8_t *name = sm_read_bytes(in, NAME_SIZE);
+    if (sm_reader_left(in) < SM_COFF_SECTION_HEADER_SIZE)
+        return SM_BAD_FILE(err, start, "truncated: a section header runs past the end of the file");
+    const uint8_t *name = in->data + start;
+    in->offset += NAME_SIZE;
     section.size = sm_read(in, 4);
     section.address = object->image_base + sm_read(in, 4);
     section.stored_size = sm_read(in, 4);
@@ -132,8 +138,6 @@ static sm_status read_section(sm_object *object, header *head, sm_reader *in, sm
     uint64_t relocation_count = sm_read(in, 2);
     sm_read(in, 2);
     section.flags = sm_read(in, 4);
-    if (!name || in->overrun)
-        return SM_BAD_FILE(err, start, "truncated: a section header runs past the end of the file");
 
     section.is_code = section.flags & HOLDS_CODE;
     memcpy(section.short_name, name, NAME_SIZE);

@@ -8,6 +8,11 @@
 
 #include <elf.h>
 
+/* Older C libraries lack it. */
+#ifndef SHF_GNU_RETAIN
+#define SHF_GNU_RETAIN (1 << 21)
+#endif
+
 #define SM_ELF_MAP_SECTION ".llvm_stackmaps"
 
 typedef struct sm_elf_section {

@@ -170,6 +170,9 @@ sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_d
 
 const sm_arch *sm_object_arch(const sm_object *object)
 {
+    if (object->info.kind == SM_OBJECT_COFF)
+        return object->info.cpu == SM_CPU_X86_64 && !object->info.is_relocatable ? &sm_arch_win64
+                                                                                 : NULL;
     if (object->info.kind != SM_OBJECT_ELF || object->info.address_bits != 64 || object->big_endian)
         return NULL;
     return sm_arch_for_machine(object->machine);

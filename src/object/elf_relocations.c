@@ -27,7 +27,10 @@ static const sm_relocation_type types[] = {
 
     /* The linker may shorten code, so each distance in it is a pair of relocations. */
     {EM_RISCV, R_RISCV_64, SET, 64},            {EM_RISCV, R_RISCV_32, SET, 32},
-    {EM_RISCV, R_RISCV_RELATIVE, SET, 64},
+    {EM_RISCV, R_RISCV_RELATIVE, SET, 64},      {EM_RISCV, R_RISCV_32_PCREL, RELATIVE, 32},
+    {EM_RISCV, R_RISCV_SET6, SET, 6},           {EM_RISCV, R_RISCV_SUB6, SUBTRACT, 6},
+    {EM_RISCV, R_RISCV_SET8, SET, 8},           {EM_RISCV, R_RISCV_SET16, SET, 16},
+    {EM_RISCV, R_RISCV_SET32, SET, 32},
     {EM_RISCV, R_RISCV_ADD8, ADD, 8},           {EM_RISCV, R_RISCV_SUB8, SUBTRACT, 8},
     {EM_RISCV, R_RISCV_ADD16, ADD, 16},         {EM_RISCV, R_RISCV_SUB16, SUBTRACT, 16},
     {EM_RISCV, R_RISCV_ADD32, ADD, 32},         {EM_RISCV, R_RISCV_SUB32, SUBTRACT, 32},
@@ -60,7 +63,7 @@ bool sm_elf_apply(const sm_relocation_type *type, uint8_t *field, size_t size, b
     if (type->action == SM_RELOCATE_NOTHING)
         return true;
     sm_reader in = sm_reader_at(field, size, 0, big_endian);
-    uint64_t old = type->bits == LEB ? sm_read_uleb(&in) : sm_read(&in, type->bits / 8);
+    uint64_t old = type->bits == LEB ? sm_read_uleb(&in) : sm_read(&in, (type->bits + 7U) / 8);
     if (in.overrun)
         return false;
 
@@ -68,6 +71,8 @@ bool sm_elf_apply(const sm_relocation_type *type, uint8_t *field, size_t size, b
         value -= address;
     else if (type->action != SET)
         value = type->action == ADD ? old + value : old - value;
+    if (type->bits == 6)
+        value = (old & 0xc0) | (value & 0x3f);
     if (type->bits != LEB) {
         sm_store(field, in.offset, big_endian, value);
         return true;

@@ -21,7 +21,7 @@ sm_status sm_map_file(const char *path, sm_bytes *bytes, sm_error *err)
     if (fd >= 0)
         close(fd);
     if (data == MAP_FAILED)
-        return SM_FAIL(err, SM_ERR_IO, 0, "%s", strerrordesc_np(cause));
+        return SM_FAIL(err, SM_ERR_IO, 0, "%s", strerror(cause));
     *bytes = (sm_bytes){data, (size_t)facts.st_size};
     return SM_OK;
 }

@@ -94,7 +94,7 @@ struct sm_object {
         } mach_o;
         struct {
             size_t symbol_size;
-            sm_extent exports; /* From the image's base. */
+            sm_extent exports, exceptions; /* From the image's base. */
             uint8_t guid[16];
         } coff;
     };

@@ -19,6 +19,11 @@ sm_status sm_open_relocatable(sm_bytes *bytes, sm_elf *elf, sm_error *err)
     if (type == SM_FILE_ARCHIVE || type == SM_FILE_THIN_ARCHIVE)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "this is an archive; prepare the objects before they are archived");
+    if (type == SM_FILE_COFF || type == SM_FILE_BIG_COFF)
+        return SM_FAIL(
+            err, SM_ERR_UNSUPPORTED, 0,
+            "this is a COFF object, which can have no prebuilt index, and grows as it is "
+            "prepared; run smprep on it with no option");
     SM_TRY(sm_elf_open(elf, (sm_memory){sm_bytes_read, bytes}, bytes->size, err));
     if (elf->type != ET_REL)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,

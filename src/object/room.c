@@ -1,5 +1,11 @@
 #include "object/room.h"
 
+static uint64_t read_distance(const uint8_t *at)
+{
+    uint64_t word = sm_load(at, 8, false);
+    return word >> 32 == SM_SHORT_DISTANCE >> 32 ? (uint64_t)(int32_t)word : word;
+}
+
 /* Each of a note's first two words counts from its own place. */
 static bool find_span(sm_bytes notes, uint64_t address, uint32_t type, size_t size, sm_span *span)
 {
@@ -12,8 +18,8 @@ static bool find_span(sm_bytes notes, uint64_t address, uint32_t type, size_t si
         if (note.content.size != size)
             return true;
         uint64_t place = address + (uint64_t)(note.content.data - notes.data);
-        span->start = place + sm_load(note.content.data, 8, false);
-        span->size = place + 8 + sm_load(note.content.data + 8, 8, false) - span->start;
+        span->start = place + read_distance(note.content.data);
+        span->size = place + 8 + read_distance(note.content.data + 8) - span->start;
         return true;
     }
     return false;

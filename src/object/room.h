@@ -34,6 +34,10 @@
 #define SM_MIXED_LINK \
     "only some of the objects with a stack map were compacted; run smprep --compact on them all"
 
+/* The upper half of a note's word whose lower half is a signed distance. RISC-V has no wider one.
+ */
+#define SM_SHORT_DISTANCE (UINT64_C(0x80000000) << 32)
+
 typedef struct sm_room {
     bool is_present;
     uint64_t address, size;

@@ -1,5 +1,6 @@
 /* What the readers of all formats share. */
 #include "object/object.h"
+#include "os/memory.h"
 
 #define FIRST_ADDRESS 0x1000
 #define SECTION_GAP 16
@@ -121,7 +122,7 @@ void sm_object_destroy(sm_object *object)
     free(object->maps.items);
     free(object->map_sections.items);
     free(object->descriptors.owned);
-    free((void *)object->prebuilt.data);
+    sm_free_for_scans(object->prebuilt.data);
     free(object->unpacked_map);
     free(object->record_classes);
     free(object);

@@ -4,14 +4,15 @@
 
 #include "base/address.h"
 #include "base/vector.h"
+#include "unwind/first_frames.h"
 #include "unwind/unwind.h"
 
 #include <stackmap/index.h>
 
 /* What tells a loaded object from a later one in its place, at a cost that a scan can pay. */
 typedef struct sm_mapping_mark {
-    uint64_t end; /* 0 for an object that is never unloaded. */
-    uint64_t unwind_index;
+    uint64_t place; /* 0 for an object that is never unloaded. */
+    uint64_t value;
 } sm_mapping_mark;
 
 /* Valid only inside the visitor, where the object cannot be unmapped. */
@@ -20,8 +21,9 @@ typedef struct sm_loaded_object {
     uint64_t bias;
     uint64_t code_start, code_end; /* Around all its code. */
     bool is_code_readable;
-    bool is_ready;         /* The loader has relocated it. */
-    uint64_t loader_entry; /* If it is the dynamic loader itself: the code that starts a process. */
+    bool is_ready;   /* The loader has relocated it. */
+    bool lends_maps; /* sm_is_still_loaded() is safe to ask even once it is closed. */
+    sm_first_frames first_frames;
     sm_bytes build_id;
     bool has_room;   /* For a prebuilt index. */
     sm_bytes room;   /* Empty if its note gives a place outside the object. */
@@ -50,12 +52,12 @@ void sm_visit_loaded_objects(sm_object_visitor *visitor);
 /* An object's sections, as they lie in memory. A zeroed one is empty. */
 typedef struct sm_loaded_sections {
     SM_VECTOR(sm_bytes) maps;
-    sm_unwind_bytes unwind_data, unwind_index;
+    sm_unwind_data unwind;
     bool is_worth_retrying; /* Its file was unreadable for want of descriptors or memory. */
 } sm_loaded_sections;
 
 /*
- * Only the object's file says where its maps are, so without `may_open_files` it finds none. Fails
+ * Only an ELF object's file says where its maps are. Without `may_open_files` it finds none. Fails
  * with SM_ERR_UNCHECKED unless it finds the very file that was loaded.
  */
 sm_status sm_find_loaded_sections(const sm_loaded_object *object, bool may_open_files,
@@ -79,13 +81,9 @@ uint64_t sm_loaded_own_definition(const sm_loaded_object *object, const uint8_t 
 
 /* The rest take no lock and make no system call. */
 
-typedef struct sm_mapping_extent {
-    uint64_t start;
-    sm_mapping_mark mark;
-} sm_mapping_extent;
-
-/* False if no loaded object holds the address, in its code or its data. */
-bool sm_find_mapping(uint64_t address, sm_mapping_extent *found);
+/* False if no loaded object holds the address, in its code or its data, or the system cannot say.
+ */
+bool sm_find_mapping(uint64_t address, sm_span *found);
 
 /* Whether the object that had this mark still lies at `address`. */
 bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address);

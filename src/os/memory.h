@@ -3,10 +3,15 @@
 
 #include "base/common.h"
 
-/* Aligned to a cache line, and on huge pages if it is large. free() releases it. */
+/* Aligned to a cache line, and on huge pages if it is large. */
 void *sm_allocate_for_scans(size_t size);
+void sm_free_for_scans(const void *memory);
 
-/* Zeroed address space, which takes memory only where it is written. Small ones share a mapping. */
+/* Address space that takes memory only where it is written. NULL if there is none. */
+void *sm_map_zeroes(size_t size);
+void sm_unmap_zeroes(void *memory, size_t size);
+
+/* Some such zeroes. Small ones share a mapping. */
 typedef struct sm_reservation {
     uint64_t *words;
     struct sm_shared_mapping *mapping;

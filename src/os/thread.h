@@ -6,13 +6,14 @@
 
 #include <pthread.h>
 
-/* The usual model would allocate on a thread's first use, if the library came by dlopen. */
-#define SM_THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+/* One pointer for each thread, null at first. Neither call allocates. */
+void *sm_thread_pointer(void);
+void sm_set_thread_pointer(void *pointer);
 
 /* Whether `address` is on the stack that this thread was born with, and so not on a fiber's. */
 bool sm_is_on_thread_stack(const void *address);
 
-/* The address to which the function of a context made by makecontext() returns. */
+/* The address to which the function of a context made by makecontext() returns; or 0. */
 uint64_t sm_context_end_address(void);
 
 /*
@@ -20,7 +21,9 @@ uint64_t sm_context_end_address(void);
  * attribute is not enough: unwinding gives up at JIT code, and then skips all older clean-ups.
  * The hook must lie on the thread's own stack, and is unset once it has run.
  */
-typedef struct _pthread_cleanup_buffer sm_exit_hook;
+typedef struct sm_exit_hook {
+    void *words[4];
+} sm_exit_hook;
 
 void sm_exit_hook_set(sm_exit_hook *hook, void (*run)(void *data), void *data);
 void sm_exit_hook_unset(sm_exit_hook *hook);

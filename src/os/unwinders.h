@@ -1,5 +1,5 @@
 /*
- * Finding unwind data that a JIT gave to __register_frame. A process can hold several unwinders
+ * Finding unwind data that a JIT gave to the system. On Linux a process can hold several unwinders
  * (libgcc_s, a static libgcc, LLVM's libunwind), and each knows only what it was given itself.
  */
 #ifndef SM_OS_UNWINDERS_H
@@ -20,7 +20,11 @@ typedef struct sm_unwinders {
 void sm_unwinders_find_others(sm_unwinders *unwinders);
 void sm_unwinders_fini(sm_unwinders *unwinders);
 
-/* The FDE that one of them has for `pc`, or NULL. */
-const void *sm_unwinders_search(const sm_unwinders *unwinders, uint64_t pc);
+/* The handle of the entry that one of them has for `*address`, which becomes its start; or NULL. */
+const void *sm_unwinders_search(const sm_unwinders *unwinders, uint64_t *address);
+
+/* For messages: the call that takes a JIT's unwind data, and why a search may have missed some. */
+extern const char sm_unwinders_call[];
+const char *sm_unwinders_excuse(const sm_unwinders *unwinders);
 
 #endif

@@ -1,8 +1,8 @@
 #include "profile/profile_file.h"
 
 #include "base/hash.h"
-#include "base/replace_file.h"
 #include "format/layout.h"
+#include "os/replace_file.h"
 
 uint64_t sm_profile_checksum(sm_bytes file)
 {

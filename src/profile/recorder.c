@@ -1,6 +1,7 @@
 #include "profile/recorder.h"
 
 #include "os/lock.h"
+#include "os/replace_file.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -115,10 +116,10 @@ static sm_status describe(sm_recorder *self, const char *pattern, sm_error *err)
     if (strlen(pattern) >= PATH_MAX)
         return SM_FAIL(err, SM_ERR_LIMIT, 0, "a profile's path is too long");
     memcpy(self->pattern, pattern, strlen(pattern));
-    if (*pattern != '/') {
+    if (!sm_is_absolute_path(pattern)) {
         if (!getcwd(self->folder, PATH_MAX - 1))
             return SM_FAIL(err, SM_ERR_IO, 0, "no working folder for the profile: %s",
-                           strerrordesc_np(errno));
+                           strerror(errno));
         self->folder[strlen(self->folder)] = '/';
     }
     /* At exit there is no one to tell. */

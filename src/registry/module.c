@@ -86,7 +86,7 @@ sm_status sm_range_find_entry(const sm_range *range, sm_code_address address,
     if (!range->unwind_handle)
         return sm_unwind_find(&range->module->unwind, address, entry, err);
     if (!range->module->has_copied_entries)
-        return sm_unwind_entry_at(range->unwind_handle, entry, err);
+        return sm_unwind_entry_at(range->unwind_handle, range->start, entry, err);
     *entry = *(const sm_unwind_entry *)range->unwind_handle;
     return SM_OK;
 }

@@ -8,6 +8,7 @@
 #ifndef SM_REGISTRY_MODULE_H
 #define SM_REGISTRY_MODULE_H
 
+#include "base/list.h"
 #include "compile/compile.h"
 #include "format/descriptor.h"
 #include "os/loader.h"
@@ -15,8 +16,6 @@
 #include "registry/epoch.h"
 #include "registry/function_names.h"
 #include "registry/range_map.h"
-
-#include <sys/queue.h>
 
 /* A loaded object's code, or one added function. */
 typedef struct sm_range {
@@ -48,10 +47,10 @@ struct sm_module {
     /* For a loaded object only. */
     uint64_t bias;
     sm_unwind_table unwind;
-    uint64_t loader_entry;
+    sm_first_frames first_frames;
     sm_mapping_mark mark;
 
-    TAILQ_ENTRY(sm_module) link;
+    sm_link link;
 };
 
 /* A zeroed struct of `size` bytes that starts with the module. NULL when out of memory. */

@@ -5,7 +5,7 @@ static sm_range_map *ranges_for(sm_registry *registry, const sm_module *module)
     return module->is_loaded ? &registry->loaded : &registry->added;
 }
 
-static struct sm_module_list *list_for(sm_registry *registry, const sm_module *module)
+static sm_list *list_for(sm_registry *registry, const sm_module *module)
 {
     return module->is_loaded ? &registry->loaded_modules : &registry->added_modules;
 }
@@ -18,17 +18,15 @@ static void forget_other_threads(void *data)
 void sm_registry_init(sm_registry *registry, const sm_arch *arch)
 {
     registry->arch = arch;
-    TAILQ_INIT(&registry->added_modules);
-    TAILQ_INIT(&registry->loaded_modules);
     sm_lock_init(&registry->lock, SM_OUTER_LOCK, forget_other_threads, registry);
 }
 
 void sm_registry_fini(sm_registry *registry)
 {
     sm_lock_fini(&registry->lock);
-    TAILQ_CONCAT(&registry->loaded_modules, &registry->added_modules, link);
-    sm_module *module;
-    TAILQ_FOREACH (module, &registry->loaded_modules, link)
+    SM_FOR_EACH (sm_module, module, &registry->loaded_modules)
+        sm_epoch_retire(&registry->epoch, &module->retiree);
+    SM_FOR_EACH (sm_module, module, &registry->added_modules)
         sm_epoch_retire(&registry->epoch, &module->retiree);
     sm_epoch_fini(&registry->epoch);
 }
@@ -103,7 +101,7 @@ void sm_registry_publish(sm_registry *registry, sm_module *module)
     sm_epoch_publish(&registry->epoch, &module->retiree);
     for (sm_range *range = module->ranges; range; range = range->next_in_module)
         sm_range_map_link(ranges_for(registry, module), &range->node);
-    TAILQ_INSERT_TAIL(list_for(registry, module), module, link);
+    sm_list_insert(list_for(registry, module), &module->link, NULL);
 }
 
 bool sm_registry_retire(sm_registry *registry, sm_module *module)
@@ -111,7 +109,7 @@ bool sm_registry_retire(sm_registry *registry, sm_module *module)
     bool is_shared = false;
     for (sm_range *range = module->ranges; range; range = range->next_in_module)
         is_shared |= sm_range_map_unlink(ranges_for(registry, module), &range->node);
-    TAILQ_REMOVE(list_for(registry, module), module, link);
+    sm_list_remove(list_for(registry, module), &module->link);
     sm_epoch_retire(&registry->epoch, &module->retiree);
     return is_shared;
 }

@@ -13,8 +13,6 @@
     "sm_index_sync and an add both register this code; to add a loaded object's map yourself, " \
     "set SM_INDEX_NO_FILES"
 
-TAILQ_HEAD(sm_module_list, sm_module);
-
 typedef struct sm_registry {
     sm_epoch epoch;
     const sm_arch *arch;
@@ -22,7 +20,7 @@ typedef struct sm_registry {
     sm_range_map loaded;
 
     sm_lock lock;
-    struct sm_module_list added_modules, loaded_modules;
+    sm_list added_modules, loaded_modules;
 } sm_registry;
 
 /* `registry` starts zeroed. */

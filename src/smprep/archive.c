@@ -54,20 +54,20 @@ static int at_or_after(const void *offset, const void *later)
     return *(const uint64_t *)offset >= ((const shift *)later)->from ? 1 : -1;
 }
 
-/* The symbol table is the first member: a count, and then each symbol's member, big-endian. */
-static sm_status move_symbols(const rewriter *self, sm_error *err)
+/* A table of symbols starts with a count, and then that many offsets of members. */
+static sm_status move_offsets(const rewriter *self, size_t *start, bool big_endian, sm_error *err)
 {
     sm_output *out = &self->archive->grown;
-    const uint8_t *header = out->items + MAGIC_SIZE;
+    const uint8_t *header = out->items + *start;
     size_t width = !memcmp(header, "/ ", 2) ? 4 : !memcmp(header, "/SYM64/ ", 8) ? 8 : 0;
     if (!width)
         return SM_OK;
-    size_t end = MAGIC_SIZE + HEADER_SIZE + strtoull((const char *)header + SIZE_AT, NULL, 10);
-    sm_reader in = sm_reader_at(out->items, end, MAGIC_SIZE + HEADER_SIZE, true);
+    size_t end = *start + HEADER_SIZE + strtoull((const char *)header + SIZE_AT, NULL, 10);
+    sm_reader in = sm_reader_at(out->items, end, *start + HEADER_SIZE, big_endian);
     for (uint64_t left = sm_read(&in, width); left; left--) {
         uint64_t offset = sm_read(&in, width);
         if (in.overrun)
-            return SM_BAD_FILE(err, MAGIC_SIZE, "the archive's symbol table is cut short");
+            return SM_BAD_FILE(err, *start, "the archive's symbol table is cut short");
         size_t passed = sm_lower_bound(&offset, self->shifts.items, self->shifts.count,
                                        sizeof(shift), at_or_after);
         offset += passed ? self->shifts.items[passed - 1].by : 0;
@@ -75,9 +75,18 @@ static sm_status move_symbols(const rewriter *self, sm_error *err)
             return SM_FAIL(err, SM_ERR_LIMIT, 0,
                            "the archive would pass 4 GiB; compact the objects before they are "
                            "archived");
-        sm_store(out->items + in.offset - width, width, true, offset);
+        sm_store(out->items + in.offset - width, width, big_endian, offset);
     }
+    *start = sm_align_up(end, 2);
     return SM_OK;
+}
+
+/* The table is the first member. Microsoft's archives have a second, which is little-endian. */
+static sm_status move_symbols(const rewriter *self, sm_error *err)
+{
+    size_t start = MAGIC_SIZE;
+    SM_TRY(move_offsets(self, &start, true, err));
+    return move_offsets(self, &start, false, err);
 }
 
 static sm_status rewrite_members(rewriter *self, const sm_file *file, job_fn *each, sm_error *err)

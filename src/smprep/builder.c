@@ -60,7 +60,7 @@ sm_status build_index(builder *self, const sm_object *object, const reading *opt
                       sm_observer *next, size_t wanted_size, sm_error *err)
 {
     *self = (builder){{note_statepoint, pass_refusal}, .next = next};
-    SM_TRY(sm_elf_module_init(&self->file, object, 0, err));
+    SM_TRY(sm_file_module_init(&self->file, object, 0, err));
     sm_source *source = &self->file.source;
     source->origin = start_of_code(object);
     source->check_calls = true;
@@ -85,6 +85,6 @@ sm_status build_index(builder *self, const sm_object *object, const reading *opt
 void builder_fini(builder *self)
 {
     sm_compilation_fini(&self->compilation);
-    sm_elf_module_fini(&self->file);
+    sm_file_module_fini(&self->file);
     free(self->stack_sizes.items);
 }

@@ -3,13 +3,13 @@
 #define SM_SMPREP_BUILDER_H
 
 #include "compile/compile.h"
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 #include "smprep/job.h"
 
 typedef struct builder {
     sm_observer observer;
     sm_observer *next; /* It is told all that this is. */
-    sm_elf_module file;
+    sm_file_module file;
     sm_compilation compilation;
     uint16_t flags; /* The header's. */
     sm_output stack_sizes;

@@ -1,5 +1,5 @@
 /* smprep --compact: takes an object's map out of memory, and reserves room for an index. */
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 #include "object/prepare.h"
 #include "smprep/elf_editor.h"
 #include "smprep/liveness.h"
@@ -48,11 +48,11 @@ static void write_note(const sm_object *object, uint32_t bounds, sm_output *cont
     sm_put(note, 4, SM_ROOM_NOTE_TYPE);
     sm_put_bytes(note, SM_NOTE_OWNER, sizeof SM_NOTE_OWNER);
     sm_put_padding(note, 4);
-    uint32_t distance = object->machine == EM_X86_64 ? R_X86_64_PC64 : R_AARCH64_PREL64;
+    const sm_arch *arch = sm_object_arch(object);
     for (uint32_t i = 0; i < SM_COUNT(room_bounds); i++) {
-        Elf64_Rela relocation = {note->count, ELF64_R_INFO(bounds + i, distance), 0};
+        Elf64_Rela relocation = {note->count, ELF64_R_INFO(bounds + i, arch->distance.type), 0};
         sm_put_bytes(&contents[NOTE_RELOCATIONS], &relocation, sizeof relocation);
-        sm_put(note, 8, 0);
+        sm_put(note, 8, arch->distance.size == 8 ? 0 : SM_SHORT_DISTANCE);
     }
 }
 
@@ -186,7 +186,7 @@ static sm_status compact_or_refresh(job *work, const sm_object *object, sm_error
         return SM_OK;
     if (!sm_object_arch(object))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "it is %s, and an index is only for x86-64 or AArch64; use plain smprep",
+                       "it is %s, and an index is only for " SM_ELF_CPUS "; use plain smprep",
                        object->info.format);
     if (object->is_compacted) {
         refresh(work, object);

@@ -59,7 +59,7 @@ static sm_status fill_room(job *work, const sm_object *object, const builder *bu
     work->new_index = sm_room_is_empty(room) ? room : (sm_bytes){0};
     work->is_changed = memcmp(room.data, index, room.size) != 0;
     memcpy(work->data + (room.data - object->file.data), index, room.size);
-    free(index);
+    sm_free_for_scans(index);
     return SM_OK;
 }
 
@@ -163,9 +163,12 @@ sm_status index_file(job *work, sm_error *err)
 {
     sm_bytes bytes = {work->data, work->size};
     if (sm_identify(bytes) != SM_FILE_ELF)
-        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "not a linked ELF program or shared object; give archives and objects to "
-                       "--compact");
+        return SM_FAIL(
+            err, SM_ERR_UNSUPPORTED, 0, "%s",
+            sm_identify(bytes) == SM_FILE_PE
+                ? "a PE file can have no prebuilt index; a sync reads its map"
+                : "not a linked ELF program or shared object; give archives and objects to "
+                  "--compact");
     sm_object *object;
     SM_TRY(sm_object_create(sm_read_elf, bytes, &object, err));
     sm_status status = index_object(work, object, err);

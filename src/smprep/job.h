@@ -33,7 +33,7 @@ typedef struct job {
 
 typedef sm_status job_fn(job *work, sm_error *err);
 
-job_fn compact_object, index_file;
+job_fn prepare_coff_object, compact_object, index_file;
 
 /* Does `each` for every object of an archive, or for the file itself if it is no archive. */
 sm_status rewrite_objects(job *work, job_fn *each, sm_error *err);

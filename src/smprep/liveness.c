@@ -16,18 +16,37 @@ static Elf64_Rela relocation_at(const sm_object *object, const sm_section *secti
     return relocation;
 }
 
-/* A zeroed one if it is not there. */
+/* False, with a zeroed symbol, if the table that `section`'s relocations use has no such one. */
+static bool read_symbol(const sm_object *object, const sm_section *section, uint64_t number,
+                        Elf64_Sym *symbol)
+{
+    *symbol = (Elf64_Sym){0};
+    uint32_t table = object->sections.items[section->relocations_table].link;
+    sm_bytes symbols;
+    return table < object->sections.count &&
+           sm_section_bytes(object, &object->sections.items[table], &symbols, NULL) == SM_OK &&
+           sm_bytes_read(number * sizeof *symbol, symbol, sizeof *symbol, &symbols);
+}
+
 static Elf64_Sym symbol_of(const sm_object *object, const sm_section *section,
                            Elf64_Rela relocation)
 {
-    Elf64_Sym symbol = {0};
-    uint32_t table = object->sections.items[section->relocations_table].link;
-    sm_bytes symbols;
-    if (table < object->sections.count &&
-        sm_section_bytes(object, &object->sections.items[table], &symbols, NULL) == SM_OK)
-        sm_bytes_read(ELF64_R_SYM(relocation.r_info) * sizeof symbol, &symbol, sizeof symbol,
-                      &symbols);
+    Elf64_Sym symbol;
+    read_symbol(object, section, ELF64_R_SYM(relocation.r_info), &symbol);
     return symbol;
+}
+
+/* For free(): the number of each section's own symbol, or 0. NULL when out of memory. */
+static uint32_t *list_section_symbols(const sm_object *object, const sm_section *map)
+{
+    uint32_t *numbers = calloc(object->sections.count, sizeof *numbers);
+    Elf64_Sym symbol;
+    for (uint32_t i = 0; numbers && read_symbol(object, map, i, &symbol); i++) {
+        if (ELF64_ST_TYPE(symbol.st_info) == STT_SECTION && !symbol.st_value &&
+            symbol.st_shndx < sm_min(object->sections.count, SHN_LORESERVE))
+            numbers[symbol.st_shndx] = i;
+    }
+    return numbers;
 }
 
 static int by_offset(const void *a, const void *b)
@@ -35,12 +54,15 @@ static int by_offset(const void *a, const void *b)
     return SM_COMPARE(((const Elf64_Rela *)a)->r_offset, ((const Elf64_Rela *)b)->r_offset);
 }
 
-static void put_pair(sm_function function, const Elf64_Rela *found, sm_output *words,
-                     sm_output *relocations)
+/* `of_section` is 0 if the relocation names the function's section already. */
+static void put_pair(sm_function function, const Elf64_Rela *found, uint32_t of_section,
+                     sm_output *words, sm_output *relocations)
 {
     if (found) {
+        uint64_t start =
+            of_section ? ELF64_R_INFO(of_section, ELF64_R_TYPE(found->r_info)) : found->r_info;
         Elf64_Rela pair[] = {{words->count, found->r_info, found->r_addend},
-                             {words->count + 8, found->r_info, 0}};
+                             {words->count + 8, start, 0}};
         sm_put_bytes(relocations, pair, sizeof pair);
     }
     sm_put(words, 8, function.address);
@@ -53,8 +75,11 @@ static sm_status put_map(const sm_object *object, size_t map, sm_output *words,
     const sm_section *section = &object->sections.items[object->map_sections.items[map]];
     size_t count = relocation_count(section);
     Elf64_Rela *sorted = malloc((count + 1) * sizeof *sorted);
-    if (!sorted)
+    uint32_t *section_symbols = sorted ? list_section_symbols(object, section) : NULL;
+    if (!section_symbols) {
+        free(sorted);
         return SM_OUT_OF_MEMORY(err);
+    }
     memcpy(sorted, object->file.data + section->relocations_offset, count * sizeof *sorted);
     sm_sort(sorted, count, sizeof *sorted, by_offset);
 
@@ -66,11 +91,16 @@ static sm_status put_map(const sm_object *object, size_t map, sm_output *words,
         for (uint32_t i = 0; i < blob.function_count; i++) {
             sm_function function = sm_blob_function(&blob, i);
             Elf64_Rela wanted = {.r_offset = function.offset};
-            put_pair(function, bsearch(&wanted, sorted, count, sizeof *sorted, by_offset), words,
+            const Elf64_Rela *found = bsearch(&wanted, sorted, count, sizeof *sorted, by_offset);
+            Elf64_Sym symbol = found ? symbol_of(object, section, *found) : (Elf64_Sym){0};
+            bool is_within =
+                symbol.st_value && symbol.st_shndx < sm_min(object->sections.count, SHN_LORESERVE);
+            put_pair(function, found, is_within ? section_symbols[symbol.st_shndx] : 0, words,
                      relocations);
         }
     }
     free(sorted);
+    free(section_symbols);
     return status;
 }
 

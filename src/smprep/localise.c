@@ -4,6 +4,7 @@
 
 typedef struct localiser {
     elf_editor editor;
+    bool linker_shortens_code;
     uint32_t *symbol_for; /* By section; 0 if it has none. */
     SM_VECTOR(uint32_t) lacking;
 } localiser;
@@ -39,6 +40,9 @@ static void note_section(localiser *self, Elf64_Rela *relocation, editor_symbol 
 
 static void aim_at_section(localiser *self, Elf64_Rela *relocation, editor_symbol symbol)
 {
+    /* Such a linker moves symbols, but not what an addend names. */
+    if (self->linker_shortens_code && symbol.offset)
+        return;
     relocation->r_info =
         ELF64_R_INFO(self->symbol_for[symbol.section], ELF64_R_TYPE(relocation->r_info));
     relocation->r_addend = (int64_t)((uint64_t)relocation->r_addend + symbol.offset);
@@ -63,7 +67,7 @@ static sm_status localise(localiser *self, const sm_object *object, sm_error *er
 
 sm_status localise_maps(const sm_object *object, sm_output *file, sm_error *err)
 {
-    localiser self = {0};
+    localiser self = {.linker_shortens_code = sm_object_arch(object)->linker_shortens_code};
     sm_status status = editor_start(&self.editor, object, file, err);
     if (status == SM_OK)
         status = localise(&self, object, err);

@@ -1,4 +1,5 @@
 #include "config.h"
+#include "object/identify.h"
 #include "smprep/save.h"
 #include "tools/cli.h"
 #include "tools/response_files.h"
@@ -13,9 +14,8 @@
 static const char help[] =
     "Usage: smprep [--compact] [OPTION]... OBJECT...\n"
     "       smprep --index [OPTION]... FILE...\n"
-    "Prepare the LLVM stack maps of ELF objects and archives for linking. With no option, each "
-    "map\n"
-    "is marked writable and retained, so that every linker keeps it and needs no text relocation.\n"
+    "Prepare the LLVM stack maps of ELF and COFF objects and archives for linking. With no\n"
+    "option, every linker then keeps each map, and needs no text relocation for it.\n"
     "A file is written only if it changes. @FILE reads arguments from FILE.\n"
     "\n"
     "  --compact               reserve room for a prebuilt index, in place of a loaded map\n"
@@ -43,6 +43,9 @@ typedef struct request {
 
 static sm_status prepare_object(job *work, sm_error *err)
 {
+    sm_file_type type = sm_identify((sm_bytes){work->data, work->size});
+    if (type == SM_FILE_COFF || type == SM_FILE_BIG_COFF)
+        return prepare_coff_object(work, err);
     return sm_prepare_object(work->data, work->size, &work->is_changed, err);
 }
 

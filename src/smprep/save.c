@@ -1,9 +1,9 @@
 #include "smprep/save.h"
 
 #include "base/reader.h"
-#include "base/replace_file.h"
 #include "object/identify.h"
 #include "object/room.h"
+#include "os/replace_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -42,7 +42,9 @@ static bool is_linked(sm_bytes elf)
 
 static bool is_alike(sm_bytes start, sm_bytes content)
 {
-    size_t magic = sm_min(sm_min(start.size, content.size), SELFMAG);
+    /* A COFF object's machine is followed by its count of sections. */
+    size_t magic = sm_min(sm_min(start.size, content.size),
+                          sm_identify(content) == SM_FILE_COFF ? 2 : SELFMAG);
     return memcmp(start.data, content.data, magic) == 0 &&
            (sm_identify(content) != SM_FILE_ELF || is_linked(start) == is_linked(content));
 }

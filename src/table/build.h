@@ -31,7 +31,7 @@ typedef struct sm_table_draft {
 
 /*
  * Equal drafts give equal bytes. If fuller buckets bring the block within `wanted_size`, it gets
- * them. free() releases `*table`, even after a failure.
+ * them. sm_free_for_scans() releases `*table`, even after a failure.
  */
 sm_status sm_table_build(sm_table_draft *draft, size_t wanted_size, sm_table **table,
                          sm_error *err);

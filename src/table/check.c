@@ -1,4 +1,5 @@
 /* A table's invariants, made runnable. Nothing here trusts the block. */
+#include "os/memory.h"
 #include "table/build.h"
 #include "table/layout.h"
 
@@ -222,6 +223,6 @@ sm_status sm_table_check(const sm_table *table, size_t size, const sm_arch *arch
     check.view.rules = rules;
     if (status == SM_OK)
         status = check_all(&check, err);
-    free(rules);
+    sm_free_for_scans(rules);
     return status == SM_OK ? check_sites(&check, err) : status;
 }

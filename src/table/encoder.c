@@ -25,11 +25,12 @@ sm_entry_kind sm_kernel_kind(const sm_arch *arch, const sm_rule *rule)
         return SM_GENERAL;
     if (rule->cfa_column == arch->sp_column)
         return SM_BY_SP;
-    /* The frame pointer points to the caller's, and the return address follows that. */
-    bool has_frame_record = rule->cfa_column == SM_FP_COLUMN &&
-                            rule->saved & SM_BIT(SM_FP_COLUMN) &&
-                            rule->saved_at[SM_FP_COLUMN] == rule->ra_offset - SM_WORD &&
-                            rule->cfa_offset == SM_WORD - rule->ra_offset;
+    /* The caller's frame pointer lies just below the return address. */
+    bool has_frame_record =
+        rule->cfa_column == SM_FP_COLUMN && rule->saved & SM_BIT(SM_FP_COLUMN) &&
+        rule->saved_at[SM_FP_COLUMN] == rule->ra_offset - SM_WORD &&
+        (arch->fp_points_to_saved_fp ? rule->cfa_offset == SM_WORD - rule->ra_offset
+                                     : rule->cfa_offset % SM_WORD == 0);
     return has_frame_record ? SM_BY_FP : SM_GENERAL;
 }
 

@@ -158,7 +158,7 @@ static inline size_t sm_general_size(const sm_general_layout *general)
     return sizeof *general + roots * sizeof(sm_general_root);
 }
 
-_Static_assert(sizeof(sm_call_rule) == 100 && sizeof(sm_packed_layout) == 12 &&
+_Static_assert(sizeof(sm_call_rule) == 124 && sizeof(sm_packed_layout) == 12 &&
                    sizeof(sm_general_root) == 12,
                "these are compared as bytes, so they must have no padding");
 

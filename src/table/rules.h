@@ -10,7 +10,8 @@
 
 void sm_pack_rules(const sm_call_rule *rules, size_t count, sm_output *out);
 
-/* Fails unless the bytes are exactly `count` rules. free() releases `*rules`, even then. */
+/* Fails unless the bytes are exactly `count` rules. sm_free_for_scans() releases `*rules`, even
+ * then. */
 sm_status sm_unpack_rules(sm_bytes packed, size_t count, sm_call_rule **rules, sm_error *err);
 
 #endif

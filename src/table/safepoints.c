@@ -132,8 +132,8 @@ void sm_safepoints_fini(sm_safepoints *all)
 {
     for (size_t i = 0; i < all->part_count; i++) {
         if (!all->is_prebuilt)
-            free((void *)all->parts[i].table);
-        free((void *)all->parts[i].view.rules);
+            sm_free_for_scans(all->parts[i].table);
+        sm_free_for_scans(all->parts[i].view.rules);
         free(all->parts[i].sites_by_id);
     }
     free(all->parts);

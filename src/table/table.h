@@ -67,7 +67,7 @@ sm_table_sections sm_table_sections_of(const sm_table *table);
 /* The view has no rules, as those in the block are packed. */
 sm_table_view sm_table_view_at(const sm_table *table, uint64_t base);
 
-/* free() releases `*rules`, even after a failure. */
+/* sm_free_for_scans() releases `*rules`, even after a failure. */
 sm_status sm_table_unpack_rules(const sm_table *table, sm_call_rule **rules, sm_error *err);
 
 /* For each function that has a safepoint here, the key of the address one past its start. */

@@ -156,7 +156,7 @@ static sm_status open_header(sm_snapshot *snapshot, sm_elf *elf, sm_error *err)
     snapshot->arch = elf->word == 8 && !elf->big_endian ? sm_arch_for_machine(elf->machine) : NULL;
     if (!snapshot->arch)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "a core of ELF machine %u; only x86-64 and AArch64 can be walked",
+                       "a core of ELF machine %u; only those of " SM_ELF_CPUS " can be walked",
                        elf->machine);
     return SM_OK;
 }

@@ -242,6 +242,28 @@ static sm_status use_prebuilt_index(sm_target_file *file, sm_module *module, sm_
     return sm_prebuilt_place(sm_object_prebuilt(object), file->bias, &module->safepoints, err);
 }
 
+static void find_first_frames(const sm_target_file *file, const sm_arch *arch,
+                              sm_first_frames *found)
+{
+    const sm_object *object = file->object;
+    const char *name = object->info.load_name;
+    if (name && strncmp(name, "ld-linux", strlen("ld-linux")) == 0)
+        sm_add_loader_entry(found, file->bias + object->elf.header.entry);
+
+    sm_symbols symbols = {0};
+    if (arch == &sm_arch_riscv64)
+        object->format->list_symbols(object, &symbols, NULL);
+    for (size_t i = 0; i < symbols.count; i++) {
+        uint64_t start = symbols.items[i].address - SM_THREAD_START_REACH;
+        const uint8_t *code = strcmp(sm_symbol_name(&symbols.items[i]), "pthread_create") == 0
+                                  ? sm_object_code(object, start, SM_THREAD_START_REACH)
+                                  : NULL;
+        if (code)
+            sm_find_glibc_thread_start(arch, code, file->bias + start, found);
+    }
+    free(symbols.items);
+}
+
 sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_error *err)
 {
     if (file->code_start >= file->code_end)
@@ -261,12 +283,10 @@ sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_err
         use_prebuilt_index(file, module, &problem) != SM_OK)
         sm_error_prefix(&problem, "%s: ", file->opened);
     if (!problem.status &&
-        sm_elf_module_init(&file->unwind_data, file->object, file->bias, &problem) == SM_OK) {
+        sm_file_module_init(&file->unwind_data, file->object, file->bias, &problem) == SM_OK) {
         file->unwind_data.source.options = &target->index->options;
         module->managed = sm_object_managed_code(file->object, file->bias);
-        const char *name = file->object->info.load_name;
-        if (name && strncmp(name, "ld-linux", strlen("ld-linux")) == 0)
-            module->loader_entry = file->bias + file->object->elf.header.entry;
+        find_first_frames(file, target->arch, &module->first_frames);
     }
     /* The module shares the file's table, and is the one to free it. */
     module->unwind = file->unwind_data.unwind;
@@ -278,7 +298,7 @@ sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_err
 void sm_target_file_close(sm_target_file *file)
 {
     sm_names_close(file->names);
-    sm_elf_module_fini(&file->unwind_data);
+    sm_file_module_fini(&file->unwind_data);
     sm_object_close(file->object);
     if (file->is_copy)
         free((void *)file->bytes.data);

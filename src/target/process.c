@@ -2,6 +2,7 @@
  * A live process. PTRACE_SEIZE sends it no signal, and the kernel lets its threads go when we die,
  * so nothing here needs a handler.
  */
+#include "arch/native.h"
 #include "target/fault.h"
 #include "target/snapshot.h"
 

@@ -1,10 +1,9 @@
 #include "target/snapshot.h"
 
+#include "target/target.h"
+
 #include "base/options.h"
 #include "base/reader.h"
-
-#define VECTOR_SIZE 16
-#define FIRST_VECTOR 64
 
 static bool get_register(uint32_t reg, uint64_t *value, void *data)
 {
@@ -38,7 +37,8 @@ void sm_thread_take_vectors(sm_thread *thread, const sm_arch *arch, sm_bytes set
 {
     for (unsigned column = arch->root_count; column < arch->preserved_count; column++) {
         unsigned reg = arch->register_of[column];
-        sm_reader in = sm_reader_at(set.data, set.size, (reg - FIRST_VECTOR) * VECTOR_SIZE, false);
+        sm_reader in = sm_reader_at(set.data, set.size,
+                                    (size_t)(reg - arch->first_vector) * arch->vector_size, false);
         thread->values[reg] = sm_read(&in, SM_WORD);
         thread->is_known[reg] = !in.overrun;
     }
@@ -111,7 +111,7 @@ void sm_snapshot_describe(sm_snapshot *snapshot, sm_target_options *options)
         options->can_read = can_read;
     options->mappings = snapshot->mappings.items;
     options->mapping_count = snapshot->mappings.count;
-    options->cpu = snapshot->arch == &sm_arch_x86_64 ? SM_CPU_X86_64 : SM_CPU_AARCH64;
+    options->cpu = sm_cpu_of_arch(snapshot->arch);
     options->sysroot = options->sysroot ? options->sysroot : snapshot->root;
 }
 

@@ -102,6 +102,23 @@ static sm_status load(sm_target *target, const sm_target_options *options, sm_er
     return sm_target_note_problem(target, &problem, err);
 }
 
+static const sm_arch *const arches[] = {[SM_CPU_X86_64] = &sm_arch_x86_64,
+                                        [SM_CPU_AARCH64] = &sm_arch_aarch64,
+                                        [SM_CPU_RISCV] = &sm_arch_riscv64};
+
+static const sm_arch *arch_of_cpu(sm_cpu cpu)
+{
+    return (size_t)cpu < SM_COUNT(arches) ? arches[cpu] : NULL;
+}
+
+sm_cpu sm_cpu_of_arch(const sm_arch *arch)
+{
+    size_t cpu = SM_COUNT(arches) - 1;
+    while (cpu && arches[cpu] != arch)
+        cpu--;
+    return (sm_cpu)cpu;
+}
+
 sm_status sm_target_create(const sm_target_options *options, sm_target **out, sm_error *err)
 {
     *out = NULL;
@@ -110,16 +127,15 @@ sm_status sm_target_create(const sm_target_options *options, sm_target **out, sm
                            SM_SIZE_THROUGH(sm_target_options, debug_dir), err));
     if (!ours.read || (ours.mapping_count && !ours.mappings))
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "a target needs a read function and its mappings");
-    if ((ours.cpu != SM_CPU_X86_64 && ours.cpu != SM_CPU_AARCH64) ||
-        ours.flags & ~(uint32_t)SM_INDEX_TRUST_STACK_SIZES)
+    if (!arch_of_cpu(ours.cpu) || ours.flags & ~(uint32_t)SM_INDEX_TRUST_STACK_SIZES)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "a target is x86-64 or AArch64, and its only flag is "
+                       "a target is " SM_ELF_CPUS ", and its only flag is "
                        "SM_INDEX_TRUST_STACK_SIZES");
 
     sm_target *target = calloc(1, sizeof *target);
     if (!target)
         return SM_OUT_OF_MEMORY(err);
-    target->arch = ours.cpu == SM_CPU_X86_64 ? &sm_arch_x86_64 : &sm_arch_aarch64;
+    target->arch = arch_of_cpu(ours.cpu);
     target->flags = ours.flags;
     target->can_read = ours.can_read;
     target->pages.source = (sm_memory){ours.read, ours.data};

@@ -2,7 +2,7 @@
 #ifndef SM_TARGET_TARGET_H
 #define SM_TARGET_TARGET_H
 
-#include "inspect/elf_module.h"
+#include "inspect/file_module.h"
 #include "names/names.h"
 #include "target/page_cache.h"
 #include "walk/walker.h"
@@ -23,7 +23,7 @@ typedef struct sm_target_file {
     uint64_t code_start, code_end;
     sm_error problem;
 
-    sm_elf_module unwind_data;
+    sm_file_module unwind_data;
     sm_names *names;
     bool has_opened_names, lines_are_damaged;
 } sm_target_file;
@@ -144,5 +144,8 @@ bool sm_target_follows_call(sm_target *target, uint64_t address);
 /* guess.c: libunwind's step of a frame that ours cannot make. Fills the frame's exit. */
 bool sm_guess_step(sm_target *target, const sm_walker *walker, sm_walk_frame *frame);
 void sm_guesser_destroy(struct sm_guesser *guesser);
+
+/* For one of ELF. */
+sm_cpu sm_cpu_of_arch(const sm_arch *arch);
 
 #endif

@@ -18,13 +18,17 @@ void *or_exit(void *allocated)
 {
     /* The stderr stream may be one that keeps its text in memory. */
     if (!allocated) {
-        dprintf(STDERR_FILENO, "%s: out of memory\n", program_invocation_short_name);
+        char line[64];
+        snprintf(line, sizeof line, "%.32s: out of memory\n", program_invocation_short_name);
+        while (write(STDERR_FILENO, line, (unsigned)strlen(line)) < 0 && errno == EINTR)
+            continue;
         exit(EXIT_BAD_INPUT);
     }
     return allocated;
 }
 
-static char *__attribute__((format(printf, 1, 0))) format_list(const char *format, va_list args)
+static char *__attribute__((format(SM_PRINTF_STYLE, 1, 0)))
+format_list(const char *format, va_list args)
 {
     char *text;
     return or_exit(vasprintf(&text, format, args) < 0 ? NULL : text);
@@ -37,37 +41,6 @@ char *format_text(const char *format, ...)
     char *text = format_list(format, args);
     va_end(args);
     return text;
-}
-
-static ssize_t keep_text(void *cookie, const char *bytes, size_t size)
-{
-    kept_text *kept = cookie;
-    if (size > kept->capacity - kept->size) {
-        size_t capacity = kept->size + kept->size / 2 + size;
-        char *grown = kept->is_cut_short ? NULL : realloc(kept->text, capacity);
-        kept->is_cut_short = !grown;
-        if (!grown)
-            return 0;
-        kept->text = grown;
-        kept->capacity = capacity;
-    }
-    memcpy(kept->text + kept->size, bytes, size);
-    kept->size += size;
-    return (ssize_t)size;
-}
-
-FILE *keep_text_in(kept_text *kept)
-{
-    *kept = (kept_text){0};
-    return or_exit(fopencookie(kept, "w", (cookie_io_functions_t){.write = keep_text}));
-}
-
-void write_kept_text(kept_text *kept, FILE *out)
-{
-    or_exit(kept->is_cut_short ? NULL : kept);
-    if (kept->size)
-        fwrite(kept->text, 1, kept->size, out);
-    free(kept->text);
 }
 
 bool complain(const char *path, const char *format, ...)
@@ -119,8 +92,9 @@ static int read_stream(input *in, int fd)
                 return ENOMEM;
             in->data = grown;
         }
-        ssize_t got =
-            TEMP_FAILURE_RETRY(read(fd, (char *)in->data + in->size, capacity - in->size));
+        ssize_t got = read(fd, (char *)in->data + in->size, (unsigned)(capacity - in->size));
+        if (got < 0 && errno == EINTR)
+            continue;
         if (got <= 0)
             return got ? errno : 0;
         in->size += (size_t)got;
@@ -138,7 +112,7 @@ static int read_descriptor(input *in, int fd)
     void *data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, fd, 0);
     if (data == MAP_FAILED)
         return errno;
-    *in = (input){data, size, true, facts.st_mode & ACCESSPERMS};
+    *in = (input){data, size, true, facts.st_mode & 0777};
     return 0;
 }
 

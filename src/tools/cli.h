@@ -9,6 +9,10 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+#ifndef SM_PRINTF_STYLE
+#define SM_PRINTF_STYLE printf
+#endif
+
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 static inline int by_identity(const void *a, const void *b)
@@ -25,22 +29,11 @@ enum {
 void *or_exit(void *allocated) __attribute__((returns_nonnull));
 
 /* For free(). */
-char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* Output that waits in memory. open_memstream() would cut it short without a word. */
-typedef struct kept_text {
-    char *text;
-    size_t size, capacity;
-    bool is_cut_short;
-} kept_text;
-
-FILE *keep_text_in(kept_text *kept);
-
-/* After the stream is closed. Frees the text, or exits if memory ran out for it. */
-void write_kept_text(kept_text *kept, FILE *out);
+char *format_text(const char *format, ...) __attribute__((format(SM_PRINTF_STYLE, 1, 2)));
 
 /* One line on standard error, after whatever is waiting on standard output. Returns false. */
-bool complain(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool complain(const char *path, const char *format, ...)
+    __attribute__((format(SM_PRINTF_STYLE, 2, 3)));
 
 /* If set, it is told of each complaint too. */
 extern void (*on_complaint)(const char *path, const char *message);

@@ -20,7 +20,7 @@ from gdb.FrameDecorator import FrameDecorator  # type: ignore[import]
 from gdb.unwinder import Unwinder, register_unwinder  # type: ignore[import]
 
 LIBRARY = "@libdir@/libstackmap-inspect.so.0"
-CPUS = {"i386:x86-64": 1, "i386:x86-64:intel": 1, "aarch64": 2}
+CPUS = {"i386:x86-64": 1, "i386:x86-64:intel": 1, "aarch64": 2, "riscv:rv64": 4}
 PROGRAM_COUNTER = 0xFFFFFFFF
 STATUSES = {1: "precise", 2: "foreign", 3: "not at a safepoint", 4: "lost"}
 ROLES = {1: "base", 2: "derived", 3: "object", 4: "deopt"}
@@ -29,7 +29,8 @@ LOAD, EXECUTE, WRITE, READ = 1, 1, 2, 4  # ELF's segment type and flags.
 SUSPICIONS = {1: " (unmapped or protected)", 2: " (near the faulting address)"}
 CLUES = {2: "root", 3: "register", 4: "stack word"}
 # DWARF's numbers for the stack pointer and the callee-saved registers, by CPU.
-KEPT_REGISTERS = {1: [7, 3, 6, *range(12, 16)], 2: [31, *range(19, 30)]}
+KEPT_REGISTERS = {1: [7, 3, 6, *range(12, 16)], 2: [31, *range(19, 30)],
+                  4: [2, 8, 9, *range(18, 28)]}
 LONGEST_CYCLE = SHOWN_REPEATS = 16
 USAGE = "Usage: info gc-roots [all] [deopt] [unfold] [find EXPRESSION[..EXPRESSION]]"
 

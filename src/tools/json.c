@@ -1,4 +1,5 @@
 #include "tools/json.h"
+#include "tools/kept_text.h"
 
 #include "tools/cli.h"
 

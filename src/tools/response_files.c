@@ -17,31 +17,29 @@ static size_t word_count, files_read;
 static void add_word(char *word)
 {
     if (!(word_count & (word_count + 1)))
-        words = or_exit(reallocarray(words, 2 * (word_count + 1), sizeof *words));
+        words = or_exit(realloc(words, 2 * (word_count + 1) * sizeof *words));
     words[word_count++] = word;
     words[word_count] = NULL;
 }
 
 /* Blanks part words, unless they are quoted or follow a backslash. NULL at the end. */
-static char *next_word(const char **at, const char *end)
+static char *next_word(char **at, const char *end)
 {
     while (*at < end && (isspace((unsigned char)**at) || !**at))
         ++*at;
     if (*at == end)
         return NULL;
-    kept_text word;
-    FILE *out = keep_text_in(&word);
+    /* The word is put together over its own text, which is never shorter. */
+    char *word = *at, *out = word;
     for (char quote = 0; *at < end && **at && (quote || !isspace((unsigned char)**at)); ++*at) {
         if (**at == '\\' && *at + 1 < end)
-            putc(*++*at, out);
+            *out++ = *++*at;
         else if (quote ? **at == quote : **at == '"' || **at == '\'')
             quote = (char)(quote ? 0 : **at);
         else
-            putc(**at, out);
+            *out++ = **at;
     }
-    putc(0, out);
-    fclose(out);
-    return or_exit(word.is_cut_short ? NULL : word.text);
+    return or_exit(strndup(word, (size_t)(out - word)));
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): it stops at MOST_DEPTH. */
@@ -59,7 +57,7 @@ static void expand(char *word, int depth)
     }
     if (!input_open_regular(&in, word + 1))
         exit(EXIT_BAD_INPUT);
-    const char *at = in.data;
+    char *at = in.data;
     for (char *inner; in.size && (inner = next_word(&at, (const char *)in.data + in.size));)
         expand(inner, depth + 1);
     input_close(&in);

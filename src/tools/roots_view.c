@@ -2,6 +2,7 @@
 #include "tools/cli.h"
 #include "tools/folding.h"
 #include "tools/json.h"
+#include "tools/kept_text.h"
 #include "tools/locations.h"
 #include "tools/source_text.h"
 #include "tools/triage_text.h"

@@ -1,4 +1,5 @@
-/* Finding a function's entry in .eh_frame. */
+/* Finding a function's entry, in either format. */
+#include "arch/native.h"
 #include "unwind/unwind.h"
 
 #define LARGEST_ENTRY (1 << 24)
@@ -8,9 +9,13 @@ uint64_t sm_unwind_index_target(sm_unwind_bytes index)
     return sm_eh_frame_hdr_target(index);
 }
 
-sm_status sm_unwind_table_init(sm_unwind_table *table, sm_unwind_bytes section,
-                               sm_unwind_bytes index, sm_error *err)
+sm_status sm_unwind_table_init(sm_unwind_table *table, const sm_unwind_data *data, sm_error *err)
 {
+    sm_unwind_bytes section = data->section, index = data->index;
+    /* Windows itself relies on the order of a loaded image's rows. */
+    if (!data->pdata.image_size)
+        SM_TRY(sm_pdata_check(&data->pdata, err));
+    table->pdata = data->pdata;
     if (!section.address || sm_eh_frame_hdr_target(index) != section.address)
         return sm_fde_table_build(&table->fdes, section, err);
     sm_fde_table_from_header(&table->fdes, index, section);
@@ -29,6 +34,10 @@ size_t sm_unwind_table_bytes(const sm_unwind_table *table)
 
 bool sm_unwind_table_function(const sm_unwind_table *table, size_t number, sm_code_address *start)
 {
+    if (number < table->pdata.count) {
+        start->value = sm_pdata_start(&table->pdata, number);
+        return true;
+    }
     if (number >= table->fdes.sorted.count)
         return false;
     start->value = table->fdes.sorted.items[number].start;
@@ -45,21 +54,44 @@ bool sm_unwind_table_index(const sm_unwind_table *table, sm_unwind_index *index)
 static void describe(sm_unwind_entry *entry)
 {
     const sm_fde *fde = &entry->fde;
-    entry->start = fde->start;
+    entry->is_pdata = false;
+    entry->start = entry->function = fde->start;
     entry->end = fde->end;
     entry->handle = fde->start == fde->end ? NULL : fde->section.data + fde->offset;
+}
+
+static sm_status describe_pdata(const sm_pdata *pdata, const void *handle, sm_unwind_entry *entry,
+                                sm_error *err)
+{
+    *entry = (sm_unwind_entry){0};
+    if (!handle)
+        return SM_OK;
+    SM_TRY(sm_pdata_read(pdata, handle, &entry->pdata, err));
+    entry->is_pdata = true;
+    entry->handle = handle;
+    entry->start = pdata->base + entry->pdata.row.start;
+    entry->end = pdata->base + entry->pdata.row.end;
+    entry->function = pdata->base + entry->pdata.function;
+    return SM_OK;
 }
 
 sm_status sm_unwind_find(const sm_unwind_table *table, sm_code_address address,
                          sm_unwind_entry *entry, sm_error *err)
 {
+    if (table->pdata.count)
+        return describe_pdata(&table->pdata, sm_pdata_find(&table->pdata, address.value), entry,
+                              err);
     SM_TRY(sm_fde_table_find(&table->fdes, address.value, &entry->fde, err));
     describe(entry);
     return SM_OK;
 }
 
-sm_status sm_unwind_entry_at(const void *handle, sm_unwind_entry *entry, sm_error *err)
+sm_status sm_unwind_entry_at(const void *handle, uint64_t start, sm_unwind_entry *entry,
+                             sm_error *err)
 {
+    if (SM_NATIVE_ARCH->has_pdata)
+        return describe_pdata(&(sm_pdata){.base = start - sm_load(handle, 4, false)}, handle, entry,
+                              err);
     SM_TRY(sm_fde_parse_at(handle, &entry->fde, err));
     describe(entry);
     return SM_OK;

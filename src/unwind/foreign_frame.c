@@ -142,23 +142,36 @@ static sm_status work_out_caller(const sm_registers *regs, bool is_interrupted, 
 }
 
 /* Of another process's function it reads only the start, where nearly every prologue is. */
-static __attribute__((noinline)) uint8_t read_prologue(const sm_registers *regs, const sm_fde *fde)
+static __attribute__((noinline)) uint8_t read_prologue(const sm_registers *regs,
+                                                       const sm_unwind_entry *entry)
 {
     if (!regs->memory)
-        return regs->arch->read_prologue(sm_pointer(fde->start), fde->end - fde->start);
+        return regs->arch->read_prologue(sm_pointer(entry->start), entry->end - entry->start);
     uint8_t code[256];
-    size_t size = (size_t)sm_min(fde->end - fde->start, sizeof code);
-    return sm_memory_read(regs->memory, fde->start, code, size)
+    size_t size = (size_t)sm_min(entry->end - entry->start, sizeof code);
+    return sm_memory_read(regs->memory, entry->start, code, size)
                ? regs->arch->read_prologue(code, size)
                : 0;
+}
+
+/* No walk of .pdata passes an interruption, so its frames are all at calls. */
+static sm_status leave_by_pdata(const sm_unwind_entry *entry, const sm_registers *regs,
+                                sm_exit *exit, sm_error *err)
+{
+    exit->kind = SM_EXIT_BY_RULE;
+    SM_TRY(sm_pdata_rule(&entry->pdata, regs->pc, &exit->rule, err));
+    exit->rule.prologue = read_prologue(regs, entry);
+    return sm_check_prologue(&exit->rule, err);
 }
 
 sm_status sm_unwind_frame(const sm_unwind_entry *entry, const sm_registers *regs,
                           bool is_interrupted, sm_exit *exit, sm_error *err)
 {
+    if (entry->is_pdata)
+        return leave_by_pdata(entry, regs, exit, err);
     const sm_fde *fde = &entry->fde;
     /* Some kernels describe the trampoline by its frame record alone, which loses registers. */
-    if (fde->signal_frame && sm_unwind_bare_signal_frame(regs, exit))
+    if (fde->signal_frame && sm_unwind_bare_signal_frame(regs, fde->end, exit))
         return SM_OK;
 
     sm_cfi cfi;
@@ -166,11 +179,11 @@ sm_status sm_unwind_frame(const sm_unwind_entry *entry, const sm_registers *regs
     SM_TRY(sm_cfi_seek(&cfi, regs->pc - !is_interrupted, err));
     bool is_rule = sm_rule_from_row(&exit->rule, regs->arch, &cfi.row);
     bool is_suspect = sm_row_may_omit_prologue(&cfi);
-    uint8_t prologue = is_suspect || is_interrupted ? read_prologue(regs, fde) : 0;
+    uint8_t prologue = is_suspect || is_interrupted ? read_prologue(regs, entry) : 0;
     exit->kind = SM_EXIT_BY_RULE;
     exit->rule.prologue = prologue;
     if (is_suspect)
-        SM_TRY(sm_check_saves(&exit->rule, err));
+        SM_TRY(sm_check_prologue(&exit->rule, err));
     if (exit->rule.ends_stack || (is_rule && !is_interrupted && !fde->signal_frame))
         return SM_OK;
 

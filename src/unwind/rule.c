@@ -51,8 +51,12 @@ void sm_untag_frame_pointer(sm_registers *regs)
     }
 }
 
-sm_status sm_check_saves(const sm_rule *rule, sm_error *err)
+sm_status sm_check_prologue(const sm_rule *rule, sm_error *err)
 {
+    if (rule->prologue & SM_PROLOGUE_IS_MISCOMPILED)
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
+                       "on Windows, LLVM 16 miscompiles a swiftasync function that has a frame "
+                       "pointer; use LLVM 19, or pass the context as a plain argument");
     if (!(rule->prologue & SM_PROLOGUE_MISPLACES_SAVES))
         return SM_OK;
     return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,

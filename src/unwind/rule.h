@@ -22,9 +22,10 @@ typedef struct sm_rule {
     bool signed_return_address;
     uint8_t prologue; /* SM_PROLOGUE_ bits, which come from the code and not from the row. */
     int32_t saved_at[SM_MAX_PRESERVED];
+    uint32_t unused; /* The cache of rules copies whole words. */
 } sm_rule;
 
-_Static_assert(sizeof(sm_rule) == 96, "sm_rule has padding");
+_Static_assert(sizeof(sm_rule) == 120, "sm_rule has padding");
 
 /* False if the row needs more than offsets, as a signal frame's does. */
 bool sm_rule_from_row(sm_rule *rule, const sm_arch *arch, const sm_row *row);
@@ -40,8 +41,8 @@ static inline bool sm_row_may_omit_prologue(const sm_cfi *cfi)
             (cfi->row.changed & sm_arch_preserved(cfi->arch)) >> cfi->arch->root_count);
 }
 
-/* Refuses a rule whose prologue saves registers elsewhere than its unwind data says. */
-sm_status sm_check_saves(const sm_rule *rule, sm_error *err);
+/* Refuses a rule whose prologue does other than its unwind data says. */
+sm_status sm_check_prologue(const sm_rule *rule, sm_error *err);
 
 /* The rule that a stack size alone gives, where a call pushes the return address. */
 void sm_rule_from_size(sm_rule *rule, const sm_arch *arch, int32_t stack_size);

@@ -52,7 +52,7 @@ SM_INLINE bool sm_rule_cache_get(sm_rule_cache *cache, uint64_t generation,
         if (SM_CACHE_LOAD(line->address) != address.value ||
             stamp >> SM_WRITE_COUNT_BITS != generation)
             continue;
-#pragma GCC unroll 12
+#pragma GCC unroll 15
         for (size_t i = 0; i < SM_RULE_WORDS; i++) {
             uint64_t word = SM_CACHE_LOAD(line->words[i]);
             memcpy((char *)rule + i * sizeof word, &word, sizeof word);

@@ -1,4 +1,4 @@
-/* The rules at a managed function's calls, from its FDE. */
+/* The rules at a managed function's calls, from its unwind data. */
 #include "unwind/unwind.h"
 
 /* LLVM 16 describes a frame pointer's push as if no room for a tail call lay above it. */
@@ -64,8 +64,9 @@ static sm_status refuse_row(const sm_arch *arch, const sm_row *row, sm_error *er
 {
     if (row->cfa_expression && arch->has_scalable_frame)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "this frame holds SVE objects and has no frame pointer, so LLVM's root "
-                       "offsets can be wrong; compile it with \"frame-pointer\"=\"all\"");
+                       "this frame holds %s objects and has no frame pointer, so LLVM's root "
+                       "offsets can be wrong; compile it with \"frame-pointer\"=\"all\"",
+                       arch->scalable_vectors);
     if (row->cfa_expression)
         return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                        "the unwind data at this managed call is not a register plus offsets, as "
@@ -82,11 +83,21 @@ static sm_status refuse_row(const sm_arch *arch, const sm_row *row, sm_error *er
                    "unwind data that LLVM wrote for the function");
 }
 
+static sm_status read_pdata_rule(sm_rule_reader *reader, sm_code_address call, sm_error *err)
+{
+    SM_TRY(sm_pdata_rule(&reader->entry->pdata, call.value + 1, &reader->rule, err));
+    reader->has_read_prologue = false;
+    reader->rule.prologue = read_prologue(reader);
+    return sm_check_prologue(&reader->rule, err);
+}
+
 sm_status sm_read_rule(sm_rule_reader *reader, sm_code_address call, bool *is_new, sm_error *err)
 {
+    *is_new = reader->entry->is_pdata;
+    if (reader->entry->is_pdata)
+        return read_pdata_rule(reader, call, err);
     sm_cfi *cfi = &reader->cfi;
     bool is_first = !reader->has_started;
-    *is_new = false;
     if (is_first)
         SM_TRY(start(reader, err));
     else if (call.value >= cfi->row_start && call.value < cfi->row_end)
@@ -104,5 +115,5 @@ sm_status sm_read_rule(sm_rule_reader *reader, sm_code_address call, bool *is_ne
         return refuse_row(reader->arch, &cfi->row, err);
     if (sm_row_may_omit_prologue(cfi))
         reader->rule.prologue = read_prologue(reader);
-    return sm_check_saves(&reader->rule, err);
+    return sm_check_prologue(&reader->rule, err);
 }

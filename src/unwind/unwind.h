@@ -1,33 +1,52 @@
 /*
  * Unwind data as the rest of the library sees it: the function around an address, and how a frame
- * there leads to its caller. Members that are marked private belong to the format, which is DWARF's
- * .eh_frame, and only this folder may use them.
+ * there leads to its caller. Members that are marked private belong to the format, DWARF's
+ * .eh_frame or Windows' .pdata, and only this folder may use them.
  */
 #ifndef SM_UNWIND_UNWIND_H
 #define SM_UNWIND_UNWIND_H
 
 #include "base/address.h"
 #include "unwind/fde_table.h"
+#include "unwind/pdata.h"
 #include "unwind/rule.h"
 
 /* One function's unwind data. */
 typedef struct sm_unwind_entry {
     uint64_t start, end; /* The code that it covers. */
     const void *handle;  /* Its bytes. NULL, with no code covered, if a search found nothing. */
-    sm_fde fde;          /* Private. */
+    uint64_t function;   /* `start`, unless the entry says that it is a later part of a function. */
+
+    /* Private. */
+    bool is_pdata;
+    union {
+        sm_fde fde;
+        sm_pdata_entry pdata;
+    };
 } sm_unwind_entry;
 
 /* A module's unwind data. A zeroed table finds nothing. */
 typedef struct sm_unwind_table {
-    sm_fde_table fdes; /* Private. */
+    sm_fde_table fdes; /* Both are private. */
+    sm_pdata pdata;
 } sm_unwind_table;
+
+/* Where a module's unwind data is, in one of the formats. A zeroed one is empty. */
+typedef struct sm_unwind_data {
+    sm_unwind_bytes section, index; /* .eh_frame, and any search index that the linker made. */
+    sm_pdata pdata;
+} sm_unwind_data;
+
+static inline const char *sm_unwind_data_name(const sm_arch *arch)
+{
+    return arch->has_pdata ? "function table" : ".eh_frame";
+}
 
 /* The address of the section that a linker's search index is for, or 0 if the index is unusable. */
 uint64_t sm_unwind_index_target(sm_unwind_bytes index);
 
-/* Uses `index` if it is for this section, and otherwise builds one. It may be empty. */
-sm_status sm_unwind_table_init(sm_unwind_table *table, sm_unwind_bytes section,
-                               sm_unwind_bytes index, sm_error *err);
+/* Uses the index if it is for this section, and otherwise builds one. */
+sm_status sm_unwind_table_init(sm_unwind_table *table, const sm_unwind_data *data, sm_error *err);
 void sm_unwind_table_fini(sm_unwind_table *table);
 size_t sm_unwind_table_bytes(const sm_unwind_table *table);
 
@@ -44,10 +63,11 @@ typedef struct sm_unwind_index {
 /* False if the table built its own. */
 bool sm_unwind_table_index(const sm_unwind_table *table, sm_unwind_index *index);
 
-/* These two take no lock and allocate nothing. */
+/* These two take no lock and allocate nothing. The second is for this process's own code. */
 sm_status sm_unwind_find(const sm_unwind_table *table, sm_code_address address,
                          sm_unwind_entry *entry, sm_error *err);
-sm_status sm_unwind_entry_at(const void *handle, sm_unwind_entry *entry, sm_error *err);
+sm_status sm_unwind_entry_at(const void *handle, uint64_t start, sm_unwind_entry *entry,
+                             sm_error *err);
 
 /* Reads the entry that has this handle in another process. free() releases `*copy`. */
 sm_status sm_unwind_entry_copy(const sm_memory *memory, uint64_t handle, sm_unwind_entry **copy,
@@ -74,8 +94,9 @@ typedef struct sm_exit {
 sm_status sm_unwind_frame(const sm_unwind_entry *entry, const sm_registers *regs,
                           bool is_interrupted, sm_exit *exit, sm_error *err);
 
-/* For a frame without an entry. False unless it is the kernel's signal trampoline. */
-bool sm_unwind_bare_signal_frame(const sm_registers *regs, sm_exit *exit);
+/* For a frame without an entry. False unless it is the kernel's signal trampoline. `code_end` is
+ * that of the pc's module, or 0 if it has none. */
+bool sm_unwind_bare_signal_frame(const sm_registers *regs, uint64_t code_end, sm_exit *exit);
 
 /* The function's code from its start, or nothing if that cannot be read. */
 typedef sm_bytes sm_code_fn(void *data);

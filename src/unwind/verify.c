@@ -89,32 +89,20 @@ static void fill_context(unw_context_t *context, const sm_registers *regs)
 }
 
 /* It misses JIT code, code without unwind data and copied stacks; and before 1.7, signing. */
-static bool libunwind_can_see(const sm_registers *callee, bool is_interrupted, const sm_exit *exit)
+static bool libunwind_can_see(const sm_registers *callee, bool is_loaded, const sm_exit *exit)
 {
-    struct dl_find_object found;
-    if (_dl_find_object(sm_pointer(callee->pc - !is_interrupted), &found) != 0 ||
-        exit->kind == SM_EXIT_BY_LINK || callee->delta)
+    if (!is_loaded || exit->kind == SM_EXIT_BY_LINK || callee->delta)
         return false;
     if (exit->kind != SM_EXIT_BY_RULE)
         return sm_native_pc_mask() == UINT64_MAX;
     return !exit->rule.signed_return_address && exit->rule.lost != sm_arch_preserved(callee->arch);
 }
 
-static sm_status compare(const char *what, uint64_t ours, uint64_t theirs, sm_error *err)
-{
-    if (ours == theirs)
-        return SM_OK;
-    return SM_FAIL(err, SM_ERR_VERIFY, 0,
-                   "verify: libstackmap has the caller's %s at 0x%" PRIx64
-                   ", and libunwind at 0x%" PRIx64,
-                   what, ours, theirs);
-}
-
-sm_status sm_verify_exit(const sm_verifier *verifier, const sm_registers *callee,
+sm_status sm_verify_exit(const sm_verifier *verifier, const sm_registers *callee, bool is_loaded,
                          bool is_interrupted, const sm_exit *exit, const sm_registers *caller,
                          sm_error *err)
 {
-    if (!libunwind_can_see(callee, is_interrupted, exit))
+    if (!libunwind_can_see(callee, is_loaded, exit))
         return SM_OK;
     unw_context_t context;
     unw_cursor_t cursor;
@@ -127,8 +115,8 @@ sm_status sm_verify_exit(const sm_verifier *verifier, const sm_registers *callee
     if (status < 0 || verifier->get_register(&cursor, UNW_REG_IP, &pc) < 0 ||
         verifier->get_register(&cursor, UNW_REG_SP, &sp) < 0)
         return SM_FAIL(err, SM_ERR_VERIFY, 0, "verify: libunwind cannot step this frame");
-    SM_TRY(compare("code", caller->pc, pc, err));
-    SM_TRY(compare("frame", caller->sp, sp, err));
+    SM_TRY(sm_verify_place("libunwind", "code", caller->pc, pc, err));
+    SM_TRY(sm_verify_place("libunwind", "frame", caller->sp, sp, err));
 
     const sm_arch *arch = caller->arch;
     uint64_t placed = caller->known & ~caller->by_value & (SM_BIT(arch->root_count) - 1);
@@ -140,8 +128,8 @@ sm_status sm_verify_exit(const sm_verifier *verifier, const sm_registers *callee
             continue;
         /* A register that the frame left alone is still in the context. */
         bool untouched = theirs.u.addr - (uintptr_t)&context < sizeof context;
-        SM_TRY(compare(arch->column_names[column], caller->at[column],
-                       untouched ? callee->at[column] : theirs.u.addr, err));
+        SM_TRY(sm_verify_place("libunwind", arch->column_names[column], caller->at[column],
+                               untouched ? callee->at[column] : theirs.u.addr, err));
     }
     return SM_OK;
 }

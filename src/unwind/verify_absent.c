@@ -18,10 +18,10 @@ void sm_verifier_destroy(sm_verifier *verifier)
     (void)verifier;
 }
 
-sm_status sm_verify_exit(const sm_verifier *verifier, const sm_registers *callee,
+sm_status sm_verify_exit(const sm_verifier *verifier, const sm_registers *callee, bool is_loaded,
                          bool is_interrupted, const sm_exit *exit, const sm_registers *caller,
                          sm_error *err)
 {
-    (void)verifier, (void)callee, (void)is_interrupted, (void)exit, (void)caller;
+    (void)verifier, (void)callee, (void)is_loaded, (void)is_interrupted, (void)exit, (void)caller;
     return refuse(err);
 }

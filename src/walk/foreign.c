@@ -7,16 +7,13 @@
 
 #include "unwind/startup_code.h"
 
-/* The loader's entry code calls constructors, and on x86-64 has no unwind data. */
-#define LOADER_ENTRY_SIZE 128
-
 #define WRONG_CALLER                                                                              \
     "; the stack is damaged, or a younger frame's unwind data is wrong, as when inline assembly " \
     "moves the stack pointer"
 
 static sm_status unknown_code(sm_index *index, const sm_foreign_frame *frame, sm_error *err)
 {
-    sm_mapping_extent found;
+    sm_span found;
     if (frame->may_be_managed)
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
                        "this is in no mapped file's code, and in none that the process has added "
@@ -24,10 +21,12 @@ static sm_status unknown_code(sm_index *index, const sm_foreign_frame *frame, sm
     if (!sm_find_mapping(frame->regs->pc, &found))
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
                        "a frame is in no code that the index knows; unless the stack is damaged, "
+                       "sync after loading a library, "
                        "add JIT code and stubs with sm_index_add, start hand-made stacks with "
                        "sm_enter, and give callers of tailcc functions a frame pointer");
 
-    const sm_range *known = sm_first_range(&index->registry.loaded, found.start, found.mark.end);
+    const sm_range *known =
+        sm_first_range(&index->registry.loaded, found.start, found.start + found.size);
     if (known && sm_is_still_loaded(known->module->mark, frame->regs->pc))
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
                        "a return address points into the data of %s" WRONG_CALLER,
@@ -55,22 +54,50 @@ static sm_status refuse_managed(const sm_foreign_frame *frame, bool has_record, 
                    "call was patched in and does not end where its patch bytes do");
 }
 
-static sm_status without_unwind_data(const sm_range *range, sm_foreign_frame *frame, sm_exit *exit,
-                                     sm_error *err)
+static sm_status without_unwind_data(const sm_range *range, const sm_foreign_frame *frame,
+                                     sm_exit *exit, sm_error *err)
 {
     const sm_module *module = range->module;
-    if (module->loader_entry && frame->regs->pc - module->loader_entry < LOADER_ENTRY_SIZE) {
-        frame->kind = SM_FRAME_END;
+    /* A signal can stop other code in such a span, which only a debugger may guess about. */
+    if ((!frame->interrupted || frame->may_be_managed) &&
+        sm_is_first_frame(&module->first_frames, frame->regs->pc)) {
+        exit->rule = (sm_rule){.ends_stack = true};
         return SM_OK;
     }
     if ((module->is_loaded && !frame->interrupted &&
          sm_rule_for_startup_code(&exit->rule, frame->regs, range->start)) ||
-        sm_unwind_bare_signal_frame(frame->regs, exit))
+        sm_unwind_bare_signal_frame(frame->regs, range->end, exit))
         return SM_OK;
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "a frame has no unwind data; compile it with uwtable or "
                    "-fasynchronous-unwind-tables, or have scans pass over it: park before the "
                    "call into that code, and call back from it through sm_reenter");
+}
+
+static bool returns_to_zero(const sm_registers *regs, const sm_rule *rule)
+{
+    uint64_t base, address;
+    return sm_registers_address(regs, rule->cfa_column, &base) &&
+           sm_memory_read(regs->memory,
+                          base + (uint64_t)rule->cfa_offset + (uint64_t)rule->ra_offset, &address,
+                          sizeof address) &&
+           !address;
+}
+
+static sm_status by_entry(const sm_module *module, const sm_unwind_entry *entry,
+                          sm_foreign_frame *frame, sm_exit *exit, sm_error *err)
+{
+    const sm_safepoints *safepoints = &module->safepoints;
+    bool has_record = sm_safepoints_in_function(safepoints, entry->start, entry->end) ||
+                      (entry->function != entry->start &&
+                       sm_safepoints_in_function(safepoints, entry->function, entry->function + 1));
+    frame->is_managed = has_record || entry->start - module->managed.start < module->managed.size;
+    if (frame->is_managed && !frame->may_be_managed)
+        return refuse_managed(frame, has_record, err);
+    SM_TRY(sm_unwind_frame(entry, frame->regs, frame->interrupted, exit, err));
+    if (module->first_frames.return_to_zero && returns_to_zero(frame->regs, &exit->rule))
+        exit->rule = (sm_rule){.ends_stack = true};
+    return SM_OK;
 }
 
 static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uint64_t generation,
@@ -82,20 +109,15 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
     const sm_range *range = sm_registry_range_at(&index->registry, address);
     /* Without a sync after dlclose, the module's unwind data is gone and must not be read. */
     if (!range || !sm_is_still_loaded(range->module->mark, address.value))
-        return sm_unwind_bare_signal_frame(regs, exit) ? SM_OK : unknown_code(index, frame, err);
+        return sm_unwind_bare_signal_frame(regs, 0, exit) ? SM_OK : unknown_code(index, frame, err);
     sm_module *module = range->module;
     if (module->problem)
         return sm_error_copy(err, module->problem);
 
     sm_unwind_entry entry;
     SM_TRY(sm_range_find_entry(range, address, &entry, err));
-    if (!entry.handle)
-        return without_unwind_data(range, frame, exit, err);
-    bool has_record = sm_safepoints_in_function(&module->safepoints, entry.start, entry.end);
-    frame->is_managed = has_record || entry.start - module->managed.start < module->managed.size;
-    if (frame->is_managed && !frame->may_be_managed)
-        return refuse_managed(frame, has_record, err);
-    SM_TRY(sm_unwind_frame(&entry, regs, frame->interrupted, exit, err));
+    SM_TRY(entry.handle ? by_entry(module, &entry, frame, exit, err)
+                        : without_unwind_data(range, frame, exit, err));
     if (exit->kind != SM_EXIT_BY_RULE)
         return SM_OK;
 

@@ -20,7 +20,7 @@ SM_INLINE void sm_run_kernel(sm_batch *batch)
     if (index->kernel == SM_KERNEL_STEPPER || walker->interrupted || !walker->regs.pc_at ||
         (walker->regs.pc_at | walker->regs.sp) % SM_WORD)
         return;
-#if defined(__x86_64__)
+#ifdef SM_NATIVE_HAS_AVX2_KERNEL
     if (index->kernel == SM_KERNEL_AVX2) {
         (index->recorder ? sm_kernel_avx2_counting : sm_kernel_avx2)(batch);
         return;

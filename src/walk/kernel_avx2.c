@@ -1,7 +1,7 @@
 /* The kernel with AVX2 and BMI2, which list eight slots with no branch. */
 #include "walk/kernel.h"
 
-#if defined(__x86_64__)
+#ifdef SM_NATIVE_HAS_AVX2_KERNEL
 
 #include <immintrin.h>
 

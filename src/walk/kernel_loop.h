@@ -9,7 +9,7 @@
  *     sp     -> +--------------------+   cfa = sp + 8 * words
  *               | return address     |   at `pc_at`: the key of this frame's entry
  *
- * On AArch64 the rule also says where in its frame the return address is.
+ * Where a call pushes nothing, the rule also says where in its frame the return address is.
  *
  * The including file defines KERNEL and KERNEL_COUNTING, the functions' names; KERNEL_TARGET, their
  * attributes; and these two, which may write up to 8 addresses more than they are asked for:
@@ -68,10 +68,13 @@ KERNEL_TARGET SM_INLINE bool measure_by_fp(sm_kernel_state *state, sm_position *
         at->fp_at = regs->at[SM_FP_COLUMN];
     }
     uint64_t fp = sm_stack_word(at->fp_at) + state->delta;
-    uint64_t cfa = fp + (uint64_t)(SM_NATIVE_RA_IS_PUSHED ? 2 * SM_WORD : rule->cfa_offset);
-    *found = (frame){words ? cfa - words * SM_WORD : at->sp, cfa, fp + SM_WORD, fp};
-    return fp % SM_WORD == 0 && fp >= at->sp && cfa > fp && cfa - at->sp >= words * SM_WORD &&
-           is_below_limit(state, cfa);
+    bool is_fixed = SM_NATIVE_RA_IS_PUSHED && SM_NATIVE_FP_POINTS_TO_SAVED_FP;
+    uint64_t cfa = fp + (uint64_t)(is_fixed ? 2 * SM_WORD : rule->cfa_offset);
+    uint64_t fp_at =
+        SM_NATIVE_FP_POINTS_TO_SAVED_FP ? fp : cfa + (uint64_t)rule->ra_offset - SM_WORD;
+    *found = (frame){words ? cfa - words * SM_WORD : at->sp, cfa, fp_at + SM_WORD, fp_at};
+    return fp_at % SM_WORD == 0 && fp_at >= at->sp && cfa > fp_at &&
+           cfa - at->sp >= words * SM_WORD && is_below_limit(state, cfa);
 }
 
 KERNEL_TARGET SM_INLINE void defer_rule(sm_kernel_state *state, sm_position *at, unsigned number,

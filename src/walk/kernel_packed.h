@@ -42,7 +42,7 @@ KERNEL_TARGET SM_INLINE bool take_packed_frame(sm_kernel_state *state, sm_positi
         if (!claim_registers(state->scanner, layout->root_columns))
             return false;
             /* All are listed and only some kept, so that there is no loop to mispredict. */
-#pragma GCC unroll 11
+#pragma GCC unroll 12
         for (size_t i = 0; i < SM_NATIVE_ROOT_COLUMNS; i++)
             at->out[i] = sm_pointer(regs->at[layout->places[i] % 16]);
         at->out += layout->register_count;

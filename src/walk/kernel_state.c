@@ -78,7 +78,7 @@ void sm_kernel_apply_pending_rules(sm_kernel_state *state)
         unsigned number = sm_pop_bit(&state->at.pending_rules);
         const sm_rule *rule = &state->table->view.rules[number].rule;
         uint64_t cfa = state->cfa_by_rule[number], changed = rule->saved | rule->lost, columns = 0;
-#pragma GCC unroll 11
+#pragma GCC unroll 12
         for (unsigned column = 0; column < SM_NATIVE_ROOT_COLUMNS; column++) {
             bool is_oldest = (changed >> column & 1) & (cfa > state->saved_by[column]);
             columns |= (uint64_t)is_oldest << column;

@@ -91,7 +91,7 @@ SM_INLINE void sm_kernel_apply_rule(sm_registers *regs, const sm_rule *rule, uin
                                     uint64_t columns)
 {
     uint64_t saved = rule->saved & columns;
-#pragma GCC unroll 11
+#pragma GCC unroll 12
     for (unsigned column = 0; column < SM_NATIVE_ROOT_COLUMNS; column++) {
         uint64_t place = cfa + (uint64_t)rule->saved_at[column], before = regs->at[column];
         __asm__("" : "+r"(place), "+r"(before));

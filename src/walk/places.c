@@ -41,9 +41,10 @@ sm_status sm_check_survives_call(const sm_arch *arch, const sm_call_rule *call,
     bool in_register = location.kind == SM_LOCATION_REGISTER;
     if (column == arch->sp_column && !in_register)
         return SM_OK;
+    int kept_bytes = arch->saves_whole_vectors && column >= arch->root_count ? 16 : SM_WORD;
     if (column == SM_NO_COLUMN || column >= arch->preserved_count ||
         (in_register && (location.value < 0 || location.value % 8 ||
-                         location.value / 8 + location.size > SM_WORD)))
+                         location.value / 8 + location.size > kept_bytes)))
         return SM_FAIL(err, SM_ERR_LOST_REGISTER, 0,
                        "a value is in %s (DWARF %u), which the callee may have destroyed; "
                        "live-in deopt values (statepoint flag 2) are the callee's to save",

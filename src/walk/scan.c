@@ -11,8 +11,10 @@ advance_and_verify(sm_walker *walker, const sm_walk_frame *frame, sm_error *err)
 {
     sm_walker callee = *walker;
     SM_TRY(sm_walker_advance(walker, frame, err));
-    sm_status status = sm_verify_exit(walker->index->verifier, &callee.regs, callee.interrupted,
-                                      &frame->exit, &walker->regs, err);
+    uint64_t code = sm_walker_instruction(&callee).value;
+    bool is_loaded = sm_first_range(&walker->index->registry.loaded, code, code + 1);
+    sm_status status = sm_verify_exit(walker->index->verifier, &callee.regs, is_loaded,
+                                      callee.interrupted, &frame->exit, &walker->regs, err);
     return status == SM_OK ? SM_OK : sm_walker_blame(&callee, status, err);
 }
 

@@ -65,7 +65,7 @@ static bool leaves_copy(const sm_walker *walker, const sm_exit *exit)
 
 static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_error *err)
 {
-    sm_context *older = *(sm_context **)sm_pointer(walker->regs.sp);
+    sm_context *older = *(sm_context **)sm_pointer(walker->regs.sp + SM_NATIVE_LINK_AT);
     if (!older)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
                        "sm_reenter was given no context; sm_park gives one");

@@ -14,8 +14,7 @@ static sm_status require_stop(const sm_world *world, sm_error *err)
 sm_status sm_world_each_thread(sm_world *world, sm_thread_fn *fn, void *data, sm_error *err)
 {
     SM_TRY(require_stop(world, err));
-    const sm_mutator *each;
-    LIST_FOREACH (each, &world->mutators, link)
+    SM_FOR_EACH (const sm_mutator, each, &world->mutators)
         fn(each->context, each->data, data);
     return SM_OK;
 }
@@ -79,11 +78,12 @@ typedef struct world_scan {
 /* A thread's stack can be deep, so collectors that share a scan take them one by one. */
 static sm_status scan_threads(const world_scan *scan, size_t at_once, sm_error *err)
 {
-    const sm_mutator *next = LIST_FIRST(&scan->world->mutators);
+    const sm_mutator *next = SM_LIST_ITEM(sm_mutator, scan->world->mutators.first);
     for (size_t number = 0; next;) {
         sm_context *contexts[SM_MOST_STACKS_FOR_WORLD];
         size_t count = 0, first = atomic_fetch_add(&scan->taken->threads, at_once);
-        for (; next && count < at_once; next = LIST_NEXT(next, link), number++) {
+        for (; next && count < at_once;
+             next = SM_LIST_ITEM(sm_mutator, next->link.next), number++) {
             if (number >= first)
                 contexts[count++] = next->context;
         }
@@ -138,7 +138,7 @@ static sm_status scan_fibers(const world_scan *scan, size_t first, size_t end, s
 /* Two indexes may serve two heaps, and a fiber has only one age. */
 static bool owns_fibers(sm_world *world, const sm_index *index, bool is_marking)
 {
-    uint8_t none = SM_NO_OWNER;
+    uint32_t none = SM_NO_OWNER;
     if (is_marking && world->owner == SM_NO_OWNER)
         atomic_compare_exchange_strong(&world->owner, &none, index->owner);
     return index->owner != SM_NO_OWNER && world->owner == index->owner;

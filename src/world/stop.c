@@ -15,8 +15,7 @@ typedef struct stop {
 
 static bool any_running(const sm_world *world)
 {
-    const sm_mutator *each;
-    LIST_FOREACH (each, &world->mutators, link) {
+    SM_FOR_EACH (const sm_mutator, each, &world->mutators) {
         if (!each->parked)
             return true;
     }

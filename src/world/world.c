@@ -6,16 +6,14 @@
 
 #include <stdlib.h>
 
-static SM_THREAD_LOCAL sm_mutator *mutators_of_thread;
-
 sm_mutator *sm_current_mutator(const sm_world *world)
 {
     return pthread_getspecific(world->key);
 }
 
-__attribute__((noinline)) sm_mutator *sm_first_mutator_of_thread(void)
+sm_mutator *sm_first_mutator_of_thread(void)
 {
-    return mutators_of_thread;
+    return sm_thread_pointer();
 }
 
 bool sm_is_stopped_by_this_thread(const sm_world *world)
@@ -69,8 +67,7 @@ void sm_world_disown(sm_world *world, const sm_context *context)
     SM_HOLD(&world->lock);
     if (world->stopped)
         sm_world_sit_out_stop(world);
-    sm_mutator *each;
-    LIST_FOREACH (each, &world->mutators, link) {
+    SM_FOR_EACH (sm_mutator, each, &world->mutators) {
         if (each->parked && each->context == context)
             each->parked = false;
     }
@@ -80,16 +77,19 @@ void sm_world_disown(sm_world *world, const sm_context *context)
 static void remove_mutator(void *data)
 {
     sm_mutator *self = data;
-    sm_mutator **link = &mutators_of_thread;
+    if (!self) /* mingw runs a destructor even for a key that was cleared. */
+        return;
+    sm_mutator *first = sm_first_mutator_of_thread(), **link = &first;
     while (*link != self)
         link = &(*link)->next_of_thread;
     *link = self->next_of_thread;
+    sm_set_thread_pointer(first);
 
     sm_world *world = self->world;
     SM_HOLD(&world->lock);
     if (world->stopped)
         sm_world_sit_out_stop(world);
-    LIST_REMOVE(self, link);
+    sm_list_remove(&world->mutators, &self->link);
     pthread_cond_signal(&world->parking);
     free(self);
 }
@@ -98,11 +98,10 @@ static void remove_mutator(void *data)
 static void forget_other_threads(void *data)
 {
     sm_world *world = data;
-    sm_mutator *each;
-    LIST_FOREACH (each, &world->mutators, link) {
+    SM_FOR_EACH (sm_mutator, each, &world->mutators) {
         if (each == sm_current_mutator(world))
             continue;
-        LIST_REMOVE(each, link);
+        sm_list_remove(&world->mutators, &each->link);
         each->next_of_thread = world->lost_in_fork;
         world->lost_in_fork = each;
     }
@@ -181,12 +180,12 @@ sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err)
     }
     self->world = world;
     self->data = thread_data;
-    self->next_of_thread = mutators_of_thread;
-    mutators_of_thread = self;
+    self->next_of_thread = sm_first_mutator_of_thread();
+    sm_set_thread_pointer(self);
 
     SM_HOLD(&world->lock);
     sm_world_sit_out_stop(world);
-    LIST_INSERT_HEAD(&world->mutators, self, link);
+    sm_list_insert(&world->mutators, &self->link, world->mutators.first);
     return SM_OK;
 }
 

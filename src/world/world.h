@@ -9,19 +9,19 @@
 #ifndef SM_WORLD_WORLD_H
 #define SM_WORLD_WORLD_H
 
+#include "base/list.h"
 #include "index/descriptor.h"
 #include "os/lock.h"
 
 #include <stackmap/world.h>
 #include <stdatomic.h>
-#include <sys/queue.h>
 
 typedef struct sm_mutator {
     sm_world *world;
     void *data;
     _Atomic(sm_context *) context; /* Holds still while the thread is parked. */
-    _Atomic bool parked;
-    LIST_ENTRY(sm_mutator) link;
+    _Atomic uint32_t parked;       /* On RISC-V, exchanging a byte would need libatomic. */
+    sm_link link;
 
     /* Only the thread itself uses the rest. */
     struct sm_block *block; /* The sm_world_block() that it is in, if it is on that stack. */
@@ -50,7 +50,7 @@ struct sm_world {
     sm_lock lock;
     pthread_cond_t parking;  /* The stopping thread waits on this. */
     pthread_cond_t resuming; /* All others wait on this. */
-    LIST_HEAD(, sm_mutator) mutators;
+    sm_list mutators;
     sm_mutator *lost_in_fork; /* Kept, since the fork may be inside a loop over the list. */
     unsigned held_up;         /* Threads waiting to run. The next stop lets them go first. */
     uint64_t turns_given, turns_over; /* Requests to stop are served in order. */
@@ -62,7 +62,7 @@ struct sm_world {
     SM_VECTOR(sm_fiber *) fibers;
     size_t recent_count;
     _Atomic bool has_newly_idle;
-    _Atomic uint8_t owner; /* Of the one index whose scans make fibers idle: the first to mark. */
+    _Atomic uint32_t owner; /* Of the one index whose scans make fibers idle: the first to mark. */
     sm_back_link link;
     sm_described_world described;
 };

@@ -1,17 +1,21 @@
 #include "bridges.h"
 
 #include "support/collector.h"
+#include "support/pages.h"
 
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #define ALTERNATE_STACK_BYTES (1 << 20)
 
 #if defined(__x86_64__)
-#define CALLEE_SAVED "rbx", "rbp", "r12", "r13", "r14", "r15"
-#define OVERWRITE_CALLEE_SAVED ".irp r, rbx, rbp, r12, r13, r14, r15\n mov $-1, %%\\r\n .endr"
+#define CALLEE_SAVED "rbx", "rbp", "r12", "r13", "r14", "r15", "rsi", "rdi", "xmm6", "xmm15"
+#define OVERWRITE_CALLEE_SAVED \
+    ".irp r, rbx, rbp, r12, r13, r14, r15, rsi, rdi\n mov $-1, %%\\r\n .endr"
+#elif defined(__riscv)
+#define CALLEE_SAVED "s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7", "s8", "s9", "s10", "s11"
+#define OVERWRITE_CALLEE_SAVED ".irp r, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11\n li s\\r, -1\n .endr"
 #else
 #define CALLEE_SAVED "x19", "x20", "x21", "x22", "x23", "x24", "x25", "x26", "x27", "x28"
 #define OVERWRITE_CALLEE_SAVED \
@@ -72,7 +76,7 @@ static void make_pending_call(void)
         return;
     call->result = call->callee(call->object, call->number);
     if (call->locked_page)
-        mprotect(call->locked_page, 1, PROT_READ);
+        open_pages(call->locked_page, 1);
 }
 
 static int compare(const void *a, const void *b)
@@ -104,10 +108,38 @@ __attribute__((noinline)) static void touch(const volatile char *page)
     (void)*page;
 }
 
+#ifdef _WIN32
+#define SIGUSR1 SIGTERM
+
+static LONG on_exception(EXCEPTION_POINTERS *unused)
+{
+    (void)unused;
+    if (!pending)
+        return EXCEPTION_CONTINUE_SEARCH;
+    make_pending_call();
+    return EXCEPTION_CONTINUE_EXECUTION;
+}
+
+/* raise() is a plain call here. */
+static void handle(int number, int flags)
+{
+    (void)flags;
+    if (number == SIGSEGV)
+        AddVectoredExceptionHandler(1, on_exception);
+    else
+        signal(number, on_signal);
+}
+#else
+static void handle(int number, int flags)
+{
+    sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_NODEFER | flags},
+              NULL);
+}
+#endif
+
 static uint64_t through_signal(pending_call call, int flags)
 {
-    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_NODEFER | flags};
-    sigaction(call.locked_page ? SIGSEGV : SIGUSR1, &action, NULL);
+    handle(call.locked_page ? SIGSEGV : SIGUSR1, flags);
     pending = &call;
     if (call.locked_page)
         touch(call.locked_page);
@@ -122,6 +154,7 @@ uint64_t through_raise(managed_fn *callee, void *object, uint64_t number)
     return through_signal((pending_call){callee, object, number, 0, NULL}, 0);
 }
 
+#ifndef _WIN32
 uint64_t through_alternate_stack(managed_fn *callee, void *object, uint64_t number)
 {
     static char memory[ALTERNATE_STACK_BYTES];
@@ -129,12 +162,13 @@ uint64_t through_alternate_stack(managed_fn *callee, void *object, uint64_t numb
     sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = sizeof memory}, NULL);
     return through_signal((pending_call){callee, object, number, 0, NULL}, SA_ONSTACK);
 }
+#endif
 
 uint64_t through_fault(managed_fn *callee, void *object, uint64_t number)
 {
-    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *page = reserve_pages(NULL, 1);
     uint64_t result = through_signal((pending_call){callee, object, number, 0, page}, 0);
-    munmap(page, 1);
+    release_pages(page, 1);
     return result;
 }
 

@@ -6,9 +6,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+#ifdef _WIN32
+#include <process.h>
+#else
 #include <sys/auxv.h>
 #include <sys/wait.h>
-#include <unistd.h>
+#endif
 
 typedef struct mode {
     const char *name;
@@ -28,12 +33,22 @@ static const mode modes[] = {
     {"verified-marks", {.flags = SM_INDEX_VERIFY}, 2, 2},
 };
 
+/* Verify mode loads libunwind. */
+static bool can_load_libraries(void)
+{
+#ifdef _WIN32
+    return true;
+#else
+    return getauxval(AT_BASE) != 0;
+#endif
+}
+
 /* Any other mode that does not start is a failure. */
 static bool can_run_here(const mode *wanted)
 {
     sm_kernel kernel = wanted->options.kernel;
     if (wanted->options.flags & SM_INDEX_VERIFY)
-        return getauxval(AT_BASE) != 0 && !getenv("GC_NO_VERIFY"); /* It loads libunwind. */
+        return can_load_libraries() && !getenv("GC_NO_VERIFY");
 #if defined(__x86_64__)
     if (kernel == SM_KERNEL_AVX2)
         return __builtin_cpu_supports("avx2");
@@ -62,6 +77,20 @@ static void run_in_mode(uint64_t (*mutator)(void), const mode *chosen)
 /* Returns the exit status. A refusal ends a process, and every mode must get its turn to refuse. */
 static int run_in_child(uint64_t (*mutator)(void), const mode *chosen)
 {
+#ifdef _WIN32
+    /* The child runs main() again, and comes here first. */
+    const char *number = getenv("GC_CHILD");
+    if (number) {
+        run_in_mode(mutator, &modes[strtoul(number, NULL, 10)]);
+        exit(EXIT_SUCCESS);
+    }
+    char setting[32];
+    sprintf(setting, "GC_CHILD=%d", (int)(chosen - modes));
+    _putenv(setting);
+    int status = (int)_spawnv(_P_WAIT, _pgmptr, (const char *const *)__argv);
+    _putenv("GC_CHILD=");
+    return status;
+#else
     int status;
     if (fork() == 0) {
         run_in_mode(mutator, chosen);
@@ -70,6 +99,7 @@ static int run_in_child(uint64_t (*mutator)(void), const mode *chosen)
     if (wait(&status) < 0 || !WIFEXITED(status))
         abort();
     return WEXITSTATUS(status);
+#endif
 }
 
 void run_in_every_mode(uint64_t (*mutator)(void))

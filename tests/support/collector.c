@@ -1,10 +1,11 @@
 #include "support/collector.h"
 
+#include "support/pages.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define ARENA_BYTES ((size_t)256 << 20)
@@ -56,8 +57,7 @@ void gc_require(sm_status status, const sm_error *err)
 
 static void make_inaccessible(char *start, const char *end)
 {
-    if (end > start && mmap(start, (size_t)(end - start), PROT_NONE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+    if (end > start && !close_pages(start, (size_t)(end - start)))
         die("cannot unmap from-space", start);
 }
 
@@ -78,8 +78,7 @@ static header *take(generation *from, size_t size)
     if (from->next > from->accessible_end) {
         char *end = round_up(from->next);
         if (end > from->start + LARGEST_SPACE ||
-            mprotect(from->accessible_end, (size_t)(end - from->accessible_end),
-                     PROT_READ | PROT_WRITE))
+            !open_pages(from->accessible_end, (size_t)(end - from->accessible_end)))
             die("the heap is full", end);
         from->accessible_end = end;
     }
@@ -248,10 +247,11 @@ void *box(uint64_t value)
 static char *reserve_low_arena(void)
 {
     for (uintptr_t at = 0x60000000; at >= ARENA_BYTES; at -= ARENA_BYTES) {
-        char *arena = mmap((void *)at, ARENA_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        char *arena = reserve_pages((void *)at, ARENA_BYTES);
         if ((uintptr_t)arena == at)
             return arena;
-        munmap(arena, ARENA_BYTES);
+        if (arena)
+            release_pages(arena, ARENA_BYTES);
     }
     die("no room for the heap below 2 GB", NULL);
 }
@@ -275,6 +275,6 @@ void gc_start(sm_index_options options, bool moving)
 gc_counts gc_stop(void)
 {
     sm_index_destroy(gc_index);
-    munmap(gc.arena, ARENA_BYTES);
+    release_pages(gc.arena, ARENA_BYTES);
     return gc.counts;
 }

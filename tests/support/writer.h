@@ -2,7 +2,7 @@
 #ifndef TESTS_WRITER_H
 #define TESTS_WRITER_H
 
-#include "arch/arch.h"
+#include "arch/native.h"
 #include "base/vector.h"
 
 #include <stackmap.h>

@@ -1,10 +1,34 @@
+import subprocess
 from collections import Counter
 
 import pytest
 
 pytest.register_assert_rewrite("prebuilt", "toolchain", "views")
 
-from toolchain import Config, Workshop  # noqa: E402
+from toolchain import FULL, MINGW, Config, Workshop, run  # noqa: E402
+
+
+def tell_wine(*command):
+    """Its services would keep a pipe open."""
+    run(*command, env=dict(MINGW.environment), check=False, stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL)
+
+
+def uses_wine(config):
+    return FULL and not hasattr(config, "workerinput") and MINGW.build.exists()
+
+
+def pytest_configure(config):
+    """One server stays up for the whole run, as it takes seconds to start."""
+    if uses_wine(config):
+        (MINGW.build.parent / "wine").mkdir(exist_ok=True)
+        tell_wine("wineserver", "--persistent")
+        tell_wine("wine", "wineboot")
+
+
+def pytest_unconfigure(config):
+    if uses_wine(config):
+        tell_wine("wineserver", "--kill")
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,8 @@
 import random
 from dataclasses import dataclass
 
-from toolchain import AARCH64, EVERY_CONFIG, REGISTER_ROOTS, X86_64, source
+from ports import bridges_of, has_narrow_pointers
+from toolchain import AARCH64, EVERY_CONFIG, MINGW, REGISTER_ROOTS, RISCV64, X86_64, source
 
 BOX_WORDS = 8
 FAR = 1 << 20
@@ -11,7 +12,7 @@ FAR = 1 << 20
 # Calling conventions by LLVM's numbers, so that every release parses them.
 C, FAST, COLD, GHC, HIPE, ANY_REG, MOST, ALL, SWIFT, FAST_TLS, TAIL, GUARD, SWIFT_TAIL, NONE = (
     0, 8, 9, 10, 11, *range(13, 22))
-OPENCL, WIN64, HHVM, REGCALL, VECTOR, SVE, UNKNOWN = 77, 79, 81, 92, 97, 98, 200
+OPENCL, SYSTEM_V, WIN64, HHVM, REGCALL, VECTOR, SVE, UNKNOWN = 77, 78, 79, 81, 92, 97, 98, 200
 ASSIGNED = [C, *range(8, 22), *range(64, 73), *range(75, 128)]
 # For kernels and shaders. Some releases reject a call of one.
 NOT_CALLABLE = {76, 87, 88, 89, 90, 91, 93, 95, 96, 104, 105, 124}
@@ -32,7 +33,7 @@ class Conventions:
 
 CONVENTIONS = {
     X86_64: Conventions(
-        full=(COLD, GHC, MOST, ALL, SWIFT, SWIFT_TAIL, NONE, OPENCL, 78, WIN64, REGCALL),
+        full=(COLD, GHC, MOST, ALL, SWIFT, SWIFT_TAIL, NONE, OPENCL, SYSTEM_V, WIN64, REGCALL),
         bare=(ANY_REG, FAST_TLS, 64, 65, 70),
         uncallable={83},
         saves_more={COLD, ANY_REG, MOST, ALL, FAST_TLS, WIN64},
@@ -48,7 +49,21 @@ CONVENTIONS = {
         destroys_base_pointer={GHC, NONE, UNKNOWN},
         risks=("frame pointer", "base pointer", "root in", "outliner", "return address",
                "misplaced saves")),
+    RISCV64: Conventions(
+        full=(), bare=(), uncallable=set(), saves_more=set(), destroys_frame_pointer=set(),
+        destroys_base_pointer=set(), risks=(None,)),
+    MINGW: Conventions(
+        full=(COLD, MOST, ALL, SWIFT, SWIFT_TAIL, NONE, SYSTEM_V, WIN64, REGCALL), bare=(64, 65, 70),
+        uncallable={83, HHVM, GUARD},
+        saves_more={COLD, ANY_REG, MOST, ALL, FAST_TLS},
+        destroys_frame_pointer={GHC, HIPE, GUARD, HHVM, UNKNOWN},
+        destroys_base_pointer={GHC, HIPE, GUARD, NONE, HHVM, UNKNOWN},
+        risks=("frame pointer", "base pointer", "root in")),
 }
+
+
+def conventions_of(target):
+    return CONVENTIONS[MINGW if target.is_windows else X86_64 if target.cpu == "x86_64" else target]
 
 
 @dataclass
@@ -329,7 +344,7 @@ class Body:
             *self.entry, *self.lines, *ending]) + "\n}\n"
 
     def misplaces_async_roots(self):
-        return (self.function.is_async and self.program.config.target == X86_64
+        return (self.function.is_async and self.program.is_system_v
                 and self.has_frame_pointer and not self.is_variable and not self.is_realigned)
 
     def excuses(self):
@@ -356,10 +371,13 @@ def signature(function):
 class Program:
     """`excuses` gives, by function, the refusals that it may earn."""
 
-    def __init__(self, seed, by_pass=False):
+    def __init__(self, seed, by_pass=False, configs=EVERY_CONFIG):
         self.rng = rng = random.Random(seed)
-        self.config = config = rng.choice(EVERY_CONFIG).but(by_pass=by_pass)
-        self.conventions = CONVENTIONS[config.target]
+        self.config = config = rng.choice(configs).but(by_pass=by_pass)
+        self.conventions = conventions_of(config.target)
+        self.is_system_v = self.conventions is CONVENTIONS[X86_64]
+        # LLVM has no convention for tail calls on RISC-V, and makes none that pops on Windows.
+        self.has_tail_calls = config.target != RISCV64 and not config.target.is_windows
         # Most programs keep clear of what registration refuses, so that they test scanning. The
         # others court one kind of refusal, so that no other hides it.
         self.risk = rng.choice(self.conventions.risks) if rng.randrange(4) == 0 else None
@@ -370,18 +388,19 @@ class Program:
         self.has_register_roots = bool(config.level and rng.randrange(2)) or self.risk == "root in"
         self.vectors = rng.randrange(2)
         self.is_small = rng.randrange(3) == 0 or self.courts("outliner")
-        self.has_async = rng.randrange(4) == 0 or self.courts("swiftasync offsets")
+        allows_async = config.target != RISCV64 and not (config.target.is_windows
+                                                         and config.llvm == 16)
+        self.has_async = rng.randrange(4) == 0 and allows_async or self.courts("swiftasync offsets")
         self.guarantees_tail_calls = rng.randrange(4) == 0 and not by_pass  # clang cannot.
         self.excuses = {}
         self.flags = (*REGISTER_ROOTS * self.has_register_roots, *self.choose_outliner(),
                       *["-tailcallopt"] * self.guarantees_tail_calls)
         self.choose_conventions()
 
-        self.bridges = ["through_c", "through_saving_c", "through_realigned_c", "through_qsort",
-                        "through_raise", "through_alternate_stack", "through_fault",
-                        "through_setjmp", "through_object", *["through_async"] * 4 * self.has_async]
-        self.library = source("in_object.ll") + source("conventions/async_bridge.ll")
-        if config.target == X86_64 or config.llvm >= 22:
+        self.bridges = [*bridges_of(config.target), "through_setjmp", "through_object",
+                        *["through_async"] * 4 * self.has_async]
+        self.library = source("in_object.ll") + source("conventions/async_bridge.ll") * allows_async
+        if has_narrow_pointers(config):
             self.bridges.append("through_narrow")
             self.library += source("in_narrow.ll")
         if self.has_async and self.has_register_roots:
@@ -412,7 +431,9 @@ class Program:
     def choose_outliner(self):
         """On AArch64 it is on for minsize functions, unless it is turned off."""
         always = ["-enable-machine-outliner"] * (self.rng.randrange(4) == 0)
-        if self.config.target == X86_64 or self.config.by_pass:
+        if self.config.target.is_windows:  # It breaks the unwind data.
+            return []
+        if self.config.target.cpu == "x86_64" or self.config.by_pass:
             return always
         if not self.courts("outliner"):
             return ["-enable-machine-outliner=never"]
@@ -421,6 +442,9 @@ class Program:
 
     def choose_conventions(self):
         known = self.conventions
+        if self.config.target == RISCV64:
+            self.unusual, self.only_called = [C, FAST], [C]
+            return
         self.unusual = [*known.full, *known.bare, SWIFT_TAIL, NONE, *{
             "base pointer": [NONE] * 12, "return address": [GHC] * 4, "misplaced saves": [ALL] * 8,
             "root in": [MOST] * 8, "frame pointer": [GHC] * 12,
@@ -441,9 +465,9 @@ class Program:
 
     def choose_function(self, name):
         rng, config = self.rng, self.config
-        usual = rng.choice([C, C, FAST, TAIL])
+        usual = rng.choice([C, C, FAST, FAST if config.target == RISCV64 else TAIL])
         convention = rng.choice([usual, rng.choice(self.unusual)])
-        if self.guarantees_tail_calls and config.target == X86_64 and rng.randrange(4) == 0:
+        if self.guarantees_tail_calls and self.is_system_v and rng.randrange(4) == 0:
             convention = REGCALL
         function = Function(name, convention, rng.choice([1, 1, 1, 4, 11, 14]))
         if self.has_async and rng.randrange(3) == 0:
@@ -485,8 +509,8 @@ class Program:
         self.text += body.text()
         self.excuses[function.name] = body.excuses()
         self.functions.append(function)
-        miscompiled = self.config.target == X86_64 and self.config.llvm == 22
-        if self.pops(function) and not miscompiled and self.rng.randrange(2):
+        miscompiled = self.is_system_v and self.config.llvm == 22
+        if self.pops(function) and self.has_tail_calls and not miscompiled and self.rng.randrange(2):
             self.add_tail_call(function)
 
     def add_tail_call(self, callee):

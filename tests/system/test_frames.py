@@ -8,9 +8,12 @@ import re
 from pathlib import Path
 
 import pytest
-from toolchain import AARCH64, CONFIGS, REGISTER_ROOTS, X86_64, Config, read_records, source
+from ports import BRIDGES, REFUSED_BRIDGES, bridges_of, has_narrow_pointers, llc_refuses
+from toolchain import (AARCH64, CONFIGS, PORT_CONFIGS, REGISTER_ROOTS, RISCV64, X86_64, Config,
+                       read_records, source)
 
 DYNAMIC = 2**64 - 1
+NO_CONVENTION = "Unsupported calling convention"
 
 
 @pytest.fixture(autouse=True)
@@ -19,7 +22,8 @@ def from_a_prebuilt_index_too(shop, config):
 
 
 def where(condition=lambda config: True):
-    return pytest.mark.parametrize("config", list(filter(condition, CONFIGS)), ids=str)
+    return pytest.mark.parametrize("config", list(filter(condition, CONFIGS + PORT_CONFIGS)),
+                                   ids=str)
 
 
 everywhere = where()
@@ -44,9 +48,11 @@ def assert_miscompiled(shop, made, expected):
 @everywhere
 def test_stack_arguments(shop, config):
     made = shop.compile(source("frames/stack_arguments.ll"), optimise=False)
-    on_stack = {X86_64: r"pushq\t\$0xb" if config.level else r"movq\t\$0xb, 0x20\(%r",
-                AARCH64: r"st[rp]\t.*\[(sp|x\d+), #0x1[08]\]"}
-    assert re.search(on_stack[config.target], shop.disassemble(made))
+    on_stack = r"movq\t\$0xb, 0x50\(%r" if config.target.is_windows else {
+        "x86_64": r"pushq\t\$0xb" if config.level else r"movq\t\$0xb, 0x20\(%r",
+        "aarch64": r"st[rp]\t.*\[(sp|x\d+), #0x1[08]\]",
+        "riscv64": r"sd\t\w+, 0x10\(sp\)"}[config.target.cpu]
+    assert re.search(on_stack, shop.disassemble(made))
     shop.stress(shop.link(made), expected=2130)
 
 
@@ -103,7 +109,7 @@ def test_vectors(shop):
     shop.stress(shop.link(made), expected=1100 + 1103 + 20007)
 
 
-@where(lambda config: config.target == X86_64)
+@where(lambda config: config.target.cpu == "x86_64")
 def test_wide_vector(shop):
     if " avx2 " not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU lacks AVX2")
@@ -142,8 +148,7 @@ def test_stack_objects(shop):
     assert shop.stress(shop.link(made), expected=ACROSS + 6000).objects == 2
 
 
-# Before 22, LLVM has no 32-bit address space on AArch64.
-@where(lambda config: config.target == X86_64 or config.llvm >= 22)
+@where(has_narrow_pointers)
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_narrow_roots(shop, config, flags):
     made = shop.compile(source("in_narrow.ll") + across("through_narrow"),
@@ -152,28 +157,39 @@ def test_narrow_roots(shop, config, flags):
     assert shop.stress(shop.link(made), expected=ACROSS + 6002).narrow_roots == 1
 
 
-BRIDGES = ["through_c", "through_saving_c", "through_realigned_c", "through_qsort",
-           "through_raise", "through_alternate_stack", "through_fault"]
+def each_bridge(condition=lambda config: True):
+    return pytest.mark.parametrize("config, bridge", [
+        (config, bridge) for config in filter(condition, CONFIGS + PORT_CONFIGS)
+        for bridge in BRIDGES if bridge in bridges_of(config.target, with_refused=True)], ids=str)
 
 
-@everywhere
-@pytest.mark.parametrize("bridge", BRIDGES)
+def cross(shop, made, bridge):
+    refusal = REFUSED_BRIDGES.get(shop.target.build.name, {}).get(bridge)
+    if refusal:
+        shop.assert_refused(shop.link(made), *refusal)
+    else:
+        shop.stress(shop.link(made), expected=ACROSS)
+
+
+@each_bridge()
 def test_foreign_frames_between(shop, bridge):
     made = shop.compile(across(bridge))
     assert any(base != derived for base, derived in read_records(made)[-1].pairs)
-    shop.stress(shop.link(made), expected=ACROSS)
+    cross(shop, made, bridge)
 
 
-@with_register_roots
-@pytest.mark.parametrize("bridge", BRIDGES)
+@each_bridge(lambda config: config.level > 0)
 def test_register_roots(shop, bridge):
     made = shop.compile(across(bridge), *REGISTER_ROOTS)
     assert {root.kind for root in read_records(made)[-1].roots} == {"Register"}
-    shop.stress(shop.link(made), expected=ACROSS)
+    cross(shop, made, bridge)
 
 
 @with_register_roots
 def test_a_root_passed_in_a_callee_saved_register(shop, config):
+    if config.target == RISCV64:
+        assert NO_CONVENTION in llc_refuses(shop, source("frames/swiftself.ll"))
+        return
     made = shop.compile(source("frames/swiftself.ll"), *REGISTER_ROOTS)
     inner, outer = read_records(made)[:2]
     assert inner.roots[0].kind == outer.roots[0].kind == "Register"
@@ -187,7 +203,7 @@ def test_a_root_passed_in_a_callee_saved_register(shop, config):
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_exceptions(shop, config, flags):
     made = shop.compile(source("frames/exceptions.ll"), *flags * (config.level > 0))
-    assert b".gcc_except_table" in made.read_bytes()
+    assert b"GCC_except_table" in made.read_bytes() or b".gcc_except_table" in made.read_bytes()
     assert has_register_roots(made) == bool(flags and config.level)
     shop.stress(shop.link(made, cxx=True), expected=5430)
 
@@ -196,16 +212,20 @@ def test_exceptions(shop, config, flags):
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_trailing_noreturn_call(shop, config, flags):
     made = shop.compile(source("frames/noreturn.ll"), *flags * (config.level > 0))
-    symbols = shop.symbol_sizes(made)
-    assert read_records(made)[0].offset == symbols["leaves"]
+    # LLVM puts a trap after it for Windows, and leaves RISC-V's offsets to the linker.
+    if not config.target.is_windows and config.target != RISCV64:
+        assert read_records(made)[0].offset == shop.symbol_sizes(made)["leaves"]
     shop.stress(shop.link(made), expected=870)
 
 
 @everywhere
 @pytest.mark.parametrize("convention, number", [("tailcc", 18), ("swifttailcc", 20), ("fastcc", 8)])
 def test_callee_pops(shop, convention, number):
-    made = shop.compile(source("frames/callee_pop.ll", CONVENTION=convention),
-                        *["-tailcallopt"] * (convention == "fastcc"), optimise=False)
+    text = source("frames/callee_pop.ll", CONVENTION=convention)
+    if shop.target == RISCV64 and convention != "fastcc":
+        assert NO_CONVENTION in llc_refuses(shop, text)
+        return
+    made = shop.compile(text, *["-tailcallopt"] * (convention == "fastcc"), optimise=False)
     assert any(record.convention == number and record.roots for record in read_records(made))
     shop.stress(shop.link(made), expected=4111)
 
@@ -213,10 +233,15 @@ def test_callee_pops(shop, convention, number):
 @everywhere
 @pytest.mark.parametrize("name", ["growing_tail_call", "tail_reserve"])
 def test_growing_tail_call(shop, config, name):
-    made = shop.compile(source(f"frames/{name}.ll"), optimise=False)
+    text = source(f"frames/{name}.ll")
+    if config.target == RISCV64 or config.target.is_windows and config.llvm < 22:
+        assert re.search(f"{NO_CONVENTION}|tail call under win64",
+                         llc_refuses(shop, text, optimise=False))
+        return
+    made = shop.compile(text, optimise=False)
     call = read_records(made)[-1]
     assert call.convention == 18 and call.roots[0].register == config.target.sp
-    if config.target == X86_64 and config.llvm == 22:
+    if config.target.cpu == "x86_64" and config.llvm == 22:
         assert_miscompiled(shop, made, 2111)
     elif config.but(level=2) == Config(X86_64, 16, 2, True) and name == "tail_reserve":
         shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "tail call", "LLVM 19")
@@ -239,6 +264,22 @@ def test_scalable_frame_with_a_frame_pointer(shop, config):
     made = shop.compile(source("frames/scalable.ll", CONVENTION="ccc"), "-mattr=+sve")
     assert re.search(r"addvl\tsp", shop.disassemble(made))
     shop.stress(shop.link(made), expected=16)
+
+
+@where(lambda config: config.target == RISCV64)
+def test_risc_v_vector_objects(shop, config):
+    made = shop.compile(source("frames/scalable.ll", CONVENTION="ccc"), "-mattr=+v")
+    assert re.search("vlenb|vsetvli", shop.disassemble(made))
+    if config.frame_pointer:
+        shop.stress(shop.link(made), expected=16)
+    else:
+        shop.assert_refused(shop.link(made), "SM_ERR_UNSUPPORTED", "RISC-V vector objects")
+
+
+@everywhere
+def test_variadic_frames(shop):
+    """On RISC-V the spilled arguments lie between the frame pointer and the CFA."""
+    shop.stress(shop.link(shop.compile(source("frames/variadic.ll"), optimise=False)), expected=357)
 
 
 @where(lambda config: config.target == X86_64)

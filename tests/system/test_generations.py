@@ -3,9 +3,8 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, BUILD, EACH_TARGET, REGISTER_ROOTS, Config, lacking, read_modes,
-                       run,
-                       source, tool)
+from toolchain import (AARCH64, BUILD, EACH_PORT, EACH_TARGET, FULL, REGISTER_ROOTS, RISCV64,
+                       Config, lacking, read_modes, run, source, tool)
 from views import SMDUMP, view
 
 SCENES = ["ageing", "growing_back", "jumping", "throwing", "leaving_threads", "forking", "looking",
@@ -27,13 +26,15 @@ def marks_program(shop, managed, *libraries):
 
 @pytest.mark.parametrize("config, signing", [
     (Config(), "unsigned"), (Config(level=0, frame_pointer=True), "unsigned"),
-    *((Config(AARCH64), signing) for signing in SIGNINGS)], ids=str)
+    *((Config(AARCH64), signing) for signing in SIGNINGS),
+    *[(Config(RISCV64), "unsigned")] * FULL], ids=str)
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_all_stays_right_with_marks(shop, signing, flags):
     program = marks_program(shop, nest(shop, *flags, attributes=SIGNINGS[signing]))
     for scene in SCENES:
         shop.run(program, scene)
-        shop.run(program, scene, env=VERIFY)
+        if shop.target.can_verify:
+            shop.run(program, scene, env=VERIFY)
 
 
 def test_a_signal_inside_a_mark(shop):
@@ -61,7 +62,7 @@ def test_trace_mode_shows_marks(shop):
     assert "a mark, where the scan stops" in trace and "a mark, which it passes" in trace
 
 
-@pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+@pytest.mark.parametrize("config", EACH_TARGET + EACH_PORT, ids=str)
 def test_the_drivers_modes_do_skip_roots(shop):
     made = shop.compile(source("runtime/nest.ll") + """
         define i64 @churn() #0 gc "statepoint-example" {
@@ -73,8 +74,9 @@ def test_the_drivers_modes_do_skip_roots(shop):
           ret i64 %r
         }""", optimise=False)
     modes = read_modes(shop.run(shop.link(made, cxx=True)).stdout)
-    assert all(modes[name].skipped > modes[name].roots / 2
-               for name in ("marks", "ageing-copies", "verified-marks"))
+    for name in ["marks", "ageing-copies", *["verified-marks"] * shop.target.can_verify]:
+        skipped = modes[name].skipped
+        assert skipped == 0 if shop.target.is_windows else skipped > modes[name].roots / 2
 
 
 def in_gdb(program, argument, *commands):
@@ -98,17 +100,19 @@ def test_debuggers_see_through_marks(shop):
 def fibers_program(shop, *flags):
     parts = map(shop.compile_c, ["runtime/world_fibers.c", "runtime/fibers.c", "bridges.c",
                                  "../support/collector.c"])
-    return shop.link_alone(*parts, nest(shop, *flags), shop.target.library("a"), "-lstdc++")
+    return shop.link_alone(*parts, nest(shop, *flags), shop.target.library("a"),
+                           *shop.target.cxx_library)
 
 
-@pytest.mark.parametrize("config", [*EACH_TARGET, Config(frame_pointer=True)], ids=str)
+@pytest.mark.parametrize("config", [*EACH_TARGET, *EACH_PORT, Config(frame_pointer=True)], ids=str)
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_a_world_skips_the_fibers_that_have_not_run(shop, flags):
     program = fibers_program(shop, *flags)
     shop.run(program)
-    shop.run(program, env=VERIFY)
-    shop.assert_refused(program, "SM_ERR_VERIFY", "sm_fiber_unmark", arguments=["write"],
-                        env=VERIFY)
+    if shop.target.can_verify:
+        shop.run(program, env=VERIFY)
+        shop.assert_refused(program, "SM_ERR_VERIFY", "sm_fiber_unmark", arguments=["write"],
+                            env=VERIFY)
 
 
 @pytest.mark.parametrize("config", [Config(), Config(frame_pointer=True)], ids=str)

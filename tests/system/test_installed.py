@@ -4,8 +4,8 @@ import re
 import shutil
 
 import pytest
-from toolchain import (BUILD, EACH_TARGET, PROGRAMS, ROOT, Config, lacking, read_records, run,
-                       source, tool)
+from toolchain import (BUILD, EACH_PORT, EACH_TARGET, PROGRAMS, ROOT, STATIC_MUSL, Config, lacking,
+                       read_records, run, source, tool)
 
 
 def unpack_tarball(folder):
@@ -130,13 +130,19 @@ def test_a_tarball_with_the_pass(tmp_path):
 
 
 @pytest.mark.parametrize("config, compiler", [
-    *((config, "gcc") for config in EACH_TARGET), (Config(), "clang-19")], ids=str)
+    *((config, "gcc") for config in EACH_TARGET + EACH_PORT
+      if not config.target.is_windows and config.target != STATIC_MUSL),
+    (Config(), "clang-19")], ids=str)
 def test_the_two_files_with_no_flag(shop, compiler):
     """These programs throw through the library, and return through marks."""
     run("python3", "-B", ROOT / "packaging/amalgamate.py", shop.folder)
-    cc = shop.target.gnu(compiler) if compiler == "gcc" else tool(compiler)
-    run(cc, "-Wall", "-Werror", "-c", "stackmap.c", cwd=shop.folder)
-    if compiler == "gcc":  # C would merge two files' variables of one name without a word.
+    cc = shop.target.cc() if compiler == "gcc" else tool(compiler)
+    flags = shop.target.cflags * (shop.target.cpu == "riscv64")
+    if flags:
+        assert flags[0] in run(cc, "-E", "stackmap.c", cwd=shop.folder, check=False).stderr
+    run(cc, "-Wall", "-Werror", *flags, "-c", "stackmap.c", cwd=shop.folder)
+    if shop.target.name == "x86_64" and compiler == "gcc":
+        # C would merge two files' variables of one name without a word.
         warnings = run(cc, "-fsyntax-only", "-Wc++-compat", "stackmap.c", cwd=shop.folder).stderr
         assert "duplicate declaration" not in warnings
 
@@ -147,4 +153,5 @@ def test_the_two_files_with_no_flag(shop, compiler):
     throwing = shop.link(shop.compile(source("frames/exceptions.ll")), cxx=True)
     shop.stress(with_two_files(throwing), expected=5430, env={"GC_NO_VERIFY": "1"})
     for library in (shop.folder / "stackmap.o", shop.target.library("a")):
-        shop.run(shop.link_alone(shop.compile_c("runtime/world_throws.cc"), library, "-lstdc++"))
+        shop.run(shop.link_alone(shop.compile_c("runtime/world_throws.cc"), library,
+                                 *shop.target.cxx_library))

@@ -1,7 +1,8 @@
 """Random mutators give the same result with the collector off, under stress and with marks, and the
 same counts from a map and from a prebuilt index.
 
-STACKMAP_TEST_SEEDS=2000 runs that many. The summary counts the refused ones by cause.
+STACKMAP_TEST_SEEDS=2000 runs that many on x86-64 and AArch64, and STACKMAP_TEST_PORT_SEEDS on each
+other port. The summary counts the refused ones by cause.
 """
 
 import os
@@ -9,9 +10,13 @@ import re
 
 import pytest
 from mutators import Program
-from toolchain import FULL, REFUSED, ROOT, SMPREP, header_constant, read_modes, run
+from toolchain import (BUILD, FULL, MINGW, MSVC, MUSL, REFUSED, RISCV64, ROOT, SMPREP, STATIC_MUSL,
+                       every_config, header_constant, read_modes, run, tool)
 
 SEEDS = int(os.environ.get("STACKMAP_TEST_SEEDS", 48 if FULL else 24))
+PORT_SEEDS = int(os.environ.get("STACKMAP_TEST_PORT_SEEDS", 300 * FULL))
+PORTS = {"windows": every_config(MINGW, MSVC), "musl": every_config(MUSL, STATIC_MUSL),
+         "riscv64": every_config(RISCV64)}
 
 # By cause: the status, words of the message, and words of the manual's row.
 REFUSALS = {
@@ -55,7 +60,12 @@ def explain(shop, program, linked, refusal):
     assert len(causes) == 1, refusal
     # A return address can lie just past its function.
     place = int(re.search(r"\+(0x\w+): ", refusal)[1], 16) - 1
-    function = run(shop.target.gnu("addr2line"), "-fe", linked, hex(place)).stdout.split()[0]
+    if shop.target.is_windows:
+        place += int(re.search(r"ImageBase: (\w+)", run(tool("llvm-readobj-19"), "-h",
+                                                        linked).stdout)[1], 16)
+    symbols = run(tool("llvm-nm-19"), "--defined-only", linked).stdout
+    function = max((int(address, 16), name) for address, name in re.findall(
+        r"(\w+) [tT] (\w+)\n", symbols) if int(address, 16) <= place)[1]
     assert causes[0] in program.excuses.get(re.sub(r"_\d+$", "", function), ()), (function, refusal)
     return causes[0]
 
@@ -80,10 +90,30 @@ def compare_with_prebuilt(shop, linked, done):
         assert read_modes(again.stdout) == read_modes(done.stdout)
 
 
+def compare_with_check(linked, done):
+    """It finds what a sync refuses. Only a scan can find a tagged frame pointer."""
+    checked = run(BUILD / "smdump", "--check", "--allow=tail-call", linked, check=False)
+    refusal = done.stdout.splitlines()[-1]
+    if done.returncode == REFUSED and "tags it" not in refusal:
+        assert cause_of(refusal) in checked.stdout
+    else:
+        assert checked.returncode == 0, checked
+
+
 @pytest.mark.parametrize("seed", programs())
 @pytest.mark.parametrize("by_pass", [False, True], ids=["llc", "pass"])
 def test_random_program(shop, seed, by_pass, record_property):
-    program = Program(seed, by_pass)
+    try_program(shop, Program(seed, by_pass), record_property)
+
+
+@pytest.mark.parametrize("port, seed", [(port, seed) for port in PORTS
+                                        for seed in range(PORT_SEEDS)])
+def test_random_program_on_a_port(shop, port, seed, record_property):
+    try_program(shop, Program(seed, configs=PORTS[port]), record_property)
+
+
+def try_program(shop, program, record_property):
+    by_pass = program.config.by_pass
     shop = shop.for_config(program.config)
     try:
         objects = [shop.compile(program.text, *program.flags),
@@ -101,5 +131,8 @@ def test_random_program(shop, seed, by_pass, record_property):
         assert shop.compare_modes(done.stdout).roots > 0
         outcome = "scanned" + ", with roots skipped at marks" * all(
             read_modes(done.stdout)[mode].skipped for mode in ("marks", "ageing-copies"))
-    compare_with_prebuilt(shop, linked, done)
+    if shop.target.is_windows:
+        compare_with_check(linked, done)
+    else:
+        compare_with_prebuilt(shop, linked, done)
     record_property("random program", f"{shop.target.name}{', by the pass' * by_pass}, {outcome}")

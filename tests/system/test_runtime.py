@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, BUILD, EACH_TARGET, REGISTER_ROOTS, Config, read_records, run,
-                       source, tool)
+from toolchain import (AARCH64, BUILD, EACH_PORT, EACH_TARGET, REGISTER_ROOTS, STATIC_MUSL, Config,
+                       read_records, run, source, tool)
 
 SHARED = [f"-L{BUILD}/.libs", f"-Wl,-rpath,{BUILD}/.libs", "-lstackmap"]
 
@@ -16,20 +16,23 @@ def across(shop, bridge):
 @pytest.mark.parametrize("config, sanitizer, fibers, collections", [
     (Config(), None, 10000, 2000),
     (Config(), "thread", 100, 1000),
-    (Config(AARCH64), None, 200, 400),
+    *((config, None, 200, 400) for config in [Config(AARCH64), *EACH_PORT]
+      if config.target != STATIC_MUSL),
 ], ids=str)
 def test_threads_and_fibers_while_modules_come_and_go(shop, sanitizer, fibers, collections):
     managed = shop.compile(source("runtime/mutators.ll"), *REGISTER_ROOTS, optimise=False,
                            polls=True)
     assert any(root.kind == "Register" for root in read_records(managed)[-1].roots)
-    plugin = shop.link_alone("-shared", shop.compile(source("linking/plugin.ll", SIZE=40)))
     flags = [f"-fsanitize={sanitizer}"] if sanitizer else []
     library = BUILD / "tsan/.libs/libstackmap.a" if sanitizer else shop.target.library("a")
     parts = [shop.compile_c(name, *flags) for name in (
         "runtime/many_threads.c", "../support/collector.c", "../support/writer.c")]
     # ThreadSanitizer cannot follow a hand-written switch, and one thread at a time runs this code.
     parts += [shop.compile_c("runtime/fibers.c"), shop.compile_c("bridges.c")]
-    program = shop.link_alone("-rdynamic", "-Wl,-z,now", *flags, *parts, managed, library)
+    flags += ["-Wl,-z,now"] * (not shop.target.is_windows)
+    program, imports = shop.link_host(*flags, *parts, managed, library)
+    plugin = shop.link_alone("-shared", shop.compile(source("linking/plugin.ll", SIZE=40)),
+                             *imports)
 
     done = shop.run(program, fibers, collections, plugin)
     wrong, collected, roots, polls, modules = map(int, done.stdout.split())
@@ -90,7 +93,7 @@ def test_valgrind_is_quiet(shop):
     assert "(right)" in done.stdout and done.stderr == ""
 
 
-@pytest.mark.parametrize("config", EACH_TARGET, ids=str)
+@pytest.mark.parametrize("config", EACH_TARGET + EACH_PORT, ids=str)
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 @pytest.mark.parametrize("bridge", ["through_reenter", "through_unblock"])
 def test_a_callback_from_code_without_unwind_data(shop, bridge, flags):

@@ -1,4 +1,4 @@
-"""Compiles, links and runs test programs, with any LLVM, for either CPU."""
+"""Compiles, links and runs test programs, with any LLVM, for any port."""
 
 import os
 import re
@@ -52,17 +52,54 @@ class Target:
     sp: int
     fp: int
     base_pointer: int
+    triple: str = ""  # For LLVM, if it is not that of the GNU tools.
+    prefix: str = ""  # Of the GNU tools, if it is not the usual one.
+    compiler: str = ""  # If it is not their gcc.
+    llc_flags: tuple = ()
     cflags: tuple = ()
+    link_flags: tuple = ()
+    cxx_library: tuple = ("-lstdc++",)
     emulator: tuple = ()
+    environment: tuple = ()
+    first_llvm: int = 16  # That can compile a statepoint for it.
+
+    def __str__(self):
+        return self.name
+
+    @property
+    def llvm_triple(self):
+        return self.triple or self.prefix or f"{self.name}-linux-gnu"
+
+    @property
+    def is_windows(self):
+        return "mingw" in self.prefix
+
+    @property
+    def is_musl(self):
+        return "musl" in self.compiler
+
+    @property
+    def can_verify(self):
+        return "GC_NO_VERIFY" not in dict(self.environment)
+
+    @property
+    def cpu(self):
+        return self.llvm_triple.split("-")[0]
 
     def gnu(self, name):
-        return tool(f"{self.name}-linux-gnu-{name}")
+        return tool(f"{self.prefix or self.name + '-linux-gnu'}-{name}")
+
+    def cc(self, source=""):
+        """musl-gcc has no headers for C++."""
+        return tool(self.compiler) if self.compiler and not source.endswith(".cc") else (
+            self.gnu("gcc"))
 
     def library(self, suffix):
         path = self.build / f".libs/libstackmap.{suffix}"
         return path if path.exists() else lacking(path)
 
 
+NO_VERIFY = (("GC_NO_VERIFY", "1"),)
 X86_64 = Target("x86_64", BUILD, 7, 6, 3)
 AARCH64 = Target(
     "aarch64", BUILD / "aarch64", 31, 29, 19,
@@ -71,6 +108,33 @@ AARCH64 = Target(
               "-E", f"LD_LIBRARY_PATH={BUILD}/arm64/usr/lib/aarch64-linux-gnu"
                     f":{BUILD}/arm64/lib/aarch64-linux-gnu"),
 )
+RISCV64 = Target(
+    "riscv64", BUILD / "riscv64", 2, 8, 9, first_llvm=19, environment=NO_VERIFY,
+    llc_flags=("-mattr=+m,+a,+f,+d,+c,+relax", "-target-abi=lp64d"),
+    cflags=("-fasynchronous-unwind-tables",),
+    emulator=("qemu-riscv64", "-cpu", "rv64,v=true,vext_spec=v1.0", "-L", "/usr/riscv64-linux-gnu"),
+)
+MUSL = Target(
+    "musl", BUILD / "musl", 7, 6, 3, "x86_64-linux-musl", "x86_64-linux-gnu", "musl-gcc",
+    environment=NO_VERIFY,
+    # Debian has no C++ library for musl, but the part of glibc's that throws needs little.
+    cxx_library=("-Wl,--eh-frame-hdr,--undefined=pthread_once", "-lsupc++",
+                 PROGRAMS / "ports/for_libsupcxx.c"),
+)
+STATIC_MUSL = replace(MUSL, name="musl-static", link_flags=("-static",))
+OLD_GLIBC = Target(
+    "old-glibc", BUILD / "old-glibc", 7, 6, 3, prefix="x86_64-linux-gnu", environment=NO_VERIFY,
+    compiler=str(BUILD / "old-glibc-root/cc"), link_flags=("-pthread", "-ldl"),
+    cxx_library=("-l:libstdc++.so.6",),
+)
+MINGW = Target(
+    "mingw", BUILD / "windows", 7, 6, 3, prefix="x86_64-w64-mingw32",
+    link_flags=("-static", "-Wl,--stack,16000000"), emulator=("wine",),
+    environment=(("WINEPREFIX", str(BUILD / "wine")), ("WINEDEBUG", "-all"),
+                 ("WINEDLLOVERRIDES", "winedbg.exe=d;mscoree=;mshtml=")),
+)
+MSVC = replace(MINGW, name="msvc", triple="x86_64-pc-windows-msvc",
+               link_flags=(*MINGW.link_flags, "-Wl,--defsym=__chkstk=___chkstk_ms"))
 
 
 @dataclass(frozen=True)
@@ -89,15 +153,23 @@ class Config:
         return replace(self, **changes)
 
 
-EVERY_CONFIG = [
-    Config(target, llvm, level, frame_pointer)
-    for target in (X86_64, AARCH64)
-    for llvm in (16, 19, 22)
-    for level in (0, 2)
-    for frame_pointer in (False, True)
-]
+def every_config(*targets):
+    return [Config(target, llvm, level, frame_pointer)
+            for target in targets
+            for llvm in (16, 19, 22) if llvm >= target.first_llvm
+            for level in (0, 2)
+            for frame_pointer in (False, True)]
+
+
+EVERY_CONFIG = every_config(X86_64, AARCH64)
 EACH_TARGET = [Config(), Config(AARCH64)]
 CONFIGS = EVERY_CONFIG if FULL else [*EACH_TARGET, Config(level=0, frame_pointer=True)]
+
+# Only the full run builds these.
+EACH_PORT = [Config(port) for port in (MINGW, MUSL, STATIC_MUSL, OLD_GLIBC, RISCV64)] * FULL
+PORT_CONFIGS = EACH_PORT + [
+    Config(MINGW, 16, 0), Config(MINGW, 22, 2, True), Config(MSVC, 22),
+    Config(RISCV64, 22, 0), Config(RISCV64, 22, 2, True)] * FULL
 
 PASS_CONFIGS = [config.but(by_pass=True) for config in (
     EVERY_CONFIG if FULL else [*EACH_TARGET, Config(level=0)]) if not config.frame_pointer]
@@ -196,7 +268,7 @@ class Workshop:
         config = self.config
         if config.by_pass:
             return self.compile_by_pass(text, *flags, attributes=attributes.replace("uwtable", ""))
-        triple = f"-mtriple={self.target.name}-linux-gnu"
+        triple = f"-mtriple={self.target.llvm_triple}"
         written = self.write_ir(text, attributes)
         bitcode, made = self.new_path(".bc"), self.new_path(".o")
         passes = ("default<O2>," * (optimise and config.level > 0)
@@ -206,7 +278,7 @@ class Workshop:
         run(tool(f"opt-{config.llvm}"), triple, f"-passes={passes}",
             "-spp-rematerialization-threshold=0", written, "-o", bitcode)
         run(tool(f"llc-{config.llvm}"), triple, f"-O{config.level}", f"-relocation-model={model}",
-            "-filetype=obj", *flags, bitcode, "-o", made)
+            "-filetype=obj", *self.target.llc_flags, *flags, bitcode, "-o", made)
         if prepare:
             run(SMPREP, made)
         self.managed.add(made)
@@ -214,7 +286,7 @@ class Workshop:
 
     def clang(self, *arguments, **options):
         config = self.config
-        return run(tool(f"clang-{config.llvm}"), f"--target={self.target.name}-linux-gnu",
+        return run(tool(f"clang-{config.llvm}"), f"--target={self.target.llvm_triple}",
                    f"-O{config.level}", "-fPIC", "-Wno-override-module",
                    f"-fpass-plugin={plugin(config.llvm)}", *arguments, **options)
 
@@ -223,8 +295,11 @@ class Workshop:
         attributes += ' "frame-pointer"="all"' * self.config.frame_pointer
         if self.config.llvm >= 22:  # Its parser mishandles the old form, which has a size.
             text = re.sub(r"(llvm\.lifetime\.\w+\.p0\()i64[^,]*, ", r"\1", text)
-        written.write_text(
-            f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n")
+        text = f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n"
+        if self.target.is_windows:
+            text = text.replace("__gxx_personality_v0", "__gxx_personality_seh0")
+            text = text.replace('gc "erlang"', 'gc "shadow-stack"')  # Erlang's writes an ELF note.
+        written.write_text(text)
         return written
 
     def compile_by_pass(self, text, *llc_flags, attributes=""):
@@ -237,10 +312,10 @@ class Workshop:
         return made
 
     def compile_c(self, name, *flags):
-        made = self.cache / re.sub(r"\W", "_", f"{self.target.name} {name} {flags}")
+        made = self.cache / re.sub(r"\W", "_", f"{self.target.build.name} {name} {flags}")
         made = made.with_suffix(".o")
         if not made.exists():
-            run(self.target.gnu("gcc"), "-c", "-O2", "-fPIC", "-fomit-frame-pointer",
+            run(self.target.cc(name), "-c", "-O2", "-fPIC", "-fomit-frame-pointer",
                 "-D_GNU_SOURCE", *self.target.cflags, f"-I{ROOT}/include", f"-I{ROOT}/tests",
                 f"-I{ROOT}/src", f"-I{PROGRAMS}", *flags, PROGRAMS / name, "-o", made)
         return made
@@ -256,8 +331,9 @@ class Workshop:
         return [f"-B{self.cache}", f"-fuse-ld={name}"]
 
     def link_alone(self, *inputs, quiet=True):
-        made = self.new_path(".so" if "-shared" in inputs else ".exe")
-        done = run(self.target.gnu("gcc"), *inputs, "-o", made)
+        shared_suffix = ".dll" if self.target.is_windows else ".so"
+        made = self.new_path(shared_suffix if "-shared" in inputs else ".exe")
+        done = run(self.target.cc(), *inputs, *self.target.link_flags, "-o", made)
         assert not quiet or not done.stderr, done.stderr
         self.link_inputs[made] = inputs
         return made
@@ -283,8 +359,16 @@ class Workshop:
     def ship(self, linked, *options):
         return self.index(self.link_compacted(linked), *options)
 
+    def link_host(self, *inputs):
+        """A program that plug-ins may call. Returns it, and what a plug-in must link."""
+        if not self.target.is_windows:
+            return self.link_alone("-rdynamic", *inputs), []
+        imports = self.new_path(".a")
+        exporting = f"-Wl,--export-all-symbols,--out-implib={imports}"
+        return self.link_alone(exporting, *inputs), [imports]
+
     def link(self, *inputs, main="main.c", cxx=False, quiet=True):
-        extra = [self.compile_c("exceptions.cc"), "-lstdc++"] if cxx else []
+        extra = [self.compile_c("exceptions.cc"), *self.target.cxx_library] if cxx else []
         return self.link_alone(self.compile_c(main), *inputs, *extra, *self.runtime(), quiet=quiet)
 
     def disassemble(self, path):
@@ -298,14 +382,15 @@ class Workshop:
         emulator = self.target.emulator
         if emulator:
             tool(emulator[0])
-        env = {"GC_FLAGS": str(sum(map(header_constant, flags))), **(env or {})}
+        env = {"GC_FLAGS": str(sum(map(header_constant, flags))),
+               **dict(self.target.environment), **(env or {})}
         return run(*emulator, program, *arguments, env=env, **options)
 
     def stress(self, program, *arguments, expected=None, **options):
         """Checks that every mode of the driver agrees, and returns what one of them counted."""
         __tracebackhide__ = True
         counted = self.compare_modes(self.run(program, *arguments, **options).stdout, expected)
-        if self.also_ships:
+        if self.also_ships and not self.target.is_windows:
             trusts = "SM_INDEX_TRUST_STACK_SIZES" in options.pop("flags", ())
             shipped = self.ship(program, "--allow=tail-call", *["--trust-stack-sizes"] * trusts)
             assert self.compare_modes(self.run(shipped, *arguments, **options).stdout) == counted

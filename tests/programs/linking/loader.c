@@ -7,8 +7,8 @@
  */
 #include "arch/native.h"
 #include "support/collector.h"
+#include "support/libraries.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -36,7 +36,7 @@ static void sync_index(void)
 
 static uint64_t run_entry(void)
 {
-    uint64_t (*entry)(void) = dlsym(library, "entry");
+    uint64_t (*entry)(void) = find_entry(library);
     require(entry != NULL, "dlsym");
     return entry();
 }
@@ -55,10 +55,10 @@ static void race(const char *path)
     pthread_create(&thread, NULL, keep_syncing, NULL);
     uint64_t sum = 0;
     for (int i = 0; i < 500; i++) {
-        require((library = dlopen(path, RTLD_NOW)) != NULL, "dlopen");
+        require((library = open_library(path)) != NULL, "dlopen");
         sync_index();
         sum += run_entry();
-        dlclose(library);
+        close_library(library);
     }
     racing = false;
     pthread_join(thread, NULL);
@@ -68,14 +68,15 @@ static void race(const char *path)
 static void add_blob(void)
 {
     sm_error err;
-    gc_require(sm_index_add_blob(gc_index, *(void **)dlsym(library, "blob"), NULL, &err), &err);
+    gc_require(sm_index_add_blob(gc_index, *(void **)find_symbol(library, "blob"), NULL, &err),
+               &err);
 }
 
 static void haunt(void)
 {
-    sm_context context = {&context, .return_address = (uintptr_t)dlsym(library, "entry") + 1};
+    sm_context context = {&context, .return_address = (uintptr_t)find_entry(library) + 1};
     sm_error err;
-    dlclose(library);
+    close_library(library);
     gc_require(sm_scan_context(gc_index, &context, NULL, NULL, &err), &err);
 }
 
@@ -96,7 +97,7 @@ static void print_stats(void)
 static int obey(const char *command, char **operands)
 {
     if (strcmp(command, "open") == 0)
-        require((library = dlopen(operands[0], RTLD_NOW)) != NULL, command);
+        require((library = open_library(operands[0])) != NULL, command);
     else if (strcmp(command, "remove") == 0)
         require(unlink(operands[0]) == 0, command);
     else if (strcmp(command, "chdir") == 0)
@@ -106,7 +107,7 @@ static int obey(const char *command, char **operands)
     else if (strcmp(command, "move") == 0)
         return require(rename(operands[0], operands[1]) == 0, command), 2;
     else if (strcmp(command, "close") == 0)
-        return dlclose(library), 0;
+        return close_library(library), 0;
     else if (strcmp(command, "sync") == 0)
         return sync_index(), 0;
     else if (strcmp(command, "add") == 0)

@@ -1,16 +1,42 @@
 #include "runtime/fibers.h"
 
-#include <stdlib.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 static fiber *current;
 static fiber scheduler;
 
 /* Neither has unwind data. A new stack "returns" into fiber_start, which has no caller. */
 void fiber_switch(void **save_sp, void *load_sp);
-__attribute__((visibility("hidden"))) void fiber_start(void);
+void fiber_start(void);
 void fiber_main(void *unused);
 
-#if defined(__x86_64__)
+#if defined(_WIN64)
+/* The fibers keep no vectors across a switch, and throw nothing that would need their bounds. */
+#define SWITCH_WORDS 13
+#define RETURN_WORD 8
+__asm__(".text\n"
+        "fiber_switch:\n"
+        "  .irp r, rbx, rbp, r12, r13, r14, r15, rsi, rdi\n push %\\r\n .endr\n"
+        "  mov %rsp, (%rcx)\n mov %rdx, %rsp\n"
+        "  .irp r, rdi, rsi, r15, r14, r13, r12, rbp, rbx\n pop %\\r\n .endr\n"
+        "  ret\n"
+        ".globl fiber_start\n"
+        "fiber_start: lea fiber_main(%rip), %rcx\n call sm_enter\n");
+#elif defined(__riscv)
+#define SWITCH_WORDS 14
+#define RETURN_WORD 12
+__asm__(".text\n"
+        ".macro each op\n .set at, 0\n"
+        "  .irp r, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11, ra\n"
+        "  \\op \\r, at(sp)\n .set at, at + 8\n .endr\n"
+        ".endm\n"
+        "fiber_switch: addi sp, sp, -112\n each sd\n sd sp, (a0)\n mv sp, a1\n"
+        "  each ld\n addi sp, sp, 112\n ret\n"
+        ".globl fiber_start\n"
+        "fiber_start: la a0, fiber_main\n call sm_enter@plt\n");
+#elif defined(__x86_64__)
 #define SWITCH_WORDS 7
 #define RETURN_WORD 6
 __asm__(".text\n"
@@ -37,12 +63,40 @@ __asm__(".text\n"
         "  bl sm_enter\n");
 #endif
 
+#if defined(_WIN32)
+static void make_system_fiber(fiber *self)
+{
+    if (!IsThreadAFiber())
+        scheduler.registers = ConvertThreadToFiber(NULL);
+    self->registers = CreateFiberEx(0, 4 * FIBER_STACK_BYTES, 0, fiber_main, NULL);
+    self->stack = NULL;
+}
+
+#define SWITCH_SYSTEM_FIBERS(from, to) SwitchToFiber(*(to))
+#elif defined(__GLIBC__)
+static void make_system_fiber(fiber *self)
+{
+    getcontext(&self->registers);
+    self->registers.uc_stack = (stack_t){.ss_sp = self->stack, .ss_size = FIBER_STACK_BYTES};
+    makecontext(&self->registers, (void (*)(void))fiber_main, 1, NULL);
+}
+
+#define SWITCH_SYSTEM_FIBERS swapcontext
+#else
+static void make_system_fiber(fiber *self)
+{
+    self->by_hand = true;
+}
+
+#define SWITCH_SYSTEM_FIBERS(from, to) abort()
+#endif
+
 static void transfer(fiber *from, fiber *to)
 {
     if (current->by_hand)
         fiber_switch(&from->saved_sp, to->saved_sp);
     else
-        swapcontext(&from->registers, &to->registers);
+        SWITCH_SYSTEM_FIBERS(&from->registers, &to->registers);
 }
 
 void fiber_main(void *unused)
@@ -62,15 +116,11 @@ void fiber_init_at(fiber *self, uint64_t (*body)(uint64_t), uint64_t argument, b
                    void *stack)
 {
     *self = (fiber){body, argument, .by_hand = by_hand, .stack = stack};
-    if (by_hand) {
-        uintptr_t *sp = (uintptr_t *)(self->stack + FIBER_STACK_BYTES) - SWITCH_WORDS;
-        sp[RETURN_WORD] = (uintptr_t)fiber_start;
-        self->saved_sp = sp;
-        return;
-    }
-    getcontext(&self->registers);
-    self->registers.uc_stack = (stack_t){.ss_sp = self->stack, .ss_size = FIBER_STACK_BYTES};
-    makecontext(&self->registers, (void (*)(void))fiber_main, 1, NULL);
+    uintptr_t *sp = (uintptr_t *)(self->stack + FIBER_STACK_BYTES) - SWITCH_WORDS;
+    sp[RETURN_WORD] = (uintptr_t)fiber_start;
+    self->saved_sp = sp;
+    if (!by_hand)
+        make_system_fiber(self);
 }
 
 void fiber_resume(fiber *self)

@@ -1,9 +1,18 @@
-/* Fibers of two kinds: made by makecontext, and by a hand-written switch that ends at sm_enter. */
+/* Fibers of two kinds: made by the system, and by a hand-written switch that ends at sm_enter. */
 #ifndef TESTS_FIBERS_H
 #define TESTS_FIBERS_H
 
 #include <stackmap.h>
+#include <stdlib.h>
+
+#if defined(_WIN32)
+typedef void *system_fiber;
+#elif defined(__GLIBC__)
 #include <ucontext.h>
+typedef ucontext_t system_fiber;
+#else
+typedef char system_fiber; /* musl has none. */
+#endif
 
 #define FIBER_STACK_BYTES 16384
 
@@ -14,7 +23,7 @@ typedef struct fiber {
     sm_context *parked; /* While it is suspended. */
     char *stack;
     void *saved_sp;
-    ucontext_t registers;
+    system_fiber registers;
 } fiber;
 
 void fiber_init(fiber *self, uint64_t (*body)(uint64_t), uint64_t argument, bool by_hand);

@@ -4,9 +4,9 @@
  */
 #include "runtime/fibers.h"
 #include "support/collector.h"
+#include "support/libraries.h"
 #include "support/writer.h"
 
-#include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -38,9 +38,9 @@ static void collect_stopped(void *unused)
         sm_scan_options bounds = {.size = sizeof bounds,
                                   .stack_low = fibers[i].stack,
                                   .stack_high = fibers[i].stack + FIBER_STACK_BYTES};
-        gc_require(
-            sm_scan_with(gc_index, fibers[i].parked, i % 3 ? NULL : &bounds, gc_visit, NULL, &err),
-            &err);
+        gc_require(sm_scan_with(gc_index, fibers[i].parked,
+                                i % 3 || !fibers[i].stack ? NULL : &bounds, gc_visit, NULL, &err),
+                   &err);
     }
     gc_end_collection();
     collections++;
@@ -84,7 +84,10 @@ static void *mutate(void *unused)
 static void add_and_remove_a_module(void)
 {
     writer map = {0}, eh_frame = {0};
-    uint64_t address = 0x7400000000 + modules % 64 * 64;
+    /* Windows' unwind data counts from one base, so it has to lie near its code. */
+    uint32_t *nearby = calloc(64, sizeof *nearby);
+    uint64_t address =
+        SM_NATIVE_ARCH->has_pdata ? (uintptr_t)nearby + 64 : 0x7400000000 + modules % 64 * 64;
     uint32_t frame_size = 32 + (uint32_t)(modules % 100) * 16;
     test_record record = {SM_DEFAULT_STATEPOINT_ID, 4, LOCATIONS(NO_DEOPT), 0, NULL};
     test_function function = {address, frame_size - SM_NATIVE_ARCH->call_pushes, 1, &record};
@@ -94,10 +97,22 @@ static void add_and_remove_a_module(void)
     sm_code code = {sizeof code,          "churn",
                     map.bytes.items,      map.bytes.count,
                     eh_frame.bytes.items, eh_frame.bytes.count};
+    if (SM_NATIVE_ARCH->has_pdata) {
+        /* One row, and its one operation: an allocation of so many words. */
+        const uint32_t pdata[] = {64, 128, 12, 0x00020401, 0x0104 | (frame_size / 8 - 1) << 16};
+        code = (sm_code){sizeof code,
+                         "churn",
+                         code.map,
+                         code.map_size,
+                         .function_table = memcpy(nearby, pdata, sizeof pdata),
+                         .function_count = 1,
+                         .image_base = (uintptr_t)nearby};
+    }
     sm_module *module;
     sm_error own;
     gc_require(sm_index_add(gc_index, &code, &module, &own), &own);
     sm_index_remove(gc_index, module);
+    free(nearby);
     writer_fini(&map);
     writer_fini(&eh_frame);
 }
@@ -105,12 +120,12 @@ static void add_and_remove_a_module(void)
 static void run_plugin(const char *path)
 {
     sm_error own;
-    void *library = dlopen(path, RTLD_NOW);
+    void *library = open_library(path);
     gc_require(sm_index_sync(gc_index, &own), &own);
     gc_require(sm_world_attach(world, NULL, &own), &own);
-    wrong += ((uint64_t(*)(void))dlsym(library, "entry"))() != 40;
+    wrong += find_entry(library)() != 40;
     sm_world_detach(world);
-    dlclose(library);
+    close_library(library);
     gc_require(sm_index_sync(gc_index, &own), &own);
 }
 

@@ -125,7 +125,9 @@ static void wait_for_debugger(void *unused)
 {
     gc_require(sm_world_each_fiber(world, print_fiber, unused, &err), &err);
     fflush(stdout);
+#ifdef SIGTRAP
     raise(SIGTRAP);
+#endif
 }
 
 static void make_young(void **const *slots, size_t count, void *data)

@@ -3,9 +3,9 @@
 #include <stackmap.h>
 
 #include <atomic>
-#include <chrono>
 #include <cstdlib>
-#include <thread>
+#include <pthread.h>
+#include <unistd.h>
 
 namespace
 {
@@ -37,18 +37,20 @@ template <typename Call> void catching(Call call)
 // A stop waits for a running thread until that polls.
 bool is_running()
 {
-    std::atomic<bool> has_stopped{false};
-    std::thread stopper([&] {
+    std::atomic<int> has_stopped{false};
+    pthread_t stopper;
+    auto stop = [](void *flag) {
         sm_world_stop(
-            world, [](void *flag) { *static_cast<std::atomic<bool> *>(flag) = true; },
-            &has_stopped);
-    });
+            world, [](void *same) { *static_cast<std::atomic<int> *>(same) = true; }, flag);
+        return flag;
+    };
+    pthread_create(&stopper, nullptr, stop, &has_stopped);
     while (!has_stopped && !__atomic_load_n(&stop_wanted, __ATOMIC_SEQ_CST))
-        std::this_thread::yield();
-    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        sched_yield();
+    usleep(200000);
     bool held_it_up = !has_stopped;
     sm_world_poll(world);
-    stopper.join();
+    pthread_join(stopper, nullptr);
     return held_it_up;
 }
 

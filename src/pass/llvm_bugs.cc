@@ -143,7 +143,10 @@ static Constant *with_null_for_undefined(Constant *value)
     return array ? ConstantArray::get(array, parts) : ConstantVector::get(parts);
 }
 
-/* An undefined pointer is whatever a register held, and its receiver would make that a root. */
+/*
+ * An undefined pointer is whatever a register held, and its receiver would make that a root. LLVM
+ * 16 also crashes on an undefined root.
+ */
 void null_undefined_pointers(Function &function)
 {
     for (Instruction &instruction : instructions(function)) {
@@ -201,12 +204,6 @@ void avoid_llvm_bugs(const Managed &managed, SmallVectorImpl<AttributeList> &sav
 
 void mend_statepoint(GCStatepointInst &statepoint, ArrayRef<AttributeList> saved_attributes)
 {
-    /* LLVM 16 crashes on an undefined root. */
-    for (Use &operand : statepoint.operands()) {
-        if (isa<UndefValue>(operand) && is_gc_pointer(operand->getType()))
-            operand = Constant::getNullValue(operand->getType());
-    }
-
     Attribute saved = statepoint.getAttributes().getFnAttr(SAVED_ATTRIBUTES);
     size_t number;
     if (!saved.isValid() || saved.getValueAsString().getAsInteger(10, number))

@@ -157,6 +157,23 @@ void null_undefined_pointers(Function &function)
     }
 }
 
+/* On AArch64, the caller would use its own copy of the argument in place of the result. */
+void forget_returned_pointers(const Managed &caller)
+{
+    for (Instruction &instruction : instructions(caller.function)) {
+        if (!caller.is_safepoint(instruction))
+            continue;
+        auto &call = cast<CallBase>(instruction);
+        for (unsigned i = 0; i < call.arg_size(); i++) {
+            if (!is_gc_pointer(call.getArgOperand(i)->getType()))
+                continue;
+            call.removeParamAttr(i, Attribute::Returned);
+            if (Function *callee = call.getCalledFunction())
+                callee->removeParamAttr(i, Attribute::Returned);
+        }
+    }
+}
+
 /*
  * Without optimisation, a block whose branch the code generator folds away is kept, with wrong
  * unwind data. The generator works on one block at a time, so a branch on its own is never folded.

@@ -143,13 +143,17 @@ Managed view_of(Function &function, FunctionAnalysisManager &analyses, const Com
     return {function, analyses.getResult<TargetLibraryAnalysis>(function), complain};
 }
 
-/* Even a module with no managed function is checked, as its front end may have forgotten. */
-void check_unmanaged_functions(Module &module, FunctionAnalysisManager &analyses,
+/* Even a module with no managed function may pass GC pointers on, or lack `gc` by mistake. */
+void mend_and_check_any_module(Module &module, FunctionAnalysisManager &analyses,
                                const Complaint &complain)
 {
     for (Function &function : module) {
-        if (!function.isDeclaration() && !function.hasGC() && !function.hasFnAttribute(FINISHED))
-            check_unmanaged_function(view_of(function, analyses, complain));
+        if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
+            continue;
+        Managed view = view_of(function, analyses, complain);
+        forget_returned_pointers(view);
+        if (!function.hasGC())
+            check_unmanaged_function(view);
     }
 }
 
@@ -188,7 +192,7 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
         settings.complain(at, cause);
     };
 
-    check_unmanaged_functions(module, functions, complain);
+    mend_and_check_any_module(module, functions, complain);
     std::vector<Rewrite> rewrites;
     if (has_work)
         rewrites = mend_functions(module, functions, complain, is_unoptimised);

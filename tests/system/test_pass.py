@@ -3,11 +3,13 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, BUILD, PASS_CONFIGS, REGISTER_ROOTS, ROOT, X86_64, Config,
+from toolchain import (AARCH64, BUILD, PASS_CONFIGS, REGISTER_ROOTS, RELEASES, ROOT, X86_64, Config,
                        plugin, read_records, run, source, tool)
 
 everywhere = pytest.mark.parametrize("config", PASS_CONFIGS, ids=str)
 optimised = pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.level], ids=str)
+unoptimised_aarch64 = pytest.mark.parametrize(
+    "config", [Config(AARCH64, llvm, 0, by_pass=True) for llvm in RELEASES], ids=str)
 
 ACROSS = 63213
 RESULTS = {
@@ -105,6 +107,11 @@ def test_stack_arguments_of_tail_calls(shop, config, name, expected):
 def test_what_aarch64_needs(shop):
     stress(shop, source("frames/scalable.ll", CONVENTION="ccc"), 16, "-mattr=+sve")
     stress(shop, source("conventions/outlined.ll"), 230)
+
+
+@unoptimised_aarch64
+def test_a_returned_argument(shop):
+    stress(shop, source("pass/returned.ll"), 42)
 
 
 @everywhere

@@ -97,7 +97,7 @@ AttributeList passing_attributes(const CallBase &call)
         for (Attribute::AttrKind kind :
              {Attribute::ZExt, Attribute::SExt, Attribute::InReg, Attribute::ByVal,
               Attribute::StructRet, Attribute::Nest, Attribute::SwiftSelf, Attribute::SwiftAsync,
-              Attribute::Alignment}) {
+              Attribute::Alignment, Attribute::StackAlignment}) {
             Attribute found = call.getAttributes().getParamAttr(i, kind);
             if (!found.isValid() && call.getCalledFunction())
                 found = call.getCalledFunction()->getAttributes().getParamAttr(i, kind);

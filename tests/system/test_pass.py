@@ -114,6 +114,22 @@ def test_a_returned_argument(shop):
     stress(shop, source("pass/returned.ll"), 42)
 
 
+@unoptimised_aarch64
+def test_an_aligned_stack_argument(shop):
+    stress(shop, f"""
+        define i64 @take({"i64, " * 9} [2 x %gc] alignstack(16) %pair) #0 {{
+          %box = extractvalue [2 x %gc] %pair, 1
+          %number = load i64, %gc %box
+          ret i64 %number
+        }}
+        define i64 @run() #0 gc "statepoint-example" {{
+          %box = call %gc @box(i64 42)
+          %pair = insertvalue [2 x %gc] zeroinitializer, %gc %box, 1
+          %number = call i64 @take({"i64 0, " * 9} [2 x %gc] alignstack(16) %pair)
+          ret i64 %number
+        }}""", 42)
+
+
 @everywhere
 @pytest.mark.parametrize("name, words", [("no_record", "noted this function as managed"),
                                          ("cold_part", "call that has no record")])

@@ -152,6 +152,8 @@ void mend_and_check_any_module(Module &module, FunctionAnalysisManager &analyses
             continue;
         Managed view = view_of(function, analyses, complain);
         forget_returned_pointers(view);
+        if (!is_managed(function))
+            null_undefined_pointers(function);
         if (!function.hasGC())
             check_unmanaged_function(view);
     }
@@ -167,10 +169,8 @@ std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &ana
         give_unwind_data(function);
         check_tail_calls(function, complain);
         check_coroutine(function, complain);
-        if (!is_managed(function)) {
-            null_undefined_pointers(function);
+        if (!is_managed(function))
             continue;
-        }
         rewrites.push_back({view_of(function, analyses, complain), {}, {}, {}});
         mend_and_check(rewrites.back(), analyses, is_unoptimised);
     }

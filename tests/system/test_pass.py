@@ -51,6 +51,21 @@ def test_a_program(shop, name):
     stress(shop, source(f"{name}.ll"), RESULTS[name], attributes="nounwind" * ("qsort" in name))
 
 
+@pytest.mark.parametrize("config", [Config(level=0, by_pass=True)], ids=str)
+def test_an_undefined_pointer_from_a_module_without_managed_code(shop):
+    helper = shop.compile("define %gc @nothing() { ret %gc undef }")
+    made = shop.compile("""
+        declare %gc @nothing()
+        define i64 @run() #0 gc "statepoint-example" {
+          call %gc @box(i64 1)
+          %pointer = call %gc @nothing()
+          call void @gc_collect()
+          %address = ptrtoint %gc %pointer to i64
+          ret i64 %address
+        }""")
+    shop.stress(shop.link(made, helper), expected=0)
+
+
 @optimised
 def test_code_that_needs_no_repair_gets_the_same_instructions(shop, config):
     llvm, triple = config.llvm, f"-mtriple={config.target.name}-linux-gnu"

@@ -3,6 +3,7 @@
 
 #include <llvm/Config/llvm-config.h>
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 namespace stackmap
 {
@@ -185,6 +186,46 @@ void keep_branches_from_folding(Function &function)
         if (isa<BranchInst, SwitchInst>(branch) && branch->getNumSuccessors() > 1)
             block.splitBasicBlock(branch);
     }
+}
+
+static bool is_scalable_gc_vector(const Value *value)
+{
+    return isa<ScalableVectorType>(value->getType()) && is_gc_pointer(value->getType());
+}
+
+/*
+ * A map cannot describe an SVE vector. The vectoriser makes one from a scalar ahead of a loop that
+ * may have a call or a poll, so it is made again at each use after one.
+ */
+void remake_scalable_vectors(const Managed &managed)
+{
+    SmallVector<Instruction *> users(make_pointer_range(instructions(managed.function)));
+    SmallVector<WeakTrackingVH> remade;
+    while (!users.empty()) {
+        Instruction *user = users.pop_back_val();
+        auto *phi = dyn_cast<PHINode>(user);
+        for (Use &use : user->operands()) {
+            if (!is_scalable_gc_vector(use) || isa<Constant>(use))
+                continue;
+            bool is_argument = managed.is_safepoint(*user);
+            const Instruction *call = is_argument ? user : managed.safepoint_before(use);
+            if (!call)
+                continue;
+            if (is_argument || !isa<ShuffleVectorInst, InsertElementInst, GetElementPtrInst>(use))
+                return managed.complain(
+                    *call, "a scalable vector of GC pointers is passed to this call, or is live "
+                           "across it or across a poll; use fixed vectors, or give the loop "
+                           "llvm.loop.vectorize.scalable.enable false");
+            remade.emplace_back(use);
+            IRBuilder<> builder(phi ? phi->getIncomingBlock(use)->getTerminator() : user);
+            users.push_back(builder.Insert(cast<Instruction>(use)->clone()));
+            if (phi)
+                phi->setIncomingValueForBlock(phi->getIncomingBlock(use), users.back());
+            else
+                use = users.back();
+        }
+    }
+    RecursivelyDeleteTriviallyDeadInstructionsPermissive(remade);
 }
 
 /* The rewrite crashes when it seeks the object that one of these points into. */

@@ -85,6 +85,7 @@ void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, bool is
     null_undefined_pointers(function);
     route_large_results(rewrite.managed);
     split_aggregates(function);
+    remake_scalable_vectors(rewrite.managed);
     rewrite.allocas = root_allocas(rewrite.managed);
     check_function(rewrite.managed);
     check_casts(rewrite.managed);

@@ -164,6 +164,7 @@ void check_for_llvm_bugs(const Managed &managed, bool is_unoptimised);
 
 void null_undefined_pointers(Function &function);
 void forget_returned_pointers(const Managed &caller);
+void remake_scalable_vectors(const Managed &managed);
 void keep_branches_from_folding(Function &function);
 
 /* Call before the rewrite, and mend_statepoint() after it with the same list. */

@@ -124,6 +124,18 @@ def test_what_aarch64_needs(shop):
     stress(shop, source("conventions/outlined.ll"), 230)
 
 
+@pytest.mark.parametrize(
+    "config", [c for c in PASS_CONFIGS if c.target == AARCH64 and c.level], ids=str)
+def test_a_scalable_vector_of_gc_pointers(shop):
+    made = shop.compile(source("pass/scalable_fill.ll"), "-mattr=+sve")
+    assert re.search(r"\bst\w+\s+(\{ )?z\d", shop.disassemble(made))
+    shop.stress(shop.link(made), expected=42)
+    assert re.search(r":2:\d+: .*a scalable vector of GC pointers", complaints(shop, in_run("""
+        %many = load volatile <vscale x 2 x %gc>, %gc %p
+        call void @gc_collect()
+        store volatile <vscale x 2 x %gc> %many, %gc %p""")))
+
+
 @unoptimised_aarch64
 def test_a_returned_argument(shop):
     stress(shop, source("pass/returned.ll"), 42)

@@ -129,19 +129,22 @@ def test_the_pass_as_a_call(shop):
         assert output.startswith(f"refused {header_constant(status)}: ") and words in output
 
 
-@each_release
-def test_orc(shop):
+def in_orc(shop, linker, mode, *texts, threads=0):
     host = link_host(shop, "orc_host.cc", shop.compile_c("../support/collector.c"),
                      shop.compile_c("bridges.c"))
+    return run(host, linker, threads, mode, *map(shop.write_ir, texts), check=False)
 
+
+@each_release
+def test_orc(shop):
     def in_jit(linker, threads, text):
-        return run(host, linker, threads, shop.write_ir(text), check=False)
+        return in_orc(shop, linker, "trackers", text, threads=threads)
 
     for linker, threads in [("jitlink", 0), ("jitlink", 2), ("rtdyld", 0)]:
         for name, result in [("allocas", 321), ("large_result", 42), ("polls", 42)]:
             done = in_jit(linker, threads, source(f"pass/{name}.ll"))
             assert done.stdout == (f"result {result}\ntransferred 1\nremoved 1 0\n"
-                                   f"again {result}\ndisposed 0\n"), done
+                                   f"result {result}\ndisposed 0\n"), done
         refusal = in_jit(linker, threads, source("pass/no_record.ll")).stdout
         assert refusal.startswith(f"refused {header_constant('SM_ERR_NO_RECORD')}: ")
         done = in_jit(linker, threads, source("pass/closure.ll") + INTERIOR)
@@ -152,3 +155,17 @@ def test_orc(shop):
             "@gc_collect()", '@gc_collect() "statepoint-id"="7"')
         done = in_jit(linker, threads, unclassified)
         assert done.returncode and (threads or "record 7 has the shape" in done.stderr)
+
+
+# By what each is about: the host's mode, and modules whose @run gives 42.
+IN_ORC = {
+    "lazy compilation": ("lazy", source("pass/large_result.ll")),
+}
+
+
+@each_release
+@pytest.mark.parametrize("linker", ["jitlink", "rtdyld"])
+@pytest.mark.parametrize("case", IN_ORC)
+def test_a_way_to_use_orc(shop, linker, case):
+    done = in_orc(shop, linker, *IN_ORC[case])
+    assert done.stdout == "result 42\ndisposed 0\n", done

@@ -1,4 +1,5 @@
-// Runs @run of a file in an attached LLJIT: orc_host jitlink|rtdyld THREADS FILE.ll
+// Runs @run in an attached LLJIT: orc_host jitlink|rtdyld THREADS MODE FILE.ll...
+// MODE is eager, lazy, unoptimised, displaced (by another transform), or trackers.
 #include "support/collector.h"
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
@@ -23,9 +24,11 @@ static size_t count_safepoints()
     return stats.safepoints;
 }
 
-static std::unique_ptr<LLJIT> make_jit(bool use_jitlink, unsigned threads)
+static std::unique_ptr<LLLazyJIT> make_jit(bool use_jitlink, unsigned threads, bool optimises)
 {
     JITTargetMachineBuilder host = check(JITTargetMachineBuilder::detectHost());
+    if (!optimises)
+        host.setCodeGenOptLevel({});
     if (use_jitlink)
         host.setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
     else
@@ -38,51 +41,64 @@ static std::unique_ptr<LLJIT> make_jit(bool use_jitlink, unsigned threads)
         return std::make_unique<RTDyldObjectLinkingLayer>(
             session, [](const auto &...) { return std::make_unique<SectionMemoryManager>(); });
     };
-    return check(LLJITBuilder()
+    return check(LLLazyJITBuilder()
                      .setJITTargetMachineBuilder(host)
                      .setNumCompileThreads(threads)
                      .setObjectLinkingLayerCreator(make_linker)
                      .create());
 }
 
-static ExecutorAddr load(LLJIT &jit, ResourceTrackerSP tracker, const char *path)
+static ThreadSafeModule parse(const char *path)
 {
     auto context = std::make_unique<LLVMContext>();
     SMDiagnostic problem;
     std::unique_ptr<Module> module = parseIRFile(path, problem, *context);
-    check(jit.addIRModule(tracker, ThreadSafeModule(std::move(module), std::move(context))));
+    return ThreadSafeModule(std::move(module), std::move(context));
+}
+
+static ExecutorAddr load(LLJIT &jit, ResourceTrackerSP tracker, const char *path)
+{
+    check(jit.addIRModule(tracker, parse(path)));
     return check(jit.lookup("run"));
 }
 
-int main(int, char **argv)
+static void run_transfer_and_remove(LLJIT &jit, const char *path)
 {
-    InitializeNativeTarget();
-    InitializeNativeTargetAsmPrinter();
-    InitializeNativeTargetAsmParser();
-    gc_start({}, true);
-    std::unique_ptr<LLJIT> jit = make_jit(StringRef(argv[1]) == "jitlink", atoi(argv[2]));
-    JITDylib &library = jit->getMainJITDylib();
-    library.addGenerator(check(DynamicLibrarySearchGenerator::GetForCurrentProcess(0)));
-    auto *handle = reinterpret_cast<LLVMOrcLLJITRef>(jit.get());
-    sm_error err;
-    if (sm_llvm_attach(handle, gc_index, "no-such-pass", &err) != SM_ERR_ARGUMENT)
-        return 1;
-    gc_require(sm_llvm_attach(handle, gc_index, "default<O2>", &err), &err);
-
-    ResourceTrackerSP first = library.createResourceTracker(),
-                      heir = library.createResourceTracker();
-    ExecutorAddr entry = load(*jit, first, argv[3]);
+    ResourceTrackerSP first = jit.getMainJITDylib().createResourceTracker(),
+                      heir = jit.getMainJITDylib().createResourceTracker();
+    ExecutorAddr entry = load(jit, first, path);
     outs() << "result " << entry.toPtr<uint64_t()>()() << "\n";
     first->transferTo(*heir);
     outs() << "transferred " << (sm_index_module_at(gc_index, entry.getValue()) != nullptr) << "\n";
     check(heir->remove());
     outs() << "removed " << !sm_index_module_at(gc_index, entry.getValue()) << " "
            << count_safepoints() << "\n";
+}
 
-    outs() << "again "
-           << load(*jit, library.getDefaultResourceTracker(), argv[3]).toPtr<uint64_t()>()()
-           << "\n";
-    first = heir = nullptr;
+int main(int argc, char **argv)
+{
+    InitializeNativeTarget();
+    InitializeNativeTargetAsmPrinter();
+    InitializeNativeTargetAsmParser();
+    gc_start({}, true);
+    StringRef mode = argv[3];
+    bool optimises = mode != "unoptimised";
+    auto jit = make_jit(StringRef(argv[1]) == "jitlink", atoi(argv[2]), optimises);
+    jit->getMainJITDylib().addGenerator(
+        check(DynamicLibrarySearchGenerator::GetForCurrentProcess(0)));
+    auto *handle = reinterpret_cast<LLVMOrcLLJITRef>(static_cast<LLJIT *>(jit.get()));
+    sm_error err;
+    if (sm_llvm_attach(handle, gc_index, "no-such-pass", &err) != SM_ERR_ARGUMENT)
+        return 1;
+    gc_require(sm_llvm_attach(handle, gc_index, optimises ? "default<O2>" : nullptr, &err), &err);
+    if (mode == "displaced")
+        jit->getIRTransformLayer().setTransform(IRTransformLayer::identityTransform);
+    if (mode == "trackers")
+        run_transfer_and_remove(*jit, argv[4]);
+
+    for (const char *path : make_range(argv + 4, argv + argc))
+        check(mode == "lazy" ? jit->addLazyIRModule(parse(path)) : jit->addIRModule(parse(path)));
+    uint64_t result = check(jit->lookup("run")).toPtr<uint64_t()>()();
     jit = nullptr;
-    outs() << "disposed " << count_safepoints() << "\n";
+    outs() << "result " << result << "\ndisposed " << count_safepoints() << "\n";
 }

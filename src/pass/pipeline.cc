@@ -70,12 +70,13 @@ struct Rewrite {
     SmallVector<AttributeList> saved_attributes;
 };
 
-void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, bool is_unoptimised)
+void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, Function *poll,
+                    bool is_unoptimised)
 {
     Function &function = rewrite.managed.function;
     removeUnreachableBlocks(function);
     set_attributes(function);
-    insert_polls(rewrite.managed);
+    insert_polls(rewrite.managed, poll);
     if (needs_promotion(function)) {
         analyses.invalidate(function, PreservedAnalyses::none());
         pin_allocas_copied_as_bytes(function);
@@ -164,6 +165,7 @@ std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &ana
                                     const Complaint &complain, bool is_unoptimised)
 {
     std::vector<Rewrite> rewrites;
+    Function *poll = find_poll(module);
     for (Function &function : module) {
         if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
             continue;
@@ -173,7 +175,7 @@ std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &ana
         if (!is_managed(function))
             continue;
         rewrites.push_back({view_of(function, analyses, complain), {}, {}, {}});
-        mend_and_check(rewrites.back(), analyses, is_unoptimised);
+        mend_and_check(rewrites.back(), analyses, poll, is_unoptimised);
     }
     return rewrites;
 }

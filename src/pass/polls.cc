@@ -14,9 +14,22 @@ namespace stackmap
 
 constexpr StringLiteral POLL = "gc.safepoint_poll";
 
+/* ORC's lazy layer renames a local function, so that the module's other parts can call it. */
+Function *find_poll(Module &module)
+{
+    for (Function &function : module) {
+        StringRef name = function.getName();
+        if (name.consume_front("__orc_lcl."))
+            name = name.rsplit('.').first;
+        if (name == POLL)
+            return &function;
+    }
+    return nullptr;
+}
+
 void keep_poll(Module &module)
 {
-    if (Function *poll = module.getFunction(POLL))
+    if (Function *poll = find_poll(module))
         appendToCompilerUsed(module, poll);
 }
 
@@ -50,10 +63,9 @@ static void gather_allocas(BasicBlock &entry)
     }
 }
 
-void insert_polls(const Managed &managed)
+void insert_polls(const Managed &managed, Function *poll)
 {
     Function &function = managed.function;
-    Function *poll = function.getParent()->getFunction(POLL);
     if (!poll || poll == &function || function.hasFnAttribute(LEAF))
         return;
     if (poll->arg_size()) {

@@ -82,8 +82,9 @@ void give_unwind_data(Function &function);
 void set_attributes(Function &function);
 
 /* polls.cc */
+Function *find_poll(Module &module);
 void keep_poll(Module &module);
-void insert_polls(const Managed &managed);
+void insert_polls(const Managed &managed, Function *poll); /* `poll` may be null. */
 
 /* aggregates.cc */
 void give_own_normal_block(InvokeInst &invoke);

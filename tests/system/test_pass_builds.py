@@ -160,6 +160,7 @@ def test_orc(shop):
 # By what each is about: the host's mode, and modules whose @run gives 42.
 IN_ORC = {
     "lazy compilation": ("lazy", source("pass/large_result.ll")),
+    "lazy polls": ("lazy", source("pass/polls.ll")),
 }
 
 

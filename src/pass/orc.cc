@@ -238,6 +238,15 @@ void watch(RTDyldObjectLinkingLayer &linker, Attachment &attachment)
     });
 }
 
+/* ORC has promised each of the module's symbols, so the optimiser must not drop an unused one. */
+void keep_definitions(Module &module)
+{
+    for (GlobalValue &value : module.global_values()) {
+        if (value.hasLinkOnceLinkage())
+            value.setLinkage(GlobalValue::getWeakLinkage(value.hasLinkOnceODRLinkage()));
+    }
+}
+
 /* A target machine serves one thread at a time, and ORC may compile on several. */
 Error run_pass_for_host(Module &module, const std::string &passes)
 {
@@ -248,6 +257,7 @@ Error run_pass_for_host(Module &module, const std::string &passes)
     if (!machine)
         return machine.takeError();
     LLVMSetTarget(wrap(&module), host->getTargetTriple().str().c_str());
+    keep_definitions(module);
     return run_pass(module, machine->get(), passes.c_str(), true);
 }
 

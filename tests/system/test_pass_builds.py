@@ -157,9 +157,32 @@ def test_orc(shop):
         assert done.returncode and (threads or "record 7 has the shape" in done.stderr)
 
 
+INLINE = """
+    $get = comdat any
+    define linkonce_odr i64 @get(%gc %box) comdat gc "statepoint-example" {
+      call void @gc_collect()
+      %number = load i64, %gc %box
+      ret i64 %number
+    }"""
+
+
+def calling(name, callee, before=""):
+    """A function that gives 21 more than its callee does."""
+    return f"""{before}
+        define i64 @{name}(%gc) gc "statepoint-example" {{
+          %box = call %gc @box(i64 21)
+          %first = call i64 @{callee}(%gc %box)
+          %second = load i64, %gc %box
+          %sum = add i64 %first, %second
+          ret i64 %sum
+        }}"""
+
+
 # By what each is about: the host's mode, and modules whose @run gives 42.
 IN_ORC = {
     "lazy compilation": ("lazy", source("pass/large_result.ll")),
+    "an inline function": ("eager", calling("run", "get", INLINE), calling("other", "get", INLINE)),
+    "a lazy inline function": ("lazy", calling("run", "get", INLINE)),
     "lazy polls": ("lazy", source("pass/polls.ll")),
 }
 

@@ -258,6 +258,9 @@ Error run_pass_for_host(Module &module, const std::string &passes)
         return machine.takeError();
     LLVMSetTarget(wrap(&module), host->getTargetTriple().str().c_str());
     keep_definitions(module);
+    /* The index knows a JIT's unmanaged code only by its unwind data. */
+    for (Function &function : module)
+        give_unwind_data(function);
     return run_pass(module, machine->get(), passes.c_str(), true);
 }
 

@@ -165,6 +165,13 @@ INLINE = """
       ret i64 %number
     }"""
 
+CALLS_BACK = """
+    declare i64 @get(%gc)
+    define i64 @helper(%gc %box) nounwind "disable-tail-calls"="true" {
+      %number = call i64 @get(%gc %box)
+      ret i64 %number
+    }"""
+
 
 def calling(name, callee, before=""):
     """A function that gives 21 more than its callee does."""
@@ -181,6 +188,8 @@ def calling(name, callee, before=""):
 # By what each is about: the host's mode, and modules whose @run gives 42.
 IN_ORC = {
     "lazy compilation": ("lazy", source("pass/large_result.ll")),
+    "a module of helpers": ("eager", CALLS_BACK, INLINE,
+                            calling("run", "helper", "declare i64 @helper(%gc)")),
     "an inline function": ("eager", calling("run", "get", INLINE), calling("other", "get", INLINE)),
     "a lazy inline function": ("lazy", calling("run", "get", INLINE)),
     "lazy polls": ("lazy", source("pass/polls.ll")),

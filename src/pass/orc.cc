@@ -6,6 +6,7 @@
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/RTDyldObjectLinkingLayer.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <mutex>
 
@@ -247,6 +248,16 @@ void keep_definitions(Module &module)
     }
 }
 
+/* Each function in llvm.used gets a section of its own, and RuntimeDyld does not join them. */
+void keep_managed_code_together(Module &module)
+{
+    SmallVector<GlobalValue *> used;
+    if (GlobalVariable *list = collectUsedGlobalVariables(module, used, false)) {
+        list->eraseFromParent();
+        appendToCompilerUsed(module, used);
+    }
+}
+
 /* A target machine serves one thread at a time, and ORC may compile on several. */
 Error run_pass_for_host(Module &module, const std::string &passes)
 {
@@ -258,6 +269,7 @@ Error run_pass_for_host(Module &module, const std::string &passes)
         return machine.takeError();
     LLVMSetTarget(wrap(&module), host->getTargetTriple().str().c_str());
     keep_definitions(module);
+    keep_managed_code_together(module);
     /* The index knows a JIT's unmanaged code only by its unwind data. */
     for (Function &function : module)
         give_unwind_data(function);

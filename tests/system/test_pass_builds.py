@@ -129,6 +129,9 @@ def test_the_pass_as_a_call(shop):
         assert output.startswith(f"refused {header_constant(status)}: ") and words in output
 
 
+USED = '@llvm.used = appending global [1 x ptr] [ptr @run], section "llvm.metadata"'
+
+
 def in_orc(shop, linker, mode, *texts, threads=0):
     host = link_host(shop, "orc_host.cc", shop.compile_c("../support/collector.c"),
                      shop.compile_c("bridges.c"))
@@ -145,7 +148,7 @@ def test_orc(shop):
             done = in_jit(linker, threads, source(f"pass/{name}.ll"))
             assert done.stdout == (f"result {result}\ntransferred 1\nremoved 1 0\n"
                                    f"result {result}\ndisposed 0\n"), done
-        refusal = in_jit(linker, threads, source("pass/no_record.ll")).stdout
+        refusal = in_jit(linker, threads, source("pass/no_record.ll") + USED).stdout
         assert refusal.startswith(f"refused {header_constant('SM_ERR_NO_RECORD')}: ")
         done = in_jit(linker, threads, source("pass/closure.ll") + INTERIOR)
         # With threads, the host may exit before ORC has printed the cause.

@@ -73,6 +73,14 @@ class Attachment : public ResourceManager
         return found ? std::move(found.mapped()) : LinkedObject();
     }
 
+    /* The IR transform holds the result for as long as the JIT has that transform. */
+    std::shared_ptr<const std::string> lend_to_transform(const std::string &passes)
+    {
+        auto lent = std::make_shared<const std::string>(passes);
+        transform_passes = lent;
+        return lent;
+    }
+
     Error add(MaterializationResponsibility &job);
     Error handleRemoveResources(JITDylib &library, ResourceKey key) override;
     void handleTransferResources(JITDylib &library, ResourceKey to, ResourceKey from) override;
@@ -80,6 +88,7 @@ class Attachment : public ResourceManager
   private:
     ExecutionSession &session;
     sm_index *index;
+    std::weak_ptr<const std::string> transform_passes;
     std::mutex lock;
     std::map<MaterializationResponsibility *, LinkedObject> linking;
     std::map<ResourceKey, std::vector<sm_module *>> modules;
@@ -90,6 +99,10 @@ class Attachment : public ResourceManager
 Error Attachment::add(MaterializationResponsibility &job)
 {
     LinkedObject object = take(job);
+    if (transform_passes.expired())
+        return failure(SM_ERR_ARGUMENT,
+                       "the JIT's IR transform was replaced after sm_llvm_attach, so the stackmap "
+                       "pass no longer runs; attach once, and optimise through its `passes`");
     if (!object.code.map && !object.code.eh_frame)
         return Error::success();
     std::vector<sm_function_name> names;
@@ -170,7 +183,8 @@ Error keep_map_and_names(jitlink::LinkGraph &graph)
 class JitLinkPlugin : public ObjectLinkingLayer::Plugin
 {
   public:
-    explicit JitLinkPlugin(Attachment &attachment) : attachment(attachment)
+    explicit JitLinkPlugin(std::shared_ptr<Attachment> attachment)
+        : attachment(std::move(attachment))
     {
     }
 
@@ -179,19 +193,19 @@ class JitLinkPlugin : public ObjectLinkingLayer::Plugin
     {
         passes.PrePrunePasses.emplace_back(keep_map_and_names);
         passes.PostFixupPasses.emplace_back([this, &job](jitlink::LinkGraph &graph) {
-            attachment.begin(job, read_graph(graph));
+            attachment->begin(job, read_graph(graph));
             return Error::success();
         });
     }
 
     Error notifyEmitted(MaterializationResponsibility &job) override
     {
-        return attachment.add(job);
+        return attachment->add(job);
     }
 
     Error notifyFailed(MaterializationResponsibility &job) override
     {
-        attachment.take(job);
+        attachment->take(job);
         return Error::success();
     }
 
@@ -205,7 +219,7 @@ class JitLinkPlugin : public ObjectLinkingLayer::Plugin
     }
 
   private:
-    Attachment &attachment;
+    std::shared_ptr<Attachment> attachment;
 };
 
 LinkedObject read_object(const object::ObjectFile &file,
@@ -227,16 +241,18 @@ LinkedObject read_object(const object::ObjectFile &file,
     return object;
 }
 
-void watch(RTDyldObjectLinkingLayer &linker, Attachment &attachment)
+void watch(RTDyldObjectLinkingLayer &linker, const std::shared_ptr<Attachment> &attachment)
 {
-    linker.setNotifyLoaded([&](MaterializationResponsibility &job, const object::ObjectFile &file,
-                               const RuntimeDyld::LoadedObjectInfo &loaded) {
-        attachment.begin(job, read_object(file, loaded));
+    linker.setNotifyLoaded([attachment](MaterializationResponsibility &job,
+                                        const object::ObjectFile &file,
+                                        const RuntimeDyld::LoadedObjectInfo &loaded) {
+        attachment->begin(job, read_object(file, loaded));
     });
-    linker.setNotifyEmitted([&](MaterializationResponsibility &job, std::unique_ptr<MemoryBuffer>) {
-        if (Error error = attachment.add(job))
-            job.getExecutionSession().reportError(std::move(error));
-    });
+    linker.setNotifyEmitted(
+        [attachment](MaterializationResponsibility &job, std::unique_ptr<MemoryBuffer>) {
+            if (Error error = attachment->add(job))
+                job.getExecutionSession().reportError(std::move(error));
+        });
 }
 
 /* ORC has promised each of the module's symbols, so the optimiser must not drop an unused one. */
@@ -288,17 +304,18 @@ Error attach(LLJIT &jit, sm_index *index, const std::string &passes)
     if (Error error = run_pass(empty, nullptr, passes.c_str(), true))
         return error;
 
-    /* The transform owns the attachment, which therefore goes with the JIT. */
+    /* The linker owns the attachment, which therefore goes with the JIT. */
     auto attachment = std::make_shared<Attachment>(jit.getExecutionSession(), index);
     if (jitlink)
-        jitlink->addPlugin(std::make_unique<JitLinkPlugin>(*attachment));
+        jitlink->addPlugin(std::make_unique<JitLinkPlugin>(attachment));
     else
-        watch(*rtdyld, *attachment);
+        watch(*rtdyld, attachment);
     jit.getIRTransformLayer().setTransform(
-        [attachment, passes](ThreadSafeModule shared,
-                             MaterializationResponsibility &) -> Expected<ThreadSafeModule> {
+        [passes = attachment->lend_to_transform(passes)](
+            ThreadSafeModule shared,
+            MaterializationResponsibility &) -> Expected<ThreadSafeModule> {
             if (Error error = shared.withModuleDo(
-                    [&](Module &module) { return run_pass_for_host(module, passes); }))
+                    [&](Module &module) { return run_pass_for_host(module, *passes); }))
                 return error;
             return shared;
         });

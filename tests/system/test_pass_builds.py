@@ -205,3 +205,10 @@ IN_ORC = {
 def test_a_way_to_use_orc(shop, linker, case):
     done = in_orc(shop, linker, *IN_ORC[case])
     assert done.stdout == "result 42\ndisposed 0\n", done
+
+
+@each_release
+@pytest.mark.parametrize("linker", ["jitlink", "rtdyld"])
+def test_a_transform_in_place_of_the_pass_is_refused(shop, linker):
+    done = in_orc(shop, linker, "displaced", source("pass/closure.ll"))
+    assert done.returncode > 0 and "IR transform was replaced" in done.stderr, done

@@ -180,9 +180,11 @@ std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &ana
     return rewrites;
 }
 
+/* With no level, the pass was asked for by name, and the code generator may have any. */
 void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &settings,
-            bool is_unoptimised)
+            std::optional<OptimizationLevel> level)
 {
+    bool is_unoptimised = settings.is_unoptimised || level == OptimizationLevel::O0;
     bool has_work = any_of(module, is_unfinished);
     if (has_work)
         prepare(module);
@@ -210,7 +212,7 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
     run_llvm_rewrite(module, analyses);
     for (const Rewrite &rewrite : rewrites) {
         complete(rewrite, settings.is_for_jit);
-        if (is_unoptimised || rewrite.managed.function.hasOptNone())
+        if (is_unoptimised || !level || rewrite.managed.function.hasOptNone())
             keep_branches_from_folding(rewrite.managed.function);
     }
     if (!settings.is_for_jit)
@@ -249,11 +251,11 @@ struct PinAfterInlining : PassInfoMixin<PinAfterInlining> {
 
 struct Finish : PassInfoMixin<Finish> {
     Settings settings;
-    bool is_unoptimised;
+    std::optional<OptimizationLevel> level;
 
     PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) const
     {
-        finish(module, analyses, settings, is_unoptimised);
+        finish(module, analyses, settings, level);
         return PreservedAnalyses::none();
     }
 
@@ -275,7 +277,7 @@ void register_pass(PassBuilder &builder, const Settings &settings)
 {
     auto add_prepare = [](ModulePassManager &passes, auto...) { add_first_half(passes); };
     auto add_finish = [settings](ModulePassManager &passes, OptimizationLevel level, auto...) {
-        passes.addPass(Finish{{}, settings, level == OptimizationLevel::O0});
+        passes.addPass(Finish{{}, settings, level});
     };
     builder.registerPipelineStartEPCallback(add_prepare);
     builder.registerPipelineEarlySimplificationEPCallback(add_prepare);
@@ -288,7 +290,7 @@ void register_pass(PassBuilder &builder, const Settings &settings)
     builder.registerPipelineParsingCallback([settings](StringRef name, ModulePassManager &passes,
                                                        ArrayRef<PassBuilder::PipelineElement>) {
         if (name == "stackmap")
-            passes.addPass(Finish{{}, settings, false});
+            passes.addPass(Finish{{}, settings, std::nullopt});
         return name == "stackmap";
     });
 }

@@ -29,7 +29,8 @@ Error run_pass(Module &module, TargetMachine *machine, const char *passes, bool 
         if (complaint.empty())
             complaint = describe(at, cause);
     };
-    register_pass(builder, {keep_first, is_for_jit});
+    register_pass(builder, {keep_first, is_for_jit,
+                            machine && static_cast<int>(machine->getOptLevel()) == 0});
     LoopAnalysisManager loops;
     FunctionAnalysisManager functions;
     CGSCCAnalysisManager components;

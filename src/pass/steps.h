@@ -36,7 +36,8 @@ using Complaint = std::function<void(const Instruction &at, const Twine &cause)>
 
 struct Settings {
     Complaint complain;
-    bool is_for_jit; /* No linker will see the code. */
+    bool is_for_jit;             /* No linker will see the code. */
+    bool is_unoptimised = false; /* The code generator is known not to optimise. */
 };
 
 /* One managed function, as the steps see it. */

@@ -191,6 +191,7 @@ def calling(name, callee, before=""):
 # By what each is about: the host's mode, and modules whose @run gives 42.
 IN_ORC = {
     "lazy compilation": ("lazy", source("pass/large_result.ll")),
+    "no optimisation": ("unoptimised", source("pass/plain_locals.ll")),
     "a module of helpers": ("eager", CALLS_BACK, INLINE,
                             calling("run", "helper", "declare i64 @helper(%gc)")),
     "an inline function": ("eager", calling("run", "get", INLINE), calling("other", "get", INLINE)),

@@ -138,22 +138,12 @@ static bool hides_interior_pointer(const Instruction &instruction)
 
 static void check_interior_pointer(const Managed &managed, const Instruction &pointer)
 {
-    SmallSetVector<const Value *, 8> reached;
-    reached.insert(&pointer);
-    for (size_t i = 0; i < reached.size(); i++) {
-        for (const Use &use : reached[i]->uses()) {
-            if (const Instruction *call = managed.safepoint_before(use)) {
-                managed.complain(pointer, "an interior pointer made by inttoptr or llvm.ptrmask is "
-                                          "live across a call" +
-                                              line_of(*call) +
-                                              ", and would be taken for an object; make it with "
-                                              "getelementptr");
-                return;
-            }
-            if (isa<GetElementPtrInst, PHINode, SelectInst, FreezeInst>(use.getUser()))
-                reached.insert(use.getUser());
-        }
-    }
+    if (const Instruction *call = managed.safepoint_crossed_by(pointer))
+        managed.complain(pointer,
+                         "an interior pointer made by inttoptr or llvm.ptrmask is live "
+                         "across a call" +
+                             line_of(*call) +
+                             ", and would be taken for an object; make it with getelementptr");
 }
 
 void check_casts(const Managed &managed)

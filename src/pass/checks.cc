@@ -70,6 +70,33 @@ void check_function(const Managed &managed)
     }
 }
 
+/* A smaller or larger offset may be a tag, and a variable one may lead back to the start. */
+static bool is_surely_interior(const Value &pointer, const DataLayout &layout)
+{
+    APInt offset(layout.getIndexTypeSizeInBits(pointer.getType()), 0);
+    const Value *base = pointer.stripAndAccumulateConstantOffsets(layout, offset, true);
+    return is_gc_pointer(base->getType()) && !isa<Constant, GetElementPtrInst>(base) &&
+           offset.uge(WORD) && offset.isIntN(32);
+}
+
+void check_interior_arguments(const Managed &callee)
+{
+    for (const User *user : callee.function.users()) {
+        const auto *call = dyn_cast<CallBase>(user);
+        if (!call || call->getCalledFunction() != &callee.function)
+            continue;
+        for (const Argument &parameter : callee.function.args()) {
+            if (is_gc_pointer(parameter.getType()) &&
+                is_surely_interior(*call->getArgOperand(parameter.getArgNo()), callee.layout()) &&
+                callee.safepoint_crossed_by(parameter))
+                callee.complain(*call, "an interior pointer is passed to " +
+                                           callee.function.getName() +
+                                           ", which keeps it across a call, where it would be "
+                                           "taken for an object; pass the base and an offset");
+        }
+    }
+}
+
 /* The optimiser splits a coroutine, and keeps what it can of its attributes. */
 void mark_coroutine(Function &function)
 {

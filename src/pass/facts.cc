@@ -165,6 +165,21 @@ const Instruction *Managed::safepoint_before(const Use &use) const
     return safepoint_since(*cast<Instruction>(use.getUser()), is_definition);
 }
 
+const Instruction *Managed::safepoint_crossed_by(const Value &pointer) const
+{
+    SmallSetVector<const Value *, 8> reached;
+    reached.insert(&pointer);
+    for (size_t i = 0; i < reached.size(); i++) {
+        for (const Use &use : reached[i]->uses()) {
+            if (const Instruction *call = safepoint_before(use))
+                return call;
+            if (isa<GetElementPtrInst, PHINode, SelectInst, FreezeInst>(use.getUser()))
+                reached.insert(use.getUser());
+        }
+    }
+    return nullptr;
+}
+
 const Instruction *Managed::safepoint_after(const Instruction &instruction) const
 {
     SmallSetVector<const Instruction *, 8> starts;

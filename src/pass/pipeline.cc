@@ -177,6 +177,8 @@ std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &ana
         rewrites.push_back({view_of(function, analyses, complain), {}, {}, {}});
         mend_and_check(rewrites.back(), analyses, poll, is_unoptimised);
     }
+    for (const Rewrite &rewrite : rewrites)
+        check_interior_arguments(rewrite.managed);
     return rewrites;
 }
 

@@ -53,6 +53,9 @@ struct Managed {
     const Instruction *safepoint_before(const Use &use) const;
     const Instruction *safepoint_after(const Instruction &instruction) const;
 
+    /* One that the pointer, or a pointer derived from it, is live across; or null. */
+    const Instruction *safepoint_crossed_by(const Value &pointer) const;
+
     /* One that can run before `end`, with no origin between the two; or null. */
     using IsOrigin = function_ref<bool(const Instruction &)>;
     const Instruction *safepoint_since(const Instruction &end, IsOrigin is_origin) const;
@@ -158,6 +161,7 @@ void check_casts(const Managed &managed);
 void mark_coroutine(Function &function);
 void check_coroutine(const Function &function, const Complaint &complain);
 void check_function(const Managed &managed);
+void check_interior_arguments(const Managed &callee); /* Once its callers' locals are promoted. */
 void check_unmanaged_function(const Managed &unmanaged);
 
 /* llvm_bugs.cc */

@@ -183,6 +183,14 @@ REFUSED = {
     "interior pointer is in a deopt bundle": (2, in_run("""
         %inside = getelementptr i64, %gc %p, i64 %n
         call void @gc_collect() [ "deopt"(%gc %inside) ]""")),
+    "interior pointer is passed to keep": (5, in_run("""
+        %field = getelementptr i64, %gc %p, i64 1
+        call void @keep(%gc %field)""", """
+        define void @keep(%gc %field) #0 gc "statepoint-example" {
+          call void @gc_collect()
+          store volatile i64 0, %gc %field
+          ret void
+        }""")),
     "struct or array is in a deopt bundle": (1, in_run(
         'call void @gc_collect() [ "deopt"({ i64, %gc } zeroinitializer) ]')),
     "used as a pointer after a call at line 3": (1, in_run("""
@@ -303,8 +311,13 @@ def test_a_compile_error(shop, words):
 
 @everywhere
 def test_what_resembles_a_compile_error(shop):
-    """A tag is no offset, and a function without a collector may hold a pointer between calls."""
+    """A tag is no offset. Between calls, any function may hold any pointer."""
     stress(shop, """
+        define void @set(%gc %field) #0 gc "statepoint-example" {
+          store i64 0, %gc %field
+          call void @gc_collect()
+          ret void
+        }
         define i64 @unmanaged() noinline {
           %local = alloca %gc
           %number = call i64 @opaque(i64 40)
@@ -316,6 +329,8 @@ def test_what_resembles_a_compile_error(shop):
         }
         define i64 @run() #0 gc "statepoint-example" {
           %box = call %gc @box(i64 2)
+          %field = getelementptr i64, %gc %box, i64 1
+          call void @set(%gc %field)
           %address = ptrtoint %gc %box to i64
           %tagged = add i64 %address, 1
           %untagged = and i64 %tagged, -8

@@ -24,6 +24,32 @@ RESULTS = {
     "frames/vectors": 22210, "refused/direct_qsort": 1,
 }
 
+# What a program's map must show, if that is more than a root.
+FEATURES = {
+    **dict.fromkeys(["allocas", "copied_as_bytes", "deep_writer", "landing_pad"], "run root"),
+    **dict.fromkeys(["struct_values", "large_result", "exceptions"], "two-roots"),
+    "by_value": "run", "polls": "run", "plain_locals": "root no-run", "tail_loop": "root cc18",
+    "fresh_casts": "derived", "derived": "derived", "vectors": "vector derived",
+    "constants": "constant", "dynamic": "dynamic", "huge_frame": "huge", "swiftself": "root cc16",
+}
+
+
+def features(made):
+    """A run is a deopt value that is an alloca's address, which LLVM calls Direct."""
+    found = {"run" if "Direct" in run(tool("llvm-readobj-19"), "--stackmap", made).stdout
+             else "no-run"}
+    for record in read_records(made):
+        moving = {base for base, _ in record.pairs if not base.kind.startswith("Constant")}
+        found |= {feature for feature, is_there in {
+            f"cc{record.convention}": True, "root": moving, "two-roots": len(moving) > 1,
+            "derived": any(base != derived for base, derived in record.pairs),
+            "constant": any(base not in moving for base, _ in record.pairs),
+            "vector": any(root.size > 8 for root in record.roots),
+            "dynamic": moving and record.stack_size == 2**64 - 1,
+            "huge": moving and 2**21 < record.stack_size < 2**32,
+        }.items() if is_there}
+    return found
+
 
 @pytest.fixture(autouse=True)
 def from_a_prebuilt_index_too(shop, config):
@@ -48,7 +74,9 @@ def complaints(shop, text, *flags):
 @everywhere
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_program(shop, name):
-    stress(shop, source(f"{name}.ll"), RESULTS[name], attributes="nounwind" * ("qsort" in name))
+    made = shop.compile(source(f"{name}.ll"), attributes="nounwind" * ("qsort" in name))
+    assert {*FEATURES.get(name.split("/")[1], "root").split()} <= features(made)
+    shop.stress(shop.link(made, cxx=True), expected=RESULTS[name])
 
 
 @pytest.mark.parametrize("config", [Config(level=0, by_pass=True)], ids=str)

@@ -193,12 +193,25 @@ static bool is_scalable_gc_vector(const Value *value)
     return isa<ScalableVectorType>(value->getType()) && is_gc_pointer(value->getType());
 }
 
+/* The rewrite would do this itself, but with a vector of fixed length. */
+static void splat_scalar_bases(Function &function)
+{
+    for (Instruction &address : instructions(function)) {
+        auto *lanes = dyn_cast<ScalableVectorType>(address.getType());
+        if (lanes && isa<GetElementPtrInst>(address) &&
+            !address.getOperand(0)->getType()->isVectorTy())
+            address.setOperand(0, IRBuilder<>(&address).CreateVectorSplat(lanes->getElementCount(),
+                                                                          address.getOperand(0)));
+    }
+}
+
 /*
  * A map cannot describe an SVE vector. The vectoriser makes one from a scalar ahead of a loop that
  * may have a call or a poll, so it is made again at each use after one.
  */
 void remake_scalable_vectors(const Managed &managed)
 {
+    splat_scalar_bases(managed.function);
     SmallVector<Instruction *> users(make_pointer_range(instructions(managed.function)));
     SmallVector<WeakTrackingVH> remade;
     while (!users.empty()) {

@@ -154,10 +154,17 @@ def test_what_aarch64_needs(shop):
 
 @pytest.mark.parametrize(
     "config", [c for c in PASS_CONFIGS if c.target == AARCH64 and c.level], ids=str)
-def test_a_scalable_vector_of_gc_pointers(shop):
+def test_a_scalable_vector_of_gc_pointers(shop, config):
     made = shop.compile(source("pass/scalable_fill.ll"), "-mattr=+sve")
     assert re.search(r"\bst\w+\s+(\{ )?z\d", shop.disassemble(made))
     shop.stress(shop.link(made), expected=42)
+    gather = shop.write_ir(in_run("""
+        %offsets = load <vscale x 2 x i64>, %gc %p
+        %addresses = getelementptr i8, %gc %p, <vscale x 2 x i64> %offsets
+        store <vscale x 2 x %gc> %addresses, %gc %p
+        call void @gc_collect()"""))
+    run(tool(f"opt-{config.llvm}"), f"-load-pass-plugin={plugin(config.llvm)}", "-passes=stackmap",
+        "-disable-output", gather)
     assert re.search(r":2:\d+: .*a scalable vector of GC pointers", complaints(shop, in_run("""
         %many = load volatile <vscale x 2 x %gc>, %gc %p
         call void @gc_collect()

@@ -22,6 +22,7 @@ struct LinkedObject {
     sm_code code = {};
     std::string name;
     std::vector<std::pair<uintptr_t, std::string>> functions;
+    sm_module *module = nullptr; /* Once it is in the index. */
 
     void note_section(StringRef section, uintptr_t start, size_t size);
 };
@@ -81,7 +82,14 @@ class Attachment : public ResourceManager
         return lent;
     }
 
-    Error add(MaterializationResponsibility &job);
+    Error add_to_index(LinkedObject &object);
+    Error finish(MaterializationResponsibility &job);
+
+    void abandon(MaterializationResponsibility &job)
+    {
+        sm_index_remove(index, take(job).module);
+    }
+
     Error handleRemoveResources(JITDylib &library, ResourceKey key) override;
     void handleTransferResources(JITDylib &library, ResourceKey to, ResourceKey from) override;
 
@@ -96,9 +104,8 @@ class Attachment : public ResourceManager
     std::vector<sm_module *> take_modules(ResourceKey key);
 };
 
-Error Attachment::add(MaterializationResponsibility &job)
+Error Attachment::add_to_index(LinkedObject &object)
 {
-    LinkedObject object = take(job);
     if (transform_passes.expired())
         return failure(SM_ERR_ARGUMENT,
                        "the JIT's IR transform was replaced after sm_llvm_attach, so the stackmap "
@@ -114,16 +121,23 @@ Error Attachment::add(MaterializationResponsibility &job)
     object.code.names = names.data();
     object.code.name_count = names.size();
 
-    sm_module *module;
     sm_error err;
-    if (sm_index_add(index, &object.code, &module, &err) != SM_OK)
+    if (sm_index_add(index, &object.code, &object.module, &err) != SM_OK)
         return failure(err.status, err.message);
+    return Error::success();
+}
+
+Error Attachment::finish(MaterializationResponsibility &job)
+{
+    LinkedObject object = take(job);
+    if (Error error = object.module ? Error::success() : add_to_index(object))
+        return error;
     Error tracker_is_gone = job.withResourceKeyDo([&](ResourceKey key) {
         std::lock_guard<std::mutex> hold(lock);
-        modules[key].push_back(module);
+        modules[key].push_back(object.module);
     });
     if (tracker_is_gone)
-        sm_index_remove(index, module);
+        sm_index_remove(index, object.module);
     return tracker_is_gone;
 }
 
@@ -180,6 +194,15 @@ Error keep_map_and_names(jitlink::LinkGraph &graph)
     return Error::success();
 }
 
+/* Some memory managers link in a buffer, and copy it to its address afterwards. */
+bool is_in_place(jitlink::LinkGraph &graph)
+{
+    jitlink::Section *unwind_data = graph.findSectionByName(".eh_frame");
+    return unwind_data && all_of(unwind_data->blocks(), [](const jitlink::Block *block) {
+               return ExecutorAddr::fromPtr(block->getContent().data()) == block->getAddress();
+           });
+}
+
 class JitLinkPlugin : public ObjectLinkingLayer::Plugin
 {
   public:
@@ -193,19 +216,22 @@ class JitLinkPlugin : public ObjectLinkingLayer::Plugin
     {
         passes.PrePrunePasses.emplace_back(keep_map_and_names);
         passes.PostFixupPasses.emplace_back([this, &job](jitlink::LinkGraph &graph) {
-            attachment->begin(job, read_graph(graph));
-            return Error::success();
+            /* LLVM 19 frees an object that is refused any later, but leaves it with libgcc. */
+            LinkedObject object = read_graph(graph);
+            Error error = is_in_place(graph) ? attachment->add_to_index(object) : Error::success();
+            attachment->begin(job, std::move(object));
+            return error;
         });
     }
 
     Error notifyEmitted(MaterializationResponsibility &job) override
     {
-        return attachment->add(job);
+        return attachment->finish(job);
     }
 
     Error notifyFailed(MaterializationResponsibility &job) override
     {
-        attachment->take(job);
+        attachment->abandon(job);
         return Error::success();
     }
 
@@ -250,7 +276,7 @@ void watch(RTDyldObjectLinkingLayer &linker, const std::shared_ptr<Attachment> &
     });
     linker.setNotifyEmitted(
         [attachment](MaterializationResponsibility &job, std::unique_ptr<MemoryBuffer>) {
-            if (Error error = attachment->add(job))
+            if (Error error = attachment->finish(job))
                 job.getExecutionSession().reportError(std::move(error));
         });
 }

@@ -129,6 +129,8 @@ def test_the_pass_as_a_call(shop):
         assert output.startswith(f"refused {header_constant(status)}: ") and words in output
 
 
+UNCLASSIFIED = source("pass/closure.ll").replace(
+    "@gc_collect()", '@gc_collect() "statepoint-id"="7"')
 USED = '@llvm.used = appending global [1 x ptr] [ptr @run], section "llvm.metadata"'
 
 
@@ -154,9 +156,7 @@ def test_orc(shop):
         # With threads, the host may exit before ORC has printed the cause.
         assert done.returncode == 1 and (threads or "wrong: an interior" in done.stderr)
 
-        unclassified = source("pass/closure.ll").replace(
-            "@gc_collect()", '@gc_collect() "statepoint-id"="7"')
-        done = in_jit(linker, threads, unclassified)
+        done = in_jit(linker, threads, UNCLASSIFIED)
         assert done.returncode and (threads or "record 7 has the shape" in done.stderr)
 
 
@@ -213,3 +213,9 @@ def test_a_way_to_use_orc(shop, linker, case):
 def test_a_transform_in_place_of_the_pass_is_refused(shop, linker):
     done = in_orc(shop, linker, "displaced", source("pass/closure.ll"))
     assert done.returncode > 0 and "IR transform was replaced" in done.stderr, done
+
+
+@each_release
+def test_the_default_jit_outlives_a_refusal(shop):
+    done = in_orc(shop, "default", "eager", UNCLASSIFIED)
+    assert done.returncode > 0 and "record 7 has the shape" in done.stderr, done

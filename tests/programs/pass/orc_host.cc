@@ -1,4 +1,4 @@
-// Runs @run in an attached LLJIT: orc_host jitlink|rtdyld THREADS MODE FILE.ll...
+// Runs @run in an attached LLJIT: orc_host jitlink|rtdyld|default THREADS MODE FILE.ll...
 // MODE is eager, lazy, unoptimised, displaced (by another transform), or trackers.
 #include "support/collector.h"
 
@@ -24,8 +24,11 @@ static size_t count_safepoints()
     return stats.safepoints;
 }
 
-static std::unique_ptr<LLLazyJIT> make_jit(bool use_jitlink, unsigned threads, bool optimises)
+static std::unique_ptr<LLLazyJIT> make_jit(StringRef linker, unsigned threads, bool optimises)
 {
+    if (linker == "default")
+        return check(LLLazyJITBuilder().create());
+    bool use_jitlink = linker == "jitlink";
     JITTargetMachineBuilder host = check(JITTargetMachineBuilder::detectHost());
     if (!optimises)
         host.setCodeGenOptLevel({});
@@ -83,7 +86,7 @@ int main(int argc, char **argv)
     gc_start({}, true);
     StringRef mode = argv[3];
     bool optimises = mode != "unoptimised";
-    auto jit = make_jit(StringRef(argv[1]) == "jitlink", atoi(argv[2]), optimises);
+    auto jit = make_jit(argv[1], atoi(argv[2]), optimises);
     jit->getMainJITDylib().addGenerator(
         check(DynamicLibrarySearchGenerator::GetForCurrentProcess(0)));
     auto *handle = reinterpret_cast<LLVMOrcLLJITRef>(static_cast<LLJIT *>(jit.get()));
@@ -98,7 +101,13 @@ int main(int argc, char **argv)
 
     for (const char *path : make_range(argv + 4, argv + argc))
         check(mode == "lazy" ? jit->addLazyIRModule(parse(path)) : jit->addIRModule(parse(path)));
-    uint64_t result = check(jit->lookup("run")).toPtr<uint64_t()>()();
+    Expected<ExecutorAddr> entry = jit->lookup("run");
+    if (!entry) {
+        errs() << toString(entry.takeError()) << "\n";
+        jit = nullptr;
+        return 1;
+    }
+    uint64_t result = entry->toPtr<uint64_t()>()();
     jit = nullptr;
     outs() << "result " << result << "\ndisposed " << count_safepoints() << "\n";
 }

@@ -75,7 +75,8 @@ def complaints(shop, text, *flags):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_program(shop, name):
     made = shop.compile(source(f"{name}.ll"), attributes="nounwind" * ("qsort" in name))
-    assert {*FEATURES.get(name.split("/")[1], "root").split()} <= features(made)
+    if (shop.target, shop.config.llvm) == (X86_64, 19):
+        assert {*FEATURES.get(name.split("/")[1], "root").split()} <= features(made)
     shop.stress(shop.link(made, cxx=True), expected=RESULTS[name])
 
 

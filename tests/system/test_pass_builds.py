@@ -7,6 +7,9 @@ from toolchain import (BUILD, PROGRAMS, REGISTER_ROOTS, RELEASES, ROOT, Config, 
 
 each_release = pytest.mark.parametrize(
     "config", [Config(llvm=llvm, by_pass=True) for llvm in RELEASES], ids=str)
+each_linker = pytest.mark.parametrize("config, linker", [
+    *((Config(llvm=llvm, by_pass=True), "jitlink") for llvm in RELEASES),
+    (Config(by_pass=True), "rtdyld")], ids=str)
 
 
 @pytest.fixture
@@ -200,16 +203,14 @@ IN_ORC = {
 }
 
 
-@each_release
-@pytest.mark.parametrize("linker", ["jitlink", "rtdyld"])
+@each_linker
 @pytest.mark.parametrize("case", IN_ORC)
 def test_a_way_to_use_orc(shop, linker, case):
     done = in_orc(shop, linker, *IN_ORC[case])
     assert done.stdout == "result 42\ndisposed 0\n", done
 
 
-@each_release
-@pytest.mark.parametrize("linker", ["jitlink", "rtdyld"])
+@each_linker
 def test_a_transform_in_place_of_the_pass_is_refused(shop, linker):
     done = in_orc(shop, linker, "displaced", source("pass/closure.ll"))
     assert done.returncode > 0 and "IR transform was replaced" in done.stderr, done

@@ -97,7 +97,7 @@ AttributeList passing_attributes(const CallBase &call)
         for (Attribute::AttrKind kind :
              {Attribute::ZExt, Attribute::SExt, Attribute::InReg, Attribute::ByVal,
               Attribute::StructRet, Attribute::Nest, Attribute::SwiftSelf, Attribute::SwiftAsync,
-              Attribute::Alignment}) {
+              Attribute::Alignment, Attribute::StackAlignment}) {
             Attribute found = call.getAttributes().getParamAttr(i, kind);
             if (!found.isValid() && call.getCalledFunction())
                 found = call.getCalledFunction()->getAttributes().getParamAttr(i, kind);
@@ -163,6 +163,21 @@ const Instruction *Managed::safepoint_before(const Use &use) const
         return search_back(*this, phi->getIncomingBlock(use)->getTerminator(), nullptr,
                            is_definition);
     return safepoint_since(*cast<Instruction>(use.getUser()), is_definition);
+}
+
+const Instruction *Managed::safepoint_crossed_by(const Value &pointer) const
+{
+    SmallSetVector<const Value *, 8> reached;
+    reached.insert(&pointer);
+    for (size_t i = 0; i < reached.size(); i++) {
+        for (const Use &use : reached[i]->uses()) {
+            if (const Instruction *call = safepoint_before(use))
+                return call;
+            if (isa<GetElementPtrInst, PHINode, SelectInst, FreezeInst>(use.getUser()))
+                reached.insert(use.getUser());
+        }
+    }
+    return nullptr;
 }
 
 const Instruction *Managed::safepoint_after(const Instruction &instruction) const

@@ -3,6 +3,7 @@
 
 #include <llvm/Config/llvm-config.h>
 #include <llvm/Support/CommandLine.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 namespace stackmap
 {
@@ -143,13 +144,33 @@ static Constant *with_null_for_undefined(Constant *value)
     return array ? ConstantArray::get(array, parts) : ConstantVector::get(parts);
 }
 
-/* An undefined pointer is whatever a register held, and its receiver would make that a root. */
+/*
+ * An undefined pointer is whatever a register held, and its receiver would make that a root. LLVM
+ * 16 also crashes on an undefined root.
+ */
 void null_undefined_pointers(Function &function)
 {
     for (Instruction &instruction : instructions(function)) {
         for (Use &operand : instruction.operands()) {
             if (auto *constant = dyn_cast<Constant>(operand))
                 operand = with_null_for_undefined(constant);
+        }
+    }
+}
+
+/* On AArch64, the caller would use its own copy of the argument in place of the result. */
+void forget_returned_pointers(const Managed &caller)
+{
+    for (Instruction &instruction : instructions(caller.function)) {
+        if (!caller.is_safepoint(instruction))
+            continue;
+        auto &call = cast<CallBase>(instruction);
+        for (unsigned i = 0; i < call.arg_size(); i++) {
+            if (!is_gc_pointer(call.getArgOperand(i)->getType()))
+                continue;
+            call.removeParamAttr(i, Attribute::Returned);
+            if (Function *callee = call.getCalledFunction())
+                callee->removeParamAttr(i, Attribute::Returned);
         }
     }
 }
@@ -165,6 +186,59 @@ void keep_branches_from_folding(Function &function)
         if (isa<BranchInst, SwitchInst>(branch) && branch->getNumSuccessors() > 1)
             block.splitBasicBlock(branch);
     }
+}
+
+static bool is_scalable_gc_vector(const Value *value)
+{
+    return isa<ScalableVectorType>(value->getType()) && is_gc_pointer(value->getType());
+}
+
+/* The rewrite would do this itself, but with a vector of fixed length. */
+static void splat_scalar_bases(Function &function)
+{
+    for (Instruction &address : instructions(function)) {
+        auto *lanes = dyn_cast<ScalableVectorType>(address.getType());
+        if (lanes && isa<GetElementPtrInst>(address) &&
+            !address.getOperand(0)->getType()->isVectorTy())
+            address.setOperand(0, IRBuilder<>(&address).CreateVectorSplat(lanes->getElementCount(),
+                                                                          address.getOperand(0)));
+    }
+}
+
+/*
+ * A map cannot describe an SVE vector. The vectoriser makes one from a scalar ahead of a loop that
+ * may have a call or a poll, so it is made again at each use after one.
+ */
+void remake_scalable_vectors(const Managed &managed)
+{
+    splat_scalar_bases(managed.function);
+    SmallVector<Instruction *> users(make_pointer_range(instructions(managed.function)));
+    SmallVector<WeakTrackingVH> remade;
+    while (!users.empty()) {
+        Instruction *user = users.pop_back_val();
+        auto *phi = dyn_cast<PHINode>(user);
+        for (Use &use : user->operands()) {
+            if (!is_scalable_gc_vector(use) || isa<Constant>(use))
+                continue;
+            bool is_argument = managed.is_safepoint(*user);
+            const Instruction *call = is_argument ? user : managed.safepoint_before(use);
+            if (!call)
+                continue;
+            if (is_argument || !isa<ShuffleVectorInst, InsertElementInst, GetElementPtrInst>(use))
+                return managed.complain(
+                    *call, "a scalable vector of GC pointers is passed to this call, or is live "
+                           "across it or across a poll; use fixed vectors, or give the loop "
+                           "llvm.loop.vectorize.scalable.enable false");
+            remade.emplace_back(use);
+            IRBuilder<> builder(phi ? phi->getIncomingBlock(use)->getTerminator() : user);
+            users.push_back(builder.Insert(cast<Instruction>(use)->clone()));
+            if (phi)
+                phi->setIncomingValueForBlock(phi->getIncomingBlock(use), users.back());
+            else
+                use = users.back();
+        }
+    }
+    RecursivelyDeleteTriviallyDeadInstructionsPermissive(remade);
 }
 
 /* The rewrite crashes when it seeks the object that one of these points into. */
@@ -201,12 +275,6 @@ void avoid_llvm_bugs(const Managed &managed, SmallVectorImpl<AttributeList> &sav
 
 void mend_statepoint(GCStatepointInst &statepoint, ArrayRef<AttributeList> saved_attributes)
 {
-    /* LLVM 16 crashes on an undefined root. */
-    for (Use &operand : statepoint.operands()) {
-        if (isa<UndefValue>(operand) && is_gc_pointer(operand->getType()))
-            operand = Constant::getNullValue(operand->getType());
-    }
-
     Attribute saved = statepoint.getAttributes().getFnAttr(SAVED_ATTRIBUTES);
     size_t number;
     if (!saved.isValid() || saved.getValueAsString().getAsInteger(10, number))

@@ -6,6 +6,7 @@
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/ExecutionEngine/Orc/RTDyldObjectLinkingLayer.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <mutex>
 
@@ -21,6 +22,7 @@ struct LinkedObject {
     sm_code code = {};
     std::string name;
     std::vector<std::pair<uintptr_t, std::string>> functions;
+    sm_module *module = nullptr; /* Once it is in the index. */
 
     void note_section(StringRef section, uintptr_t start, size_t size);
 };
@@ -72,13 +74,29 @@ class Attachment : public ResourceManager
         return found ? std::move(found.mapped()) : LinkedObject();
     }
 
-    Error add(MaterializationResponsibility &job);
+    /* The IR transform holds the result for as long as the JIT has that transform. */
+    std::shared_ptr<const std::string> lend_to_transform(const std::string &passes)
+    {
+        auto lent = std::make_shared<const std::string>(passes);
+        transform_passes = lent;
+        return lent;
+    }
+
+    Error add_to_index(LinkedObject &object);
+    Error finish(MaterializationResponsibility &job);
+
+    void abandon(MaterializationResponsibility &job)
+    {
+        sm_index_remove(index, take(job).module);
+    }
+
     Error handleRemoveResources(JITDylib &library, ResourceKey key) override;
     void handleTransferResources(JITDylib &library, ResourceKey to, ResourceKey from) override;
 
   private:
     ExecutionSession &session;
     sm_index *index;
+    std::weak_ptr<const std::string> transform_passes;
     std::mutex lock;
     std::map<MaterializationResponsibility *, LinkedObject> linking;
     std::map<ResourceKey, std::vector<sm_module *>> modules;
@@ -86,9 +104,12 @@ class Attachment : public ResourceManager
     std::vector<sm_module *> take_modules(ResourceKey key);
 };
 
-Error Attachment::add(MaterializationResponsibility &job)
+Error Attachment::add_to_index(LinkedObject &object)
 {
-    LinkedObject object = take(job);
+    if (transform_passes.expired())
+        return failure(SM_ERR_ARGUMENT,
+                       "the JIT's IR transform was replaced after sm_llvm_attach, so the stackmap "
+                       "pass no longer runs; attach once, and optimise through its `passes`");
     if (!object.code.map && !object.code.eh_frame)
         return Error::success();
     std::vector<sm_function_name> names;
@@ -100,16 +121,23 @@ Error Attachment::add(MaterializationResponsibility &job)
     object.code.names = names.data();
     object.code.name_count = names.size();
 
-    sm_module *module;
     sm_error err;
-    if (sm_index_add(index, &object.code, &module, &err) != SM_OK)
+    if (sm_index_add(index, &object.code, &object.module, &err) != SM_OK)
         return failure(err.status, err.message);
+    return Error::success();
+}
+
+Error Attachment::finish(MaterializationResponsibility &job)
+{
+    LinkedObject object = take(job);
+    if (Error error = object.module ? Error::success() : add_to_index(object))
+        return error;
     Error tracker_is_gone = job.withResourceKeyDo([&](ResourceKey key) {
         std::lock_guard<std::mutex> hold(lock);
-        modules[key].push_back(module);
+        modules[key].push_back(object.module);
     });
     if (tracker_is_gone)
-        sm_index_remove(index, module);
+        sm_index_remove(index, object.module);
     return tracker_is_gone;
 }
 
@@ -166,10 +194,20 @@ Error keep_map_and_names(jitlink::LinkGraph &graph)
     return Error::success();
 }
 
+/* Some memory managers link in a buffer, and copy it to its address afterwards. */
+bool is_in_place(jitlink::LinkGraph &graph)
+{
+    jitlink::Section *unwind_data = graph.findSectionByName(".eh_frame");
+    return unwind_data && all_of(unwind_data->blocks(), [](const jitlink::Block *block) {
+               return ExecutorAddr::fromPtr(block->getContent().data()) == block->getAddress();
+           });
+}
+
 class JitLinkPlugin : public ObjectLinkingLayer::Plugin
 {
   public:
-    explicit JitLinkPlugin(Attachment &attachment) : attachment(attachment)
+    explicit JitLinkPlugin(std::shared_ptr<Attachment> attachment)
+        : attachment(std::move(attachment))
     {
     }
 
@@ -178,19 +216,22 @@ class JitLinkPlugin : public ObjectLinkingLayer::Plugin
     {
         passes.PrePrunePasses.emplace_back(keep_map_and_names);
         passes.PostFixupPasses.emplace_back([this, &job](jitlink::LinkGraph &graph) {
-            attachment.begin(job, read_graph(graph));
-            return Error::success();
+            /* LLVM 19 frees an object that is refused any later, but leaves it with libgcc. */
+            LinkedObject object = read_graph(graph);
+            Error error = is_in_place(graph) ? attachment->add_to_index(object) : Error::success();
+            attachment->begin(job, std::move(object));
+            return error;
         });
     }
 
     Error notifyEmitted(MaterializationResponsibility &job) override
     {
-        return attachment.add(job);
+        return attachment->finish(job);
     }
 
     Error notifyFailed(MaterializationResponsibility &job) override
     {
-        attachment.take(job);
+        attachment->abandon(job);
         return Error::success();
     }
 
@@ -204,7 +245,7 @@ class JitLinkPlugin : public ObjectLinkingLayer::Plugin
     }
 
   private:
-    Attachment &attachment;
+    std::shared_ptr<Attachment> attachment;
 };
 
 LinkedObject read_object(const object::ObjectFile &file,
@@ -226,16 +267,37 @@ LinkedObject read_object(const object::ObjectFile &file,
     return object;
 }
 
-void watch(RTDyldObjectLinkingLayer &linker, Attachment &attachment)
+void watch(RTDyldObjectLinkingLayer &linker, const std::shared_ptr<Attachment> &attachment)
 {
-    linker.setNotifyLoaded([&](MaterializationResponsibility &job, const object::ObjectFile &file,
-                               const RuntimeDyld::LoadedObjectInfo &loaded) {
-        attachment.begin(job, read_object(file, loaded));
+    linker.setNotifyLoaded([attachment](MaterializationResponsibility &job,
+                                        const object::ObjectFile &file,
+                                        const RuntimeDyld::LoadedObjectInfo &loaded) {
+        attachment->begin(job, read_object(file, loaded));
     });
-    linker.setNotifyEmitted([&](MaterializationResponsibility &job, std::unique_ptr<MemoryBuffer>) {
-        if (Error error = attachment.add(job))
-            job.getExecutionSession().reportError(std::move(error));
-    });
+    linker.setNotifyEmitted(
+        [attachment](MaterializationResponsibility &job, std::unique_ptr<MemoryBuffer>) {
+            if (Error error = attachment->finish(job))
+                job.getExecutionSession().reportError(std::move(error));
+        });
+}
+
+/* ORC has promised each of the module's symbols, so the optimiser must not drop an unused one. */
+void keep_definitions(Module &module)
+{
+    for (GlobalValue &value : module.global_values()) {
+        if (value.hasLinkOnceLinkage())
+            value.setLinkage(GlobalValue::getWeakLinkage(value.hasLinkOnceODRLinkage()));
+    }
+}
+
+/* Each function in llvm.used gets a section of its own, and RuntimeDyld does not join them. */
+void keep_managed_code_together(Module &module)
+{
+    SmallVector<GlobalValue *> used;
+    if (GlobalVariable *list = collectUsedGlobalVariables(module, used, false)) {
+        list->eraseFromParent();
+        appendToCompilerUsed(module, used);
+    }
 }
 
 /* A target machine serves one thread at a time, and ORC may compile on several. */
@@ -248,6 +310,11 @@ Error run_pass_for_host(Module &module, const std::string &passes)
     if (!machine)
         return machine.takeError();
     LLVMSetTarget(wrap(&module), host->getTargetTriple().str().c_str());
+    keep_definitions(module);
+    keep_managed_code_together(module);
+    /* The index knows a JIT's unmanaged code only by its unwind data. */
+    for (Function &function : module)
+        give_unwind_data(function);
     return run_pass(module, machine->get(), passes.c_str(), true);
 }
 
@@ -263,17 +330,18 @@ Error attach(LLJIT &jit, sm_index *index, const std::string &passes)
     if (Error error = run_pass(empty, nullptr, passes.c_str(), true))
         return error;
 
-    /* The transform owns the attachment, which therefore goes with the JIT. */
+    /* The linker owns the attachment, which therefore goes with the JIT. */
     auto attachment = std::make_shared<Attachment>(jit.getExecutionSession(), index);
     if (jitlink)
-        jitlink->addPlugin(std::make_unique<JitLinkPlugin>(*attachment));
+        jitlink->addPlugin(std::make_unique<JitLinkPlugin>(attachment));
     else
-        watch(*rtdyld, *attachment);
+        watch(*rtdyld, attachment);
     jit.getIRTransformLayer().setTransform(
-        [attachment, passes](ThreadSafeModule shared,
-                             MaterializationResponsibility &) -> Expected<ThreadSafeModule> {
+        [passes = attachment->lend_to_transform(passes)](
+            ThreadSafeModule shared,
+            MaterializationResponsibility &) -> Expected<ThreadSafeModule> {
             if (Error error = shared.withModuleDo(
-                    [&](Module &module) { return run_pass_for_host(module, passes); }))
+                    [&](Module &module) { return run_pass_for_host(module, *passes); }))
                 return error;
             return shared;
         });

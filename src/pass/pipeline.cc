@@ -70,12 +70,13 @@ struct Rewrite {
     SmallVector<AttributeList> saved_attributes;
 };
 
-void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, bool is_unoptimised)
+void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, Function *poll,
+                    bool is_unoptimised)
 {
     Function &function = rewrite.managed.function;
     removeUnreachableBlocks(function);
     set_attributes(function);
-    insert_polls(rewrite.managed);
+    insert_polls(rewrite.managed, poll);
     if (needs_promotion(function)) {
         analyses.invalidate(function, PreservedAnalyses::none());
         pin_allocas_copied_as_bytes(function);
@@ -85,6 +86,7 @@ void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, bool is
     null_undefined_pointers(function);
     route_large_results(rewrite.managed);
     split_aggregates(function);
+    remake_scalable_vectors(rewrite.managed);
     rewrite.allocas = root_allocas(rewrite.managed);
     check_function(rewrite.managed);
     check_casts(rewrite.managed);
@@ -143,13 +145,19 @@ Managed view_of(Function &function, FunctionAnalysisManager &analyses, const Com
     return {function, analyses.getResult<TargetLibraryAnalysis>(function), complain};
 }
 
-/* Even a module with no managed function is checked, as its front end may have forgotten. */
-void check_unmanaged_functions(Module &module, FunctionAnalysisManager &analyses,
+/* Even a module with no managed function may pass GC pointers on, or lack `gc` by mistake. */
+void mend_and_check_any_module(Module &module, FunctionAnalysisManager &analyses,
                                const Complaint &complain)
 {
     for (Function &function : module) {
-        if (!function.isDeclaration() && !function.hasGC() && !function.hasFnAttribute(FINISHED))
-            check_unmanaged_function(view_of(function, analyses, complain));
+        if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
+            continue;
+        Managed view = view_of(function, analyses, complain);
+        forget_returned_pointers(view);
+        if (!is_managed(function))
+            null_undefined_pointers(function);
+        if (!function.hasGC())
+            check_unmanaged_function(view);
     }
 }
 
@@ -157,25 +165,28 @@ std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &ana
                                     const Complaint &complain, bool is_unoptimised)
 {
     std::vector<Rewrite> rewrites;
+    Function *poll = find_poll(module);
     for (Function &function : module) {
         if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
             continue;
         give_unwind_data(function);
         check_tail_calls(function, complain);
         check_coroutine(function, complain);
-        if (!is_managed(function)) {
-            null_undefined_pointers(function);
+        if (!is_managed(function))
             continue;
-        }
         rewrites.push_back({view_of(function, analyses, complain), {}, {}, {}});
-        mend_and_check(rewrites.back(), analyses, is_unoptimised);
+        mend_and_check(rewrites.back(), analyses, poll, is_unoptimised);
     }
+    for (const Rewrite &rewrite : rewrites)
+        check_interior_arguments(rewrite.managed);
     return rewrites;
 }
 
+/* With no level, the pass was asked for by name, and the code generator may have any. */
 void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &settings,
-            bool is_unoptimised)
+            std::optional<OptimizationLevel> level)
 {
+    bool is_unoptimised = settings.is_unoptimised || level == OptimizationLevel::O0;
     bool has_work = any_of(module, is_unfinished);
     if (has_work)
         prepare(module);
@@ -188,7 +199,7 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
         settings.complain(at, cause);
     };
 
-    check_unmanaged_functions(module, functions, complain);
+    mend_and_check_any_module(module, functions, complain);
     std::vector<Rewrite> rewrites;
     if (has_work)
         rewrites = mend_functions(module, functions, complain, is_unoptimised);
@@ -203,7 +214,7 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
     run_llvm_rewrite(module, analyses);
     for (const Rewrite &rewrite : rewrites) {
         complete(rewrite, settings.is_for_jit);
-        if (is_unoptimised || rewrite.managed.function.hasOptNone())
+        if (is_unoptimised || !level || rewrite.managed.function.hasOptNone())
             keep_branches_from_folding(rewrite.managed.function);
     }
     if (!settings.is_for_jit)
@@ -242,11 +253,11 @@ struct PinAfterInlining : PassInfoMixin<PinAfterInlining> {
 
 struct Finish : PassInfoMixin<Finish> {
     Settings settings;
-    bool is_unoptimised;
+    std::optional<OptimizationLevel> level;
 
     PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) const
     {
-        finish(module, analyses, settings, is_unoptimised);
+        finish(module, analyses, settings, level);
         return PreservedAnalyses::none();
     }
 
@@ -268,7 +279,7 @@ void register_pass(PassBuilder &builder, const Settings &settings)
 {
     auto add_prepare = [](ModulePassManager &passes, auto...) { add_first_half(passes); };
     auto add_finish = [settings](ModulePassManager &passes, OptimizationLevel level, auto...) {
-        passes.addPass(Finish{{}, settings, level == OptimizationLevel::O0});
+        passes.addPass(Finish{{}, settings, level});
     };
     builder.registerPipelineStartEPCallback(add_prepare);
     builder.registerPipelineEarlySimplificationEPCallback(add_prepare);
@@ -281,7 +292,7 @@ void register_pass(PassBuilder &builder, const Settings &settings)
     builder.registerPipelineParsingCallback([settings](StringRef name, ModulePassManager &passes,
                                                        ArrayRef<PassBuilder::PipelineElement>) {
         if (name == "stackmap")
-            passes.addPass(Finish{{}, settings, false});
+            passes.addPass(Finish{{}, settings, std::nullopt});
         return name == "stackmap";
     });
 }

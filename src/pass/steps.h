@@ -36,7 +36,8 @@ using Complaint = std::function<void(const Instruction &at, const Twine &cause)>
 
 struct Settings {
     Complaint complain;
-    bool is_for_jit; /* No linker will see the code. */
+    bool is_for_jit;             /* No linker will see the code. */
+    bool is_unoptimised = false; /* The code generator is known not to optimise. */
 };
 
 /* One managed function, as the steps see it. */
@@ -51,6 +52,9 @@ struct Managed {
     /* A safepoint that can run after the value is made and before this use of it; or null. */
     const Instruction *safepoint_before(const Use &use) const;
     const Instruction *safepoint_after(const Instruction &instruction) const;
+
+    /* One that the pointer, or a pointer derived from it, is live across; or null. */
+    const Instruction *safepoint_crossed_by(const Value &pointer) const;
 
     /* One that can run before `end`, with no origin between the two; or null. */
     using IsOrigin = function_ref<bool(const Instruction &)>;
@@ -82,8 +86,9 @@ void give_unwind_data(Function &function);
 void set_attributes(Function &function);
 
 /* polls.cc */
+Function *find_poll(Module &module);
 void keep_poll(Module &module);
-void insert_polls(const Managed &managed);
+void insert_polls(const Managed &managed, Function *poll); /* `poll` may be null. */
 
 /* aggregates.cc */
 void give_own_normal_block(InvokeInst &invoke);
@@ -156,6 +161,7 @@ void check_casts(const Managed &managed);
 void mark_coroutine(Function &function);
 void check_coroutine(const Function &function, const Complaint &complain);
 void check_function(const Managed &managed);
+void check_interior_arguments(const Managed &callee); /* Once its callers' locals are promoted. */
 void check_unmanaged_function(const Managed &unmanaged);
 
 /* llvm_bugs.cc */
@@ -163,6 +169,8 @@ void check_tail_calls(Function &function, const Complaint &complain);
 void check_for_llvm_bugs(const Managed &managed, bool is_unoptimised);
 
 void null_undefined_pointers(Function &function);
+void forget_returned_pointers(const Managed &caller);
+void remake_scalable_vectors(const Managed &managed);
 void keep_branches_from_folding(Function &function);
 
 /* Call before the rewrite, and mend_statepoint() after it with the same list. */

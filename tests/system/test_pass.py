@@ -3,11 +3,13 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, BUILD, PASS_CONFIGS, REGISTER_ROOTS, ROOT, X86_64, Config,
+from toolchain import (AARCH64, BUILD, PASS_CONFIGS, REGISTER_ROOTS, RELEASES, ROOT, X86_64, Config,
                        plugin, read_records, run, source, tool)
 
 everywhere = pytest.mark.parametrize("config", PASS_CONFIGS, ids=str)
 optimised = pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.level], ids=str)
+unoptimised_aarch64 = pytest.mark.parametrize(
+    "config", [Config(AARCH64, llvm, 0, by_pass=True) for llvm in RELEASES], ids=str)
 
 ACROSS = 63213
 RESULTS = {
@@ -21,6 +23,32 @@ RESULTS = {
     "frames/stack_arguments": 2130, "frames/swiftself": 42, "frames/undefined": 42,
     "frames/vectors": 22210, "refused/direct_qsort": 1,
 }
+
+# What a program's map must show, if that is more than a root.
+FEATURES = {
+    **dict.fromkeys(["allocas", "copied_as_bytes", "deep_writer", "landing_pad"], "run root"),
+    **dict.fromkeys(["struct_values", "large_result", "exceptions"], "two-roots"),
+    "by_value": "run", "polls": "run", "plain_locals": "root no-run", "tail_loop": "root cc18",
+    "fresh_casts": "derived", "derived": "derived", "vectors": "vector derived",
+    "constants": "constant", "dynamic": "dynamic", "huge_frame": "huge", "swiftself": "root cc16",
+}
+
+
+def features(made):
+    """A run is a deopt value that is an alloca's address, which LLVM calls Direct."""
+    found = {"run" if "Direct" in run(tool("llvm-readobj-19"), "--stackmap", made).stdout
+             else "no-run"}
+    for record in read_records(made):
+        moving = {base for base, _ in record.pairs if not base.kind.startswith("Constant")}
+        found |= {feature for feature, is_there in {
+            f"cc{record.convention}": True, "root": moving, "two-roots": len(moving) > 1,
+            "derived": any(base != derived for base, derived in record.pairs),
+            "constant": any(base not in moving for base, _ in record.pairs),
+            "vector": any(root.size > 8 for root in record.roots),
+            "dynamic": moving and record.stack_size == 2**64 - 1,
+            "huge": moving and 2**21 < record.stack_size < 2**32,
+        }.items() if is_there}
+    return found
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +74,25 @@ def complaints(shop, text, *flags):
 @everywhere
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_program(shop, name):
-    stress(shop, source(f"{name}.ll"), RESULTS[name], attributes="nounwind" * ("qsort" in name))
+    made = shop.compile(source(f"{name}.ll"), attributes="nounwind" * ("qsort" in name))
+    if (shop.target, shop.config.llvm) == (X86_64, 19):
+        assert {*FEATURES.get(name.split("/")[1], "root").split()} <= features(made)
+    shop.stress(shop.link(made, cxx=True), expected=RESULTS[name])
+
+
+@pytest.mark.parametrize("config", [Config(level=0, by_pass=True)], ids=str)
+def test_an_undefined_pointer_from_a_module_without_managed_code(shop):
+    helper = shop.compile("define %gc @nothing() { ret %gc undef }")
+    made = shop.compile("""
+        declare %gc @nothing()
+        define i64 @run() #0 gc "statepoint-example" {
+          call %gc @box(i64 1)
+          %pointer = call %gc @nothing()
+          call void @gc_collect()
+          %address = ptrtoint %gc %pointer to i64
+          ret i64 %address
+        }""")
+    shop.stress(shop.link(made, helper), expected=0)
 
 
 @optimised
@@ -107,6 +153,46 @@ def test_what_aarch64_needs(shop):
     stress(shop, source("conventions/outlined.ll"), 230)
 
 
+@pytest.mark.parametrize(
+    "config", [c for c in PASS_CONFIGS if c.target == AARCH64 and c.level], ids=str)
+def test_a_scalable_vector_of_gc_pointers(shop, config):
+    made = shop.compile(source("pass/scalable_fill.ll"), "-mattr=+sve")
+    assert re.search(r"\bst\w+\s+(\{ )?z\d", shop.disassemble(made))
+    shop.stress(shop.link(made), expected=42)
+    gather = shop.write_ir(in_run("""
+        %offsets = load <vscale x 2 x i64>, %gc %p
+        %addresses = getelementptr i8, %gc %p, <vscale x 2 x i64> %offsets
+        store <vscale x 2 x %gc> %addresses, %gc %p
+        call void @gc_collect()"""))
+    run(tool(f"opt-{config.llvm}"), f"-load-pass-plugin={plugin(config.llvm)}", "-passes=stackmap",
+        "-disable-output", gather)
+    assert re.search(r":2:\d+: .*a scalable vector of GC pointers", complaints(shop, in_run("""
+        %many = load volatile <vscale x 2 x %gc>, %gc %p
+        call void @gc_collect()
+        store volatile <vscale x 2 x %gc> %many, %gc %p""")))
+
+
+@unoptimised_aarch64
+def test_a_returned_argument(shop):
+    stress(shop, source("pass/returned.ll"), 42)
+
+
+@unoptimised_aarch64
+def test_an_aligned_stack_argument(shop):
+    stress(shop, f"""
+        define i64 @take({"i64, " * 9} [2 x %gc] alignstack(16) %pair) #0 {{
+          %box = extractvalue [2 x %gc] %pair, 1
+          %number = load i64, %gc %box
+          ret i64 %number
+        }}
+        define i64 @run() #0 gc "statepoint-example" {{
+          %box = call %gc @box(i64 42)
+          %pair = insertvalue [2 x %gc] zeroinitializer, %gc %box, 1
+          %number = call i64 @take({"i64 0, " * 9} [2 x %gc] alignstack(16) %pair)
+          ret i64 %number
+        }}""", 42)
+
+
 @everywhere
 @pytest.mark.parametrize("name, words", [("no_record", "noted this function as managed"),
                                          ("cold_part", "call that has no record")])
@@ -133,6 +219,14 @@ REFUSED = {
     "interior pointer is in a deopt bundle": (2, in_run("""
         %inside = getelementptr i64, %gc %p, i64 %n
         call void @gc_collect() [ "deopt"(%gc %inside) ]""")),
+    "interior pointer is passed to keep": (5, in_run("""
+        %field = getelementptr i64, %gc %p, i64 1
+        call void @keep(%gc %field)""", """
+        define void @keep(%gc %field) #0 gc "statepoint-example" {
+          call void @gc_collect()
+          store volatile i64 0, %gc %field
+          ret void
+        }""")),
     "struct or array is in a deopt bundle": (1, in_run(
         'call void @gc_collect() [ "deopt"({ i64, %gc } zeroinitializer) ]')),
     "used as a pointer after a call at line 3": (1, in_run("""
@@ -253,8 +347,13 @@ def test_a_compile_error(shop, words):
 
 @everywhere
 def test_what_resembles_a_compile_error(shop):
-    """A tag is no offset, and a function without a collector may hold a pointer between calls."""
+    """A tag is no offset. Between calls, any function may hold any pointer."""
     stress(shop, """
+        define void @set(%gc %field) #0 gc "statepoint-example" {
+          store i64 0, %gc %field
+          call void @gc_collect()
+          ret void
+        }
         define i64 @unmanaged() noinline {
           %local = alloca %gc
           %number = call i64 @opaque(i64 40)
@@ -266,6 +365,8 @@ def test_what_resembles_a_compile_error(shop):
         }
         define i64 @run() #0 gc "statepoint-example" {
           %box = call %gc @box(i64 2)
+          %field = getelementptr i64, %gc %box, i64 1
+          call void @set(%gc %field)
           %address = ptrtoint %gc %box to i64
           %tagged = add i64 %address, 1
           %untagged = and i64 %tagged, -8

@@ -7,6 +7,9 @@ from toolchain import (BUILD, PROGRAMS, REGISTER_ROOTS, RELEASES, ROOT, Config, 
 
 each_release = pytest.mark.parametrize(
     "config", [Config(llvm=llvm, by_pass=True) for llvm in RELEASES], ids=str)
+each_linker = pytest.mark.parametrize("config, linker", [
+    *((Config(llvm=llvm, by_pass=True), "jitlink") for llvm in RELEASES),
+    (Config(by_pass=True), "rtdyld")], ids=str)
 
 
 @pytest.fixture
@@ -129,26 +132,91 @@ def test_the_pass_as_a_call(shop):
         assert output.startswith(f"refused {header_constant(status)}: ") and words in output
 
 
-@each_release
-def test_orc(shop):
+UNCLASSIFIED = source("pass/closure.ll").replace(
+    "@gc_collect()", '@gc_collect() "statepoint-id"="7"')
+USED = '@llvm.used = appending global [1 x ptr] [ptr @run], section "llvm.metadata"'
+
+
+def in_orc(shop, linker, mode, *texts, threads=0):
     host = link_host(shop, "orc_host.cc", shop.compile_c("../support/collector.c"),
                      shop.compile_c("bridges.c"))
+    return run(host, linker, threads, mode, *map(shop.write_ir, texts), check=False)
 
+
+@each_release
+def test_orc(shop):
     def in_jit(linker, threads, text):
-        return run(host, linker, threads, shop.write_ir(text), check=False)
+        return in_orc(shop, linker, "trackers", text, threads=threads)
 
     for linker, threads in [("jitlink", 0), ("jitlink", 2), ("rtdyld", 0)]:
         for name, result in [("allocas", 321), ("large_result", 42), ("polls", 42)]:
             done = in_jit(linker, threads, source(f"pass/{name}.ll"))
             assert done.stdout == (f"result {result}\ntransferred 1\nremoved 1 0\n"
-                                   f"again {result}\ndisposed 0\n"), done
-        refusal = in_jit(linker, threads, source("pass/no_record.ll")).stdout
+                                   f"result {result}\ndisposed 0\n"), done
+        refusal = in_jit(linker, threads, source("pass/no_record.ll") + USED).stdout
         assert refusal.startswith(f"refused {header_constant('SM_ERR_NO_RECORD')}: ")
         done = in_jit(linker, threads, source("pass/closure.ll") + INTERIOR)
         # With threads, the host may exit before ORC has printed the cause.
         assert done.returncode == 1 and (threads or "wrong: an interior" in done.stderr)
 
-        unclassified = source("pass/closure.ll").replace(
-            "@gc_collect()", '@gc_collect() "statepoint-id"="7"')
-        done = in_jit(linker, threads, unclassified)
+        done = in_jit(linker, threads, UNCLASSIFIED)
         assert done.returncode and (threads or "record 7 has the shape" in done.stderr)
+
+
+INLINE = """
+    $get = comdat any
+    define linkonce_odr i64 @get(%gc %box) comdat gc "statepoint-example" {
+      call void @gc_collect()
+      %number = load i64, %gc %box
+      ret i64 %number
+    }"""
+
+CALLS_BACK = """
+    declare i64 @get(%gc)
+    define i64 @helper(%gc %box) nounwind "disable-tail-calls"="true" {
+      %number = call i64 @get(%gc %box)
+      ret i64 %number
+    }"""
+
+
+def calling(name, callee, before=""):
+    """A function that gives 21 more than its callee does."""
+    return f"""{before}
+        define i64 @{name}(%gc) gc "statepoint-example" {{
+          %box = call %gc @box(i64 21)
+          %first = call i64 @{callee}(%gc %box)
+          %second = load i64, %gc %box
+          %sum = add i64 %first, %second
+          ret i64 %sum
+        }}"""
+
+
+# By what each is about: the host's mode, and modules whose @run gives 42.
+IN_ORC = {
+    "lazy compilation": ("lazy", source("pass/large_result.ll")),
+    "no optimisation": ("unoptimised", source("pass/plain_locals.ll")),
+    "a module of helpers": ("eager", CALLS_BACK, INLINE,
+                            calling("run", "helper", "declare i64 @helper(%gc)")),
+    "an inline function": ("eager", calling("run", "get", INLINE), calling("other", "get", INLINE)),
+    "a lazy inline function": ("lazy", calling("run", "get", INLINE)),
+    "lazy polls": ("lazy", source("pass/polls.ll")),
+}
+
+
+@each_linker
+@pytest.mark.parametrize("case", IN_ORC)
+def test_a_way_to_use_orc(shop, linker, case):
+    done = in_orc(shop, linker, *IN_ORC[case])
+    assert done.stdout == "result 42\ndisposed 0\n", done
+
+
+@each_linker
+def test_a_transform_in_place_of_the_pass_is_refused(shop, linker):
+    done = in_orc(shop, linker, "displaced", source("pass/closure.ll"))
+    assert done.returncode > 0 and "IR transform was replaced" in done.stderr, done
+
+
+@each_release
+def test_the_default_jit_outlives_a_refusal(shop):
+    done = in_orc(shop, "default", "eager", UNCLASSIFIED)
+    assert done.returncode > 0 and "record 7 has the shape" in done.stderr, done

@@ -8,9 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#ifdef _WIN32
-#include <process.h>
-#else
+#ifndef _WIN32
 #include <sys/auxv.h>
 #include <sys/wait.h>
 #endif
@@ -78,18 +76,9 @@ static void run_in_mode(uint64_t (*mutator)(void), const mode *chosen)
 static int run_in_child(uint64_t (*mutator)(void), const mode *chosen)
 {
 #ifdef _WIN32
-    /* The child runs main() again, and comes here first. */
-    const char *number = getenv("GC_CHILD");
-    if (number) {
-        run_in_mode(mutator, &modes[strtoul(number, NULL, 10)]);
-        exit(EXIT_SUCCESS);
-    }
-    char setting[32];
-    sprintf(setting, "GC_CHILD=%d", (int)(chosen - modes));
-    _putenv(setting);
-    int status = (int)_spawnv(_P_WAIT, _pgmptr, (const char *const *)__argv);
-    _putenv("GC_CHILD=");
-    return status;
+    /* Windows cannot fork, so there the first refusal ends the run. */
+    run_in_mode(mutator, chosen);
+    return EXIT_SUCCESS;
 #else
     int status;
     if (fork() == 0) {

@@ -83,6 +83,7 @@ uint64_t run_with_generations(uint64_t (*mutator)(void), unsigned promotion_age,
 {
     char end;
     run.mutator = mutator;
+    run.collections = 0;
     run.promotion_age = promotion_age;
     run.copy_period = copy_period;
     run.stack_end = (char *)((uintptr_t)&end & ~(uintptr_t)15);
@@ -91,5 +92,6 @@ uint64_t run_with_generations(uint64_t (*mutator)(void), unsigned promotion_age,
     gc_instead = collect;
     sm_enter(start, NULL);
     run.stack_end = NULL;
+    gc_instead = NULL;
     return run.result;
 }

@@ -55,7 +55,7 @@ CONVENTIONS = {
     MINGW: Conventions(
         full=(COLD, MOST, ALL, SWIFT, SWIFT_TAIL, NONE, SYSTEM_V, WIN64, REGCALL), bare=(64, 65, 70),
         uncallable={83, HHVM, GUARD},
-        saves_more={COLD, ANY_REG, MOST, ALL, FAST_TLS},
+        saves_more={COLD, ANY_REG, MOST, ALL, FAST_TLS, REGCALL},
         destroys_frame_pointer={GHC, HIPE, GUARD, HHVM, UNKNOWN},
         destroys_base_pointer={GHC, HIPE, GUARD, NONE, HHVM, UNKNOWN},
         risks=("frame pointer", "base pointer", "root in")),

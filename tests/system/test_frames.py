@@ -158,9 +158,11 @@ def test_narrow_roots(shop, config, flags):
 
 
 def each_bridge(condition=lambda config: True):
+    """The bridges are C, so with other releases of LLVM one stands for all."""
     return pytest.mark.parametrize("config, bridge", [
         (config, bridge) for config in filter(condition, CONFIGS + PORT_CONFIGS)
-        for bridge in BRIDGES if bridge in bridges_of(config.target, with_refused=True)], ids=str)
+        for bridge in BRIDGES if bridge in bridges_of(config.target, with_refused=True)
+        and (config.llvm == 19 or bridge == "through_saving_c")], ids=str)
 
 
 def cross(shop, made, bridge):

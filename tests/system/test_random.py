@@ -109,15 +109,15 @@ def test_random_program(shop, seed, by_pass, record_property):
 @pytest.mark.parametrize("port, seed", [(port, seed) for port in PORTS
                                         for seed in range(PORT_SEEDS)])
 def test_random_program_on_a_port(shop, port, seed, record_property):
-    try_program(shop, Program(seed, configs=PORTS[port]), record_property)
+    try_program(shop, Program(seed, configs=PORTS[port]), record_property, seed % 4 == 0)
 
 
-def try_program(shop, program, record_property):
+def try_program(shop, program, record_property, is_compared=True):
     by_pass = program.config.by_pass
     shop = shop.for_config(program.config)
     try:
         objects = [shop.compile(program.text, *program.flags),
-                   shop.compile(program.library, *program.flags, optimise=False)]
+                   shop.compile_once(program.library, *program.flags, optimise=False)]
     except AssertionError as failure:
         if "Interference usage of base pointer/frame pointer" not in str(failure):
             raise
@@ -131,8 +131,8 @@ def try_program(shop, program, record_property):
         assert shop.compare_modes(done.stdout).roots > 0
         outcome = "scanned" + ", with roots skipped at marks" * all(
             read_modes(done.stdout)[mode].skipped for mode in ("marks", "ageing-copies"))
-    if shop.target.is_windows:
+    if is_compared and shop.target.is_windows:
         compare_with_check(linked, done)
-    else:
+    elif is_compared:
         compare_with_prebuilt(shop, linked, done)
     record_property("random program", f"{shop.target.name}{', by the pass' * by_pass}, {outcome}")

@@ -246,6 +246,9 @@ def read_modes(output):
     return {name: Mode(*map(int, counts)) for name, *counts in map(str.split, output.splitlines())}
 
 
+SHARED_OBJECTS = {}
+
+
 class Workshop:
     """Builds in one test's folder. C objects are shared through `cache`."""
 
@@ -283,6 +286,14 @@ class Workshop:
             run(SMPREP, made)
         self.managed.add(made)
         return made
+
+    def compile_once(self, text, *flags, **options):
+        """For an object that many tests share, and none changes."""
+        key = (self.config, text, flags, *options.items())
+        if key not in SHARED_OBJECTS:
+            SHARED_OBJECTS[key] = self.compile(text, *flags, **options)
+        self.managed.add(SHARED_OBJECTS[key])
+        return SHARED_OBJECTS[key]
 
     def clang(self, *arguments, **options):
         config = self.config

@@ -58,6 +58,7 @@ static void run_other_thread(void)
 static uint64_t on_each(void)
 {
     pthread_t thread;
+    total = 0;
     pthread_create(&thread, NULL, posix_thread, NULL);
     pthread_join(thread, NULL);
     run_other_thread();

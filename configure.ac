@@ -88,7 +88,7 @@ AC_CHECK_TOOLS([CXX], [g++ clang++ c++], [no])
 : "${CXXFLAGS=-O1}"
 AS_CASE([$with_pass], [check | yes], [wanted_releases=16,19,22], [wanted_releases=$with_pass])
 AS_IF([test "$LLVM_CONFIG" != no && test "$CXX" != no && test "$enable_shared" = yes &&
-       test "$cross_compiling" = no && test $system = glibc], [
+       { test "$cross_compiling" = no || test "$with_pass" != check; } && test $system = glibc], [
     for candidate in "$LLVM_CONFIG" llvm-config-16 llvm-config-19 llvm-config-22; do
         release=`$candidate --version 2>/dev/null | cut -d. -f1`
         AS_CASE([,$wanted_releases,], [*,$release,*], [], [continue])

@@ -50,7 +50,7 @@ examples/runtime/program.o: $(srcdir)/examples/runtime/program.ll $(PASS_PLUGIN)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(LLVM_BINDIR)/opt -mtriple=$(host) \
 		-load-pass-plugin=$(PASS_PLUGIN) -passes='default<O2>' $< -o $@.bc && \
 		$(LLVM_BINDIR)/llc -relocation-model=pic -filetype=obj $@.bc -o $@.tmp && \
-		rm $@.bc && ./smprep $@.tmp && mv $@.tmp $@
+		rm $@.bc && $(EMULATOR) ./smprep $@.tmp && mv $@.tmp $@
 endif
 
 EXAMPLES += examples/deopt

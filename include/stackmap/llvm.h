@@ -30,7 +30,8 @@ SM_API sm_status sm_llvm_run_pass(LLVMModuleRef module, LLVMTargetMachineRef mac
  * resource tracker. sm_index_module_at() finds its module.
  *
  * Call it once, before adding code. The index must outlive the JIT. It takes the IR transform
- * layer's transform, and under RuntimeDyld the linker's two notifications. A refusal goes to the
+ * layer's transform, and under RuntimeDyld the linker's two notifications; if you replace the
+ * transform, later modules are refused. A refusal goes to the
  * session's error reporter, and the lookup fails. RuntimeDyld tells of an object only once its
  * symbols are ready, so there a scan fails instead, as it does if another thread runs the code
  * before the one that links it has returned.

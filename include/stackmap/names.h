@@ -35,8 +35,8 @@ SM_API void sm_names_close(sm_names *names);
 SM_API const char *sm_names_symbol_at(const sm_names *names, uint64_t address, uint64_t *start);
 
 /**
- * Find the symbol that the call before @p return_address names, in linked ELF for x86-64 or
- * AArch64.
+ * Find the symbol that the call before @p return_address names, in linked ELF for x86-64,
+ * AArch64 or RISC-V 64.
  * `*symbol` is NULL if there is none, as for a call through a register.
  * @since 0.2
  */

@@ -42,7 +42,7 @@ typedef struct sm_target_options {
     void *data;
     const sm_mapping *mappings; /**< Not kept, like the strings. */
     size_t mapping_count;
-    sm_cpu cpu;     /**< x86-64 or AArch64, on any host. */
+    sm_cpu cpu;     /**< x86-64, AArch64 or RISC-V 64, on any host. */
     uint32_t flags; /**< SM_INDEX_TRUST_STACK_SIZES, which a target that sets it also shows. */
     const char *sysroot;
     const char *debug_dir;    /**< As in sm_names_options. */

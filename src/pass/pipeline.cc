@@ -183,6 +183,18 @@ std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &ana
 }
 
 /* With no level, the pass was asked for by name, and the code generator may have any. */
+/* Only these are tested, and the note is ELF's. A module with no triple gets one from llc. */
+void check_target(Module &module, const Complaint &complain)
+{
+    Triple target(module.getTargetTriple());
+    bool is_known = target.isOSBinFormatELF() &&
+                    (target.getArch() == Triple::x86_64 || target.getArch() == Triple::aarch64);
+    if (!is_known && !target.str().empty())
+        complain(find_if(module, is_unfinished)->front().front(),
+                 "the pass is for ELF on x86-64 and AArch64, and not for " + target.str() +
+                     "; use LLVM's own rewrite-statepoints-for-gc there");
+}
+
 void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &settings,
             std::optional<OptimizationLevel> level)
 {
@@ -201,8 +213,10 @@ void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &set
 
     mend_and_check_any_module(module, functions, complain);
     std::vector<Rewrite> rewrites;
-    if (has_work)
+    if (has_work) {
+        check_target(module, complain);
         rewrites = mend_functions(module, functions, complain, is_unoptimised);
+    }
     restore_layout(module);
     if (has_failed || rewrites.empty())
         return;

@@ -5,7 +5,10 @@ import pytest
 
 pytest.register_assert_rewrite("prebuilt", "toolchain", "views")
 
-from toolchain import FULL, MINGW, Config, Workshop, run  # noqa: E402
+from toolchain import FULL, MINGW, VM, Config, Workshop, run  # noqa: E402
+
+
+collect_ignore = ["test_real_kernel.py"] * (not VM)
 
 
 def tell_wine(*command):
@@ -15,7 +18,7 @@ def tell_wine(*command):
 
 
 def uses_wine(config):
-    return FULL and not hasattr(config, "workerinput") and MINGW.build.exists()
+    return FULL and not VM and not hasattr(config, "workerinput") and MINGW.build.exists()
 
 
 def pytest_configure(config):

@@ -126,3 +126,13 @@ def listed_roots(document):
 
 def scanned_roots(running):
     return {thread: sorted(roots) for thread, roots in running.roots.items()}
+
+
+def roots_in_text(text):
+    found = {}
+    for thread, listing in re.findall(r"^Thread (?:\d+ \(LWP )?(\d+).*\n((?:  .*\n)+)", text, re.M):
+        roots = re.findall(r"(base|derived) +(0x\w+) .* at (0x\w+)", listing)
+        roots += [("object", at, at) for at in re.findall(r"object +(0x\w+) = ", listing)]
+        if roots:
+            found[int(thread)] = sorted((role, address, value) for role, value, address in roots)
+    return found

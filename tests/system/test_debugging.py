@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from debuggee import (Running, build, dump_core, file_offset, gcore, in_gdb, listed_roots,
-                      require_ptrace, scanned_roots, segments, started)
+                      require_ptrace, roots_in_text, scanned_roots, segments, started)
 from toolchain import AARCH64, BUILD, ROOT, Config, lacking, run, source, tool
 from views import SMDUMP, assert_bad_input, view
 
@@ -23,16 +23,6 @@ SCENES = ["plain", "signal", "fiber"]
 
 def frames_of(document, thread):
     return next(one for one in document["threads"] if one["id"] == thread)["frames"]
-
-
-def roots_in_text(text):
-    found = {}
-    for thread, listing in re.findall(r"^Thread (?:\d+ \(LWP )?(\d+).*\n((?:  .*\n)+)", text, re.M):
-        roots = re.findall(r"(base|derived) +(0x\w+) .* at (0x\w+)", listing)
-        roots += [("object", at, at) for at in re.findall(r"object +(0x\w+) = ", listing)]
-        if roots:
-            found[int(thread)] = sorted((role, address, value) for role, value, address in roots)
-    return found
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
@@ -66,7 +56,7 @@ def test_every_view_equals_the_scan(shop, linker):
 
 
 @pytest.mark.parametrize("config", [Config(AARCH64), Config(AARCH64, frame_pointer=True)], ids=str)
-def test_an_aarch64_core(shop):
+def test_qemus_core_of_aarch64(shop):
     program = build(shop)
     with started(shop, program, *SCENES) as running:
         core = dump_core(shop, running)

@@ -345,6 +345,11 @@ def test_a_compile_error(shop, words):
     assert re.search(rf"\.ll:{line}:\d+: (error: )?in function run .*: stackmap: .*{words}", errors)
 
 
+@pytest.mark.parametrize("triple", ["x86_64-w64-mingw32", "riscv64-linux-gnu"])
+def test_another_target_is_a_compile_error(shop, triple):
+    assert "the pass is for ELF on x86-64" in complaints(shop, in_run(""), f"--target={triple}")
+
+
 @everywhere
 def test_what_resembles_a_compile_error(shop):
     """A tag is no offset. Between calls, any function may hold any pointer."""

@@ -52,7 +52,7 @@ def test_a_stale_root_in_a_stopped_process(shop, flags):
 
 @pytest.mark.parametrize("config", [Config(AARCH64)], ids=str)
 @pytest.mark.parametrize("bug, verdict", [("skipped", STALE), ("hidden", HIDDEN)])
-def test_on_aarch64(shop, bug, verdict):
+def test_qemus_core_of_aarch64(shop, bug, verdict):
     """qemu's cores have the address only in a handler's frame."""
     program = build(shop)
     core = crash(shop, program, bug, "abort")

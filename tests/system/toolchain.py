@@ -14,6 +14,8 @@ PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("STACKMAP_BUILD", ROOT / "build")).resolve()
 SMPREP = BUILD / "smprep"
 FULL = os.environ.get("STACKMAP_TEST_FULL") == "1"
+VM = os.environ.get("STACKMAP_TEST_VM")  # The folder of the machine that tests/vm/run has started.
+IN_VM = VM and (ROOT / "tests/vm/guest.py", VM)
 REFUSED = 3
 
 REGISTER_ROOTS = ("-max-registers-for-gc-values=16", "-fixup-allow-gcptr-in-csr")
@@ -104,15 +106,17 @@ X86_64 = Target("x86_64", BUILD, 7, 6, 3)
 AARCH64 = Target(
     "aarch64", BUILD / "aarch64", 31, 29, 19,
     cflags=("-mbranch-protection=standard",),
-    emulator=("qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu",
-              "-E", f"LD_LIBRARY_PATH={BUILD}/arm64/usr/lib/aarch64-linux-gnu"
-                    f":{BUILD}/arm64/lib/aarch64-linux-gnu"),
+    emulator=IN_VM or (
+        "qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu", "-E",
+        f"LD_LIBRARY_PATH={BUILD}/arm64/usr/lib/aarch64-linux-gnu"
+        f":{BUILD}/arm64/lib/aarch64-linux-gnu"),
 )
 RISCV64 = Target(
     "riscv64", BUILD / "riscv64", 2, 8, 9, first_llvm=19, environment=NO_VERIFY,
     llc_flags=("-mattr=+m,+a,+f,+d,+c,+relax", "-target-abi=lp64d"),
     cflags=("-fasynchronous-unwind-tables",),
-    emulator=("qemu-riscv64", "-cpu", "rv64,v=true,vext_spec=v1.0", "-L", "/usr/riscv64-linux-gnu"),
+    emulator=IN_VM or (
+        "qemu-riscv64", "-cpu", "rv64,v=true,vext_spec=v1.0", "-L", "/usr/riscv64-linux-gnu"),
 )
 MUSL = Target(
     "musl", BUILD / "musl", 7, 6, 3, "x86_64-linux-musl", "x86_64-linux-gnu", "musl-gcc",
@@ -395,7 +399,8 @@ class Workshop:
             tool(emulator[0])
         env = {"GC_FLAGS": str(sum(map(header_constant, flags))),
                **dict(self.target.environment), **(env or {})}
-        return run(*emulator, program, *arguments, env=env, **options)
+        return run(*emulator, program, *arguments, env=env,
+                   **{"cwd": self.folder if VM else None, **options})
 
     def stress(self, program, *arguments, expected=None, **options):
         """Checks that every mode of the driver agrees, and returns what one of them counted."""

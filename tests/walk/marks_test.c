@@ -90,6 +90,11 @@ START_TEST(a_scan_stops_at_the_first_mark_that_is_old_enough)
         }
         size_t first = marked_frame(0);
         ck_assert_uint_lt(first, DEPTH / 4);
+        /* Now and then a signature is ambiguous, and that mark cannot be made older. */
+        while (the_index->pc_mask != UINT64_MAX && first < DEPTH &&
+               sm_relay_age(sm_relay_of((sm_return_address){stack.frame_sp[first][-1]})) <
+                   minor.promotion_age)
+            first = marked_frame(first + 1);
         bool stops = seed % 2;
         ASSERT_OK(scan(stops ? minor : (sm_scan_options){0}, move_fake_roots));
         assert_fake_roots_moved(&stack, stops ? first : DEPTH, visited);

@@ -3,6 +3,12 @@ EXTRA_DIST += examples/binary_trees.lang examples/binary_trees.ll examples/deopt
 	examples/patchpoint.ll examples/runtime/plugin.ll examples/runtime/program.ll \
 	examples/semispace.rs
 
+if INSPECT
+check_PROGRAMS += examples/postmortem
+examples_postmortem_SOURCES = examples/postmortem.c
+examples_postmortem_LDADD = libstackmap-inspect.la libstackmap.la
+endif
+
 if LLVM
 EXAMPLES = examples/binary_trees
 check_PROGRAMS += $(EXAMPLES)

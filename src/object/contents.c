@@ -3,6 +3,7 @@
 
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 /* Deflate cannot do better than 1032 to 1, so a claim past this is false or a bomb. */
 #define LARGEST_RATIO 1100
@@ -38,14 +39,22 @@ static compression read_compression(const sm_object *object, const sm_section *s
     return found;
 }
 
-static bool inflate_exactly(compression how, sm_reader in, uint8_t *out)
+static sm_status inflate_exactly(compression how, sm_reader in, uint8_t *out)
 {
     const uint8_t *from = in.data + in.offset;
-    if (how.method == ZSTD)
-        return ZSTD_decompress(out, (size_t)how.size, from, sm_reader_left(&in)) == how.size;
+    if (in.overrun || (how.method != ZSTD && how.method != ZLIB))
+        return SM_ERR_MALFORMED;
+    if (how.method == ZSTD) {
+        size_t result = ZSTD_decompress(out, (size_t)how.size, from, sm_reader_left(&in));
+        if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+            return SM_ERR_MEMORY;
+        return result == how.size ? SM_OK : SM_ERR_MALFORMED;
+    }
     uLongf size = (uLongf)how.size;
-    return how.method == ZLIB && uncompress(out, &size, from, sm_reader_left(&in)) == Z_OK &&
-           size == how.size;
+    int result = uncompress(out, &size, from, sm_reader_left(&in));
+    if (result == Z_MEM_ERROR)
+        return SM_ERR_MEMORY;
+    return result == Z_OK && size == how.size ? SM_OK : SM_ERR_MALFORMED;
 }
 
 static sm_status decompress(const sm_object *object, const sm_section *section, compression how,
@@ -61,7 +70,10 @@ static sm_status decompress(const sm_object *object, const sm_section *section, 
     if (!(contents->owned = malloc(size + 1)))
         return SM_OUT_OF_MEMORY(err);
     contents->bytes = (sm_bytes){contents->owned, size};
-    if (in.overrun || !inflate_exactly(how, in, contents->owned))
+    sm_status inflated = inflate_exactly(how, in, contents->owned);
+    if (inflated == SM_ERR_MEMORY)
+        return SM_OUT_OF_MEMORY(err);
+    if (inflated != SM_OK)
         return SM_BAD_FILE(err, section->offset, "%.64s is not valid zlib or zstd data of its size",
                            sm_section_name(section));
     if (!section->relocations_size)

@@ -118,9 +118,11 @@ typedef struct sm_target_walk_state {
 
 /*
  * For a managed frame that was interrupted between safepoints: describes it in `earlier` as it was
- * at its last call, if that call's return address is still there to say which it was.
+ * at its last call, if that call's return address is still there to say which it was. It fails
+ * otherwise.
  */
-bool sm_target_recall_last_call(const sm_target_walk_state *walk, sm_target_walk_state *earlier);
+sm_status sm_target_recall_last_call(const sm_target_walk_state *walk,
+                                     sm_target_walk_state *earlier);
 
 /* triage.c */
 uint64_t sm_target_suspicions(sm_target *target, const sm_target_value *value);

@@ -36,6 +36,7 @@ typedef struct inquiry {
     sm_fault handled; /* What the frame before was handling. */
     bool is_fault_handled;
     size_t words_left;
+    bool lacked_memory; /* In a visitor, which cannot fail. */
 } inquiry;
 
 static bool can_read(sm_target *target, uint64_t address)
@@ -175,8 +176,11 @@ static bool look_for_roots(const sm_target_frame *frame, void *data)
     inquiry *self = data;
     const sm_target_walk_state *walk = enter_frame(self, frame);
     sm_target_walk_state earlier;
-    if (frame->status == SM_TARGET_FRAME_OFF_SAFEPOINT &&
-        sm_target_recall_last_call(walk, &earlier)) {
+    sm_status recalled = frame->status == SM_TARGET_FRAME_OFF_SAFEPOINT
+                             ? sm_target_recall_last_call(walk, &earlier)
+                             : SM_ERR_NO_RECORD;
+    self->lacked_memory |= recalled == SM_ERR_MEMORY;
+    if (recalled == SM_OK) {
         frame = &earlier.shown;
         self->place.line = frame->line_count ? frame->lines[0] : self->place.line;
     }
@@ -221,6 +225,8 @@ static sm_status find_holders(inquiry *self, const sm_triage_thread *threads, si
         SM_TRY(keep_memory_failure(
             sm_target_walk_fiber(self->target, fiber, look_for_roots, self, NULL), err));
     }
+    if (self->lacked_memory)
+        return SM_OUT_OF_MEMORY(err);
     if (self->found->verdict)
         return SM_OK;
     self->found->verdict = SM_VERDICT_NOT_A_ROOT;

@@ -226,7 +226,8 @@ static sm_status examine(thread_walk *walk, sm_error *err)
 }
 
 /* A return leaves its address just below sp, or in the link register. */
-bool sm_target_recall_last_call(const sm_target_walk_state *walk, sm_target_walk_state *earlier)
+sm_status sm_target_recall_last_call(const sm_target_walk_state *walk,
+                                     sm_target_walk_state *earlier)
 {
     *earlier = *walk;
     sm_registers *regs = &earlier->walker.regs;
@@ -234,13 +235,16 @@ bool sm_target_recall_last_call(const sm_target_walk_state *walk, sm_target_walk
         !(regs->arch->call_pushes
               ? sm_memory_read(regs->memory, regs->sp - SM_WORD, &regs->pc, sizeof regs->pc)
               : sm_registers_get(regs, regs->arch->ra_column, &regs->pc)))
-        return false;
+        return SM_ERR_NO_RECORD;
     regs->pc &= walk->target->index->pc_mask;
     sm_target_see_through_mark(walk->target, &regs->pc);
     earlier->walker.interrupted = false;
-    return sm_walker_find_safepoint(&earlier->walker) && examine(earlier, NULL) == SM_OK &&
-           earlier->frame.exit.cfa == walk->frame.exit.cfa &&
-           earlier->shown.symbol == walk->shown.symbol;
+    if (!sm_walker_find_safepoint(&earlier->walker))
+        return SM_ERR_NO_RECORD;
+    SM_TRY(examine(earlier, NULL));
+    bool is_same_frame = earlier->frame.exit.cfa == walk->frame.exit.cfa &&
+                         earlier->shown.symbol == walk->shown.symbol;
+    return is_same_frame ? SM_OK : SM_ERR_NO_RECORD;
 }
 
 /* `status` is that of finding the first frame. */

@@ -324,6 +324,10 @@ START_TEST(each_allocation_may_fail)
                   RECORDS({7, 0, LOCATIONS(SLOT(8)), LIST(sm_live_out, {3, 8})}));
     fake_stack_init(&stack, &program, 2, 50);
 
+    sm_code named = describe_fake_code(&program.code);
+    named.names = &(sm_function_name){CODE, "named"};
+    named.name_count = 1;
+
     size_t failures = 0;
     size_t attempts = 0;
     for (size_t turn = 1; turn == 1 || turn <= attempts + 1; turn++) {
@@ -331,11 +335,14 @@ START_TEST(each_allocation_may_fail)
         sm_index *index;
         sm_world *world;
         sm_module *module;
-        DESPITE_FAILURE(sm_index_create(NULL, &index, &last_error));
+        sm_fiber *fiber;
+        sm_index_options options = {.size = sizeof options, .flags = SM_INDEX_ROOT_POSITIONS};
+        DESPITE_FAILURE(sm_index_create(&options, &index, &last_error));
         DESPITE_FAILURE(sm_index_sync(index, &last_error));
-        DESPITE_FAILURE(add_fake_code(index, &program.code, &module));
+        DESPITE_FAILURE(sm_index_add(index, &named, &module, &last_error));
         DESPITE_FAILURE(sm_world_create(NULL, &world, &last_error));
         DESPITE_FAILURE(sm_world_attach(world, NULL, &last_error));
+        DESPITE_FAILURE(sm_fiber_add(world, NULL, &fiber, &last_error));
         EXPECT(sm_scan(index, NULL, NULL, NULL) == SM_OK);
         EXPECT(sm_scan_context(index, stack.context, NULL, NULL, NULL) == SM_OK);
         sm_index_remove(index, module);

@@ -48,13 +48,18 @@ void fake_function(fake_code *code, uint64_t address, uint32_t frame_size, size_
         put_blob(&code->map, &(test_blob){.version = 3, .function_count = 1, &function});
 }
 
+sm_code describe_fake_code(const fake_code *code)
+{
+    return (sm_code){.size = sizeof(sm_code),
+                     .map = code->map.bytes.items,
+                     .map_size = code->map.bytes.count,
+                     .eh_frame = code->eh_frame.bytes.items,
+                     .eh_frame_size = code->eh_frame.bytes.count};
+}
+
 sm_status add_fake_code(sm_index *index, const fake_code *code, sm_module **module)
 {
-    sm_code description = {.size = sizeof description,
-                           .map = code->map.bytes.items,
-                           .map_size = code->map.bytes.count,
-                           .eh_frame = code->eh_frame.bytes.items,
-                           .eh_frame_size = code->eh_frame.bytes.count};
+    sm_code description = describe_fake_code(code);
     return sm_index_add(index, &description, module, &last_error);
 }
 

@@ -51,6 +51,7 @@ typedef struct fake_code {
 /* Adds a function of 64 bytes with a frame of `frame_size` bytes, return address included. */
 void fake_function(fake_code *code, uint64_t address, uint32_t frame_size, size_t record_count,
                    const test_record *records);
+sm_code describe_fake_code(const fake_code *code);
 sm_status add_fake_code(sm_index *index, const fake_code *code, sm_module **module);
 void fake_code_fini(fake_code *code);
 

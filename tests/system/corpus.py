@@ -4,11 +4,12 @@ import shutil
 import struct
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from debuggee import build, dump_core, segments, started
-from prebuilt import shipped_sites
-from toolchain import EACH_TARGET, ROOT, Workshop, run, source, tool
+from prebuilt import shipped_sites, sites_library
+from toolchain import EACH_TARGET, ROOT, Config, Workshop, run, source, tool
 from views import (ARM_MAC, MAC, MINGW, WINDOWS, archive, compile_cxx, compile_ir, fat, link_image,
                    section_of, three_functions, view)
 
@@ -18,6 +19,12 @@ def linked_program(shop):
     made = shop.compile(source("frames/dynamic.ll"))
     return link_image(shop, "linux", made, "-Bsymbolic", "--apply-dynamic-relocs", "--eh-frame-hdr",
                       "-z", "max-page-size=16")
+
+
+def compile_for(shop, triple, *flags):
+    target = replace(shop.target, name="-".join([triple, *flags]), triple=triple)
+    return shop.for_config(Config(target)).compile(source("frames/dynamic.ll"), *flags,
+                                                   prepare=False)
 
 
 def objects(shop):
@@ -32,7 +39,16 @@ def objects(shop):
             link_image(shop, MINGW, compile_cxx(shop, MINGW, debug="-g0"), "/debug:symtab",
                        "/build-id", "/lldmingw", "/export:entry"),
             link_image(shop, ARM_MAC, small[ARM_MAC], "-fixup_chains", "-undefined",
-                       "dynamic_lookup")]
+                       "dynamic_lookup"),
+            link_image(shop, MINGW, compile_for(shop, MINGW), "/force:unresolved"),
+            link_image(shop, "linux", compile_for(shop, "riscv64-linux", "-mattr=+c,+relax"),
+                       "-Bsymbolic", "--eh-frame-hdr", "-z", "max-page-size=16")]
+
+
+def smprep_inputs(shop):
+    made = shop.compile(source("frames/derived.ll"), "-function-sections", prepare=False)
+    return [made, archive(shop, "gnu", made), compile_for(shop, MINGW, "-function-sections"),
+            sites_library(shop, "--statepoints-by-shape", padded=False)]
 
 
 def maps(shop):
@@ -84,7 +100,7 @@ def profiles(_):
 
 
 SEEDS = {"core": cores, "objects": objects, "map": maps, "eh_frame": unwind_data,
-         "profile": profiles, "index": indexed_files}
+         "profile": profiles, "index": indexed_files, "rewrite": smprep_inputs}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:

@@ -13,15 +13,20 @@ RUNTIME = """
 #include <inttypes.h>
 #include <stackmap.h>
 #include <stackmap/llvm.h>
+#include <stackmap/names.h>
 #include <stdio.h>
-struct fiber { sm_context *parked; sm_fiber *listed; } *self, *fiber;
+#include <string.h>
+struct fiber { sm_context *parked; sm_fiber *listed; char *copy; } *self, *fiber;
 void die(const char *message), *forward(void *heap, void *object);
 void switch_to_scheduler(struct fiber *from), do_read(void *request);
 void run_event_loop(void), handle_event(void *data);
 static void visit(void **const *slots, size_t count, void *heap), collect(void *heap);
 LLVMOrcLLJITRef jit; sm_index *index; sm_module *module; sm_world *world; sm_error err;
 void *heap, *my_thread, *map, *eh_frame, *section;
+LLVMModuleRef ir; LLVMTargetMachineRef machine;
+sm_file *file; sm_names *names; sm_record record; sm_statepoint statepoint;
 sm_context **parked;
+uint64_t return_address;
 size_t map_size, eh_frame_size, size, count;
 int request, is_minor;
 """

@@ -10,7 +10,10 @@ SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 @pytest.mark.parametrize("target", SEEDS)
 def test_mutated_files(shop, target):
     parts = [shop.compile_c(name, *SANITIZE) for name in ("mutate_files.c", f"../fuzz/{target}.c")]
+    if target == "rewrite":
+        parts += [path for path in (BUILD / "sanitize/src/smprep").glob("*.o") if path.stem != "main"]
+        parts += [BUILD / f"sanitize/src/tools/{name}.o" for name in ("cli", "terminal")]
     libraries = [BUILD / f"sanitize/.libs/libstackmap{part}.a" for part in ("-inspect", "")]
     program = shop.link_alone(*SANITIZE, *parts, *libraries, "-ldwarf", "-lz", "-lzstd")
-    accepted, tried = map(int, run(program, *SEEDS[target](shop)).stdout.split())
+    accepted, tried = map(int, run(program, *SEEDS[target](shop), errors="replace").stdout.split())
     assert tried / 100 < accepted < tried

@@ -90,6 +90,17 @@ def test_an_overflow_is_folded(shop):
     assert run(SMDUMP, "--core", core, "--unfold").stdout.count("\n  #") == len(frames)
 
 
+def test_the_example_debugger(shop):
+    program, debugger = build(shop), BUILD / "examples/postmortem"
+    core = crash(shop, program, "skipped")
+    assert "went stale" in run(debugger, core).stdout
+    core.unlink()
+    with started(shop, program, "leak") as running:
+        box = int(running.process.stdout.readline(), 16)
+        core = dump_core(shop, running)
+    assert f"Fiber 1\n  {box:#x} in leaking_fiber\n" in run(debugger, core).stdout
+
+
 def test_a_leak_in_a_parked_fiber(shop):
     with started(shop, build(shop), "leak") as running:
         box, pid = int(running.process.stdout.readline(), 16), running.process.pid

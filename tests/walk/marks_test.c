@@ -296,14 +296,10 @@ START_TEST(added_code_has_names_and_takes_handlers_from_the_scan)
                   RECORDS(STATEPOINT(4, NO_DEOPT, SLOT_OF(4, 8), SLOT_OF(4, 8), OBJECT(16))));
     fake_function(&other_code, address + 64, 16, RECORDS(STATEPOINT(4, NO_DEOPT)));
     sm_function_name names[] = {{address + 64, "later"}, {address, NULL}, {address, "alias"}};
-    sm_code given = {sizeof given,
-                     "unit",
-                     code.map.bytes.items,
-                     code.map.bytes.count,
-                     code.eh_frame.bytes.items,
-                     code.eh_frame.bytes.count,
-                     .names = names,
-                     3};
+    sm_code given = describe_fake_code(&code);
+    given.name = "unit";
+    given.names = names;
+    given.name_count = 3;
     sm_module *other;
     the_index = new_index(
         (sm_index_options){.flags = SM_INDEX_HANDLERS_IN_SCANS | SM_INDEX_ROOT_POSITIONS});

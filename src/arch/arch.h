@@ -23,7 +23,7 @@ enum {
     SM_PROLOGUE_TAGS_FP = 1,         /* It sets SM_ASYNC_TAG in the frame pointer that it saves. */
     SM_PROLOGUE_HIDES_CONTEXT = 2,   /* It pushes a context that the map's offsets leave out. */
     SM_PROLOGUE_MISPLACES_SAVES = 4, /* It saves registers below the stack pointer. */
-    SM_PROLOGUE_IS_MISCOMPILED = 8, /* It is LLVM 16's for swiftasync, on Windows. */
+    SM_PROLOGUE_IS_MISCOMPILED = 8,  /* It is LLVM 16's for swiftasync, on Windows. */
 };
 
 #define SM_ASYNC_TAG SM_BIT(60)

@@ -26,7 +26,7 @@ static sm_ownership whose_function(sm_added_source *added, sm_code_address start
                    : SM_OWN_FUNCTION;
 
     sm_unwind_entry entry;
-    if (!sm_is_still_loaded(holder->mark, start.value) ||
+    if (!sm_is_still_loaded(holder->fingerprint, start.value) ||
         sm_unwind_find(&added->given, start, &entry, NULL) != SM_OK || entry.handle ||
         sm_unwind_find(&holder->unwind, start, &entry, NULL) != SM_OK || entry.start != start.value)
         return SM_OWN_FUNCTION;

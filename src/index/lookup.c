@@ -84,7 +84,7 @@ bool sm_open_module_site(sm_site_values *values, const sm_module *module,
 {
     sm_lent_blobs lent = module->safepoints.lent;
     return (!lent.count || !site->values.size ||
-            sm_is_still_loaded(module->mark, module->ranges->start)) &&
+            sm_is_still_loaded(module->fingerprint, module->ranges->start)) &&
            sm_open_site_values(values, lent, site);
 }
 

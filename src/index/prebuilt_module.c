@@ -27,7 +27,7 @@ sm_status sm_use_prebuilt_index(const sm_index *index, const sm_loaded_object *o
         module->managed = (sm_span){object->bias + used->managed.start, used->managed.size};
 
     sm_kept_bytes *kept = &module->safepoints.kept;
-    if (object->mark.place) {
+    if (object->fingerprint.place) {
         if (!sm_keep_bytes(kept, (sm_bytes){object->room.data, sm_prebuilt_size(used)}))
             return SM_OUT_OF_MEMORY(err);
         used = (const sm_prebuilt *)kept->data;

@@ -163,7 +163,7 @@ static sm_status add_object(sync_pass *pass, const sm_loaded_object *object)
     module->is_loaded = true;
     module->bias = object->bias;
     module->managed = object->managed;
-    module->mark = object->mark;
+    module->fingerprint = object->fingerprint;
     module->first_frames = object->first_frames;
     loaded->seen_in_sync = pass->index->synced.serial;
 

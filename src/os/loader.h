@@ -10,10 +10,10 @@
 #include <stackmap/index.h>
 
 /* What tells a loaded object from a later one in its place, at a cost that a scan can pay. */
-typedef struct sm_mapping_mark {
+typedef struct sm_fingerprint {
     uint64_t place; /* 0 for an object that is never unloaded. */
     uint64_t value;
-} sm_mapping_mark;
+} sm_fingerprint;
 
 /* Valid only inside the visitor, where the object cannot be unmapped. */
 typedef struct sm_loaded_object {
@@ -28,7 +28,7 @@ typedef struct sm_loaded_object {
     bool has_room;   /* For a prebuilt index. */
     sm_bytes room;   /* Empty if its note gives a place outside the object. */
     sm_span managed; /* As the `stackmap` pass noted it. */
-    sm_mapping_mark mark;
+    sm_fingerprint fingerprint;
     struct sm_image *image; /* Private. */
 } sm_loaded_object;
 
@@ -85,7 +85,7 @@ uint64_t sm_loaded_own_definition(const sm_loaded_object *object, const uint8_t 
  */
 bool sm_find_mapping(uint64_t address, sm_span *found);
 
-/* Whether the object that had this mark still lies at `address`. */
-bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address);
+/* Whether the object that had this fingerprint still lies at `address`. */
+bool sm_is_still_loaded(sm_fingerprint fingerprint, uint64_t address);
 
 #endif

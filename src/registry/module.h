@@ -48,7 +48,7 @@ struct sm_module {
     uint64_t bias;
     sm_unwind_table unwind;
     sm_first_frames first_frames;
-    sm_mapping_mark mark;
+    sm_fingerprint fingerprint;
 
     sm_link link;
 };

@@ -23,7 +23,7 @@ static sm_status find_function(const sm_cursor *cursor, found_function *found, s
         found->extent = (sm_code_extent){range->start, range->end, NULL};
         return SM_OK;
     }
-    if (!sm_is_still_loaded(range->module->mark, address.value))
+    if (!sm_is_still_loaded(range->module->fingerprint, address.value))
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, walker->regs.pc, SM_CLOSED_LIBRARY);
     sm_unwind_entry entry;
     SM_TRY(sm_range_find_entry(range, address, &entry, err));

@@ -27,7 +27,7 @@ static sm_status unknown_code(sm_index *index, const sm_foreign_frame *frame, sm
 
     const sm_range *known =
         sm_first_range(&index->registry.loaded, found.start, found.start + found.size);
-    if (known && sm_is_still_loaded(known->module->mark, frame->regs->pc))
+    if (known && sm_is_still_loaded(known->module->fingerprint, frame->regs->pc))
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
                        "a return address points into the data of %s" WRONG_CALLER,
                        known->module->name);
@@ -108,7 +108,7 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
     sm_code_address address = {regs->pc - !frame->interrupted};
     const sm_range *range = sm_registry_range_at(&index->registry, address);
     /* Without a sync after dlclose, the module's unwind data is gone and must not be read. */
-    if (!range || !sm_is_still_loaded(range->module->mark, address.value))
+    if (!range || !sm_is_still_loaded(range->module->fingerprint, address.value))
         return sm_unwind_bare_signal_frame(regs, 0, exit) ? SM_OK : unknown_code(index, frame, err);
     sm_module *module = range->module;
     if (module->problem)

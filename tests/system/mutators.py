@@ -53,7 +53,8 @@ CONVENTIONS = {
         full=(), bare=(), uncallable=set(), saves_more=set(), destroys_frame_pointer=set(),
         destroys_base_pointer=set(), risks=(None,)),
     MINGW: Conventions(
-        full=(COLD, MOST, ALL, SWIFT, SWIFT_TAIL, NONE, SYSTEM_V, WIN64, REGCALL), bare=(64, 65, 70),
+        full=(COLD, MOST, ALL, SWIFT, SWIFT_TAIL, NONE, SYSTEM_V, WIN64, REGCALL),
+        bare=(64, 65, 70),
         uncallable={83, HHVM, GUARD},
         saves_more={COLD, ANY_REG, MOST, ALL, FAST_TLS, REGCALL},
         destroys_frame_pointer={GHC, HIPE, GUARD, HHVM, UNKNOWN},
@@ -510,7 +511,8 @@ class Program:
         self.excuses[function.name] = body.excuses()
         self.functions.append(function)
         miscompiled = self.is_system_v and self.config.llvm == 22
-        if self.pops(function) and self.has_tail_calls and not miscompiled and self.rng.randrange(2):
+        may_tail_call = self.pops(function) and self.has_tail_calls and not miscompiled
+        if may_tail_call and self.rng.randrange(2):
             self.add_tail_call(function)
 
     def add_tail_call(self, callee):

@@ -11,7 +11,7 @@ SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 def test_mutated_files(shop, target):
     parts = [shop.compile_c(name, *SANITIZE) for name in ("mutate_files.c", f"../fuzz/{target}.c")]
     if target == "rewrite":
-        parts += [path for path in (BUILD / "sanitize/src/smprep").glob("*.o") if path.stem != "main"]
+        parts += [made for made in BUILD.glob("sanitize/src/smprep/*.o") if made.stem != "main"]
         parts += [BUILD / f"sanitize/src/tools/{name}.o" for name in ("cli", "terminal")]
     libraries = [BUILD / f"sanitize/.libs/libstackmap{part}.a" for part in ("-inspect", "")]
     program = shop.link_alone(*SANITIZE, *parts, *libraries, "-ldwarf", "-lz", "-lzstd")

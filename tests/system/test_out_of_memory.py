@@ -72,5 +72,5 @@ def test_triage_and_fibers(shop, bug):
     else:
         core = bugs.crash(shop, program, bug)
     debugger = shop.link_alone(f"-I{ROOT}/include", ROOT / "examples/postmortem.c",
-                               BUILD / ".libs/libstackmap-inspect.so", BUILD / ".libs/libstackmap.so")
+                               f"-L{BUILD}/.libs", "-lstackmap-inspect", "-lstackmap")
     fail_each_allocation(shop, debugger, core, shop.folder)

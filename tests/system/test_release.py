@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolchain import BUILD, RELEASES, ROOT, llvm_headers, run, tool
+from toolchain import AARCH64, BUILD, RELEASES, ROOT, llvm_headers, run, tool
 
 LIBRARIES = ["libstackmap", "libstackmap-inspect"]
 HEADERS = sorted((ROOT / "include").rglob("*.h"))
@@ -11,12 +11,13 @@ STRICT = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT
 
 
 def abidiff(baseline, library):
+    built = AARCH64.library("so") if "aarch64" in library else BUILD / f".libs/{library}.so"
     return run(tool("abidiff"), "--no-default-suppression", "--no-added-syms",
                "--exported-interfaces-only", "--suppressions", ROOT / "tests/abi/handles.abignore",
-               baseline, BUILD / f".libs/{library}.so", check=False)
+               baseline, built, check=False)
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("library", [*LIBRARIES, "libstackmap-aarch64"])
 def test_the_interface_is_as_released(library):
     done = abidiff(ROOT / f"tests/abi/{library}.abi", library)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -31,6 +32,7 @@ def moved(member):
     ("libstackmap", moved("stop_at"), True),
     ("libstackmap", moved("vet_foreign"), True),
     ("libstackmap", moved("pc_mask"), False),
+    ("libstackmap-aarch64", moved("stop_at"), True),
     ("libstackmap-inspect", moved("has_distance"), True),
 ])
 def test_only_a_public_change_is_noticed(tmp_path, library, change, is_public):

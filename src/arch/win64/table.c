@@ -5,7 +5,8 @@
 /* LLVM 16 starts a swiftasync function with bts $60, %rbp. Later releases do not. */
 static uint8_t read_prologue(const uint8_t *code, size_t size)
 {
-    return size >= 5 && memcmp(code, "\x48\x0f\xba\xed\x3c", 5) == 0 ? SM_PROLOGUE_IS_MISCOMPILED : 0;
+    return size >= 5 && memcmp(code, "\x48\x0f\xba\xed\x3c", 5) == 0 ? SM_PROLOGUE_IS_MISCOMPILED
+                                                                     : 0;
 }
 
 /* clang-format off */

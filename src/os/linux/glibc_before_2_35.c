@@ -1,7 +1,7 @@
 /*
- * Such a glibc cannot say what is loaded without its lock. A mark is then a hash of a few bytes
- * that tell the object from others. Only a frame in the object's range leads to reading that, so it
- * can fault only if the runtime has run new code there, with no sync since dlclose.
+ * Such a glibc cannot say what is loaded without its lock. A fingerprint is then a hash of a few
+ * bytes that tell the object from others. Only a frame in the object's range leads to reading that,
+ * so it can fault only if the runtime has run new code there, with no sync since dlclose.
  */
 #include "base/hash.h"
 #include "os/linux/libc.h"
@@ -19,10 +19,10 @@ bool sm_find_mapping(uint64_t address, sm_span *found)
     return false;
 }
 
-bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address)
+bool sm_is_still_loaded(sm_fingerprint fingerprint, uint64_t address)
 {
     (void)address;
-    return !mark.place || hash_at(mark.place) == mark.value;
+    return !fingerprint.place || hash_at(fingerprint.place) == fingerprint.value;
 }
 
 void sm_libc_describe(const sm_image *image, sm_loaded_object *object)
@@ -32,7 +32,7 @@ void sm_libc_describe(const sm_image *image, sm_loaded_object *object)
         image->build_id.size >= 16 ? (uintptr_t)image->build_id.data + 16 - HASHED_BYTES
         : image->eh_frame_hdr.size >= HASHED_BYTES ? image->eh_frame_hdr.address
                                                    : (uintptr_t)image->info->dlpi_phdr + 24;
-    object->mark = (sm_mapping_mark){place, hash_at(place)};
+    object->fingerprint = (sm_fingerprint){place, hash_at(place)};
     object->lends_maps = false;
 }
 

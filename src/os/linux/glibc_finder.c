@@ -1,5 +1,7 @@
-/* glibc from 2.35, whose _dl_find_object takes no lock. A mark is an object's end and its unwind
- * index. */
+/*
+ * glibc from 2.35, whose _dl_find_object takes no lock. A fingerprint is an object's end and its
+ * unwind index.
+ */
 #include "os/linux/libc.h"
 
 #include <dlfcn.h>
@@ -17,25 +19,25 @@ bool sm_find_mapping(uint64_t address, sm_span *found)
 }
 
 /* A zeroed one if no object is there. */
-static sm_mapping_mark mark_at(uint64_t address)
+static sm_fingerprint fingerprint_at(uint64_t address)
 {
     struct dl_find_object object;
     if (_dl_find_object(sm_pointer(address), &object) != 0)
-        return (sm_mapping_mark){0};
-    return (sm_mapping_mark){(uintptr_t)object.dlfo_map_end, (uintptr_t)object.dlfo_eh_frame};
+        return (sm_fingerprint){0};
+    return (sm_fingerprint){(uintptr_t)object.dlfo_map_end, (uintptr_t)object.dlfo_eh_frame};
 }
 
-bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address)
+bool sm_is_still_loaded(sm_fingerprint fingerprint, uint64_t address)
 {
-    sm_mapping_mark now = mark.place ? mark_at(address) : mark;
-    return now.place == mark.place && now.value == mark.value;
+    sm_fingerprint now = fingerprint.place ? fingerprint_at(address) : fingerprint;
+    return now.place == fingerprint.place && now.value == fingerprint.value;
 }
 
 /* dl_iterate_phdr shows an object before it is relocated, and _dl_find_object only after. */
 void sm_libc_describe(const sm_image *image, sm_loaded_object *object)
 {
-    object->mark = mark_at(image->code_start);
-    object->is_ready = object->mark.place;
+    object->fingerprint = fingerprint_at(image->code_start);
+    object->is_ready = object->fingerprint.place;
 }
 
 bool sm_libc_is_relocating(const sm_image *image, sm_bytes map)

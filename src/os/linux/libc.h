@@ -29,7 +29,7 @@ sm_span sm_libc_whole_stack(sm_span reported);
 /* Adds those of the C library, if that is in this image. */
 void sm_libc_find_first_frames(const sm_image *image, sm_first_frames *found);
 
-/* For a shared object: fills `is_ready`, `mark` and `lends_maps`. */
+/* For a shared object: fills `is_ready`, `fingerprint` and `lends_maps`. */
 void sm_libc_describe(const sm_image *image, sm_loaded_object *object);
 
 /* Whether the loader has yet to relocate this map, though the object passed for ready. */

@@ -59,9 +59,9 @@ bool sm_find_mapping(uint64_t address, sm_span *found)
     return false;
 }
 
-bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address)
+bool sm_is_still_loaded(sm_fingerprint fingerprint, uint64_t address)
 {
-    (void)mark, (void)address;
+    (void)fingerprint, (void)address;
     return true;
 }
 

@@ -124,9 +124,10 @@ bool sm_find_mapping(uint64_t address, sm_span *found)
     return false;
 }
 
-/* A mark is an image's record, and the serial number that it had. */
-bool sm_is_still_loaded(sm_mapping_mark mark, uint64_t address)
+/* A fingerprint is an image's record, and the serial number that it had. */
+bool sm_is_still_loaded(sm_fingerprint fingerprint, uint64_t address)
 {
     (void)address;
-    return !mark.place || ((const sm_image *)sm_pointer(mark.place))->serial == mark.value;
+    return !fingerprint.place ||
+           ((const sm_image *)sm_pointer(fingerprint.place))->serial == fingerprint.value;
 }

@@ -45,7 +45,7 @@ static sm_loaded_object describe(sm_image *image)
                                .is_code_readable = true,
                                .is_ready = true,
                                .lends_maps = true,
-                               .mark = {(uintptr_t)image, image->serial},
+                               .fingerprint = {(uintptr_t)image, image->serial},
                                .image = image};
     object.first_frames.return_to_zero = is_the_systems(object.name);
     FOR_EACH_SECTION (section, image) {
@@ -128,7 +128,7 @@ sm_status sm_find_loaded_symbols(const sm_loaded_object *object, sm_loaded_symbo
 uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps, size_t map_count)
 {
     (void)maps, (void)map_count;
-    return object->mark.value;
+    return object->fingerprint.value;
 }
 
 /* No image's map can name another's function. */

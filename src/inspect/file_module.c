@@ -140,7 +140,7 @@ sm_status sm_file_module_init(sm_file_module *module, const sm_object *object, u
     }
     module->source.sections = module->maps.items;
     module->source.section_count = module->maps.count;
-    return sm_object_arch(object) ? read_unwind_data(module, err) : SM_OK;
+    return module->source.arch ? read_unwind_data(module, err) : SM_OK;
 }
 
 void sm_file_module_fini(sm_file_module *module)

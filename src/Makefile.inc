@@ -42,6 +42,7 @@ src_libcommon_la_SOURCES = \
 	src/base/reader.h \
 	src/base/text.c \
 	src/base/text.h \
+	src/base/scan_memory.h \
 	src/base/vector.c \
 	src/base/vector.h \
 	src/compile/call_rule.c \

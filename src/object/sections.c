@@ -1,6 +1,6 @@
 /* What the readers of all formats share. */
+#include "base/scan_memory.h"
 #include "object/object.h"
-#include "os/memory.h"
 
 #define FIRST_ADDRESS 0x1000
 #define SECTION_GAP 16

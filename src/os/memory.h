@@ -2,10 +2,7 @@
 #define SM_OS_MEMORY_H
 
 #include "base/common.h"
-
-/* Aligned to a cache line, and on huge pages if it is large. */
-void *sm_allocate_for_scans(size_t size);
-void sm_free_for_scans(const void *memory);
+#include "base/scan_memory.h"
 
 /* Address space that takes memory only where it is written. NULL if there is none. */
 void *sm_map_zeroes(size_t size);

@@ -110,7 +110,8 @@ def test_a_version_1_map_without_owners():
 
 def test_other_formats_say_what_was_not_checked(shop):
     mac = compile_cxx(shop, MAC)
-    assert findings(mac) == findings(compile_cxx(shop, MINGW)) == [("unchecked", None)]
+    assert findings(mac) == [("unchecked", None)]
+    assert findings(compile_cxx(shop, MINGW)) == [("needs-smprep", None), ("unchecked", None)]
     assert findings(link_image(shop, MAC, mac, "-dead_strip")) == [("no-map", None)]
 
 

@@ -19,6 +19,19 @@ def nest(shop, *flags, attributes=""):
                         attributes=f"uwtable {attributes}")
 
 
+def with_luck(shop, attempt):
+    """On AArch64 a process's random keys leave about one place in 30 unable to take a mark, and a
+    scan is then longer. So there a test of how much is skipped gets a second process."""
+    assert attempt() or (shop.target is AARCH64 and attempt())
+
+
+def play(shop, program, scene, **options):
+    """Returns whether its minor scans were short. Any other failure ends the test."""
+    done = shop.run(program, scene, check=False, **options)
+    assert done.returncode == 0 or done.stdout.endswith("< few\n"), done
+    return done.returncode == 0
+
+
 def marks_program(shop, managed, *libraries):
     parts = map(shop.compile_c, ["runtime/marks.cc", "bridges.c", "../support/collector.c"])
     return shop.link_alone(*parts, managed, *(libraries or [shop.target.library("a"), "-lstdc++"]))
@@ -32,9 +45,8 @@ def marks_program(shop, managed, *libraries):
 def test_all_stays_right_with_marks(shop, signing, flags):
     program = marks_program(shop, nest(shop, *flags, attributes=SIGNINGS[signing]))
     for scene in SCENES:
-        shop.run(program, scene)
-        if shop.target.can_verify:
-            shop.run(program, scene, env=VERIFY)
+        for env in [{}, VERIFY] if shop.target.can_verify else [{}]:
+            with_luck(shop, lambda: play(shop, program, scene, env=env))
 
 
 def test_a_signal_inside_a_mark(shop):
@@ -73,10 +85,14 @@ def test_the_drivers_modes_do_skip_roots(shop):
           %r = call i64 @nest(i64 500, ptr @churn)
           ret i64 %r
         }""", optimise=False)
-    modes = read_modes(shop.run(shop.link(made, cxx=True)).stdout)
+    program = shop.link(made, cxx=True)
+
+    def skips(name):
+        mode = read_modes(shop.run(program).stdout)[name]
+        return mode.skipped == 0 if shop.target.is_windows else mode.skipped > mode.roots / 2
+
     for name in ["marks", "ageing-copies", *["verified-marks"] * shop.target.can_verify]:
-        skipped = modes[name].skipped
-        assert skipped == 0 if shop.target.is_windows else skipped > modes[name].roots / 2
+        with_luck(shop, lambda: skips(name))
 
 
 def in_gdb(program, argument, *commands):

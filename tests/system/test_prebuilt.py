@@ -313,8 +313,11 @@ def test_the_wrong_kind_of_file(shop):
     assert_bad_input(run(SMPREP, objects[0], "-o", fifo, check=False), "not a regular file")
 
     foreign, bsd = shop.new_path(".o"), shop.new_path(".a")
-    run(tool("llc-19"), "-mtriple=riscv64", "-filetype=obj", next(shop.folder.glob("*.bc")), "-o",
-        foreign)
+    run(tool("llc-19"), "-mtriple=powerpc64le", "-filetype=obj", "-o", foreign, input="""
+        define void @site() {
+          call void (i64, i32, ...) @llvm.experimental.stackmap(i64 1, i32 0)
+          ret void
+        }""")
     run(tool("llvm-ar-19"), "--format=bsd", "rc", bsd, *objects)
     assert_bad_input(run(SMPREP, "--compact", foreign, check=False), "use plain smprep")
     assert_bad_input(run(SMPREP, "--compact", bsd, check=False), "--format=gnu")

@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, BUILD, EACH_PORT, EACH_TARGET, REGISTER_ROOTS, STATIC_MUSL, Config,
-                       read_records, run, source, tool)
+from toolchain import (AARCH64, BUILD, EACH_PORT, EACH_TARGET, REGISTER_ROOTS, STATIC_MUSL, VM,
+                       Config, read_records, run, source, tool)
 
 SHARED = [f"-L{BUILD}/.libs", f"-Wl,-rpath,{BUILD}/.libs", "-lstackmap"]
 
@@ -115,6 +115,7 @@ def test_look_ahead_stays_inside_the_bounds(shop):
     assert len(counts) >= 4 and set(counts) == {"300"}
 
 
+@pytest.mark.skipif(bool(VM), reason="under qemu-system 7.2, tagging half a page tags all of it")
 @pytest.mark.parametrize("config", [Config(AARCH64)], ids=str)
 @pytest.mark.parametrize("arguments", [[], ["bounded"]], ids=str)
 def test_look_ahead_under_memory_tagging(shop, arguments):

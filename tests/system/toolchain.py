@@ -14,6 +14,7 @@ PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("STACKMAP_BUILD", ROOT / "build")).resolve()
 SMPREP = BUILD / "smprep"
 FULL = os.environ.get("STACKMAP_TEST_FULL") == "1"
+SAMPLED = os.environ.get("STACKMAP_TEST_SAMPLED") == "1"  # Every test, on fewer inputs.
 VM = os.environ.get("STACKMAP_TEST_VM")  # The folder of the machine that tests/vm/run has started.
 IN_VM = VM and (ROOT / "tests/vm/guest.py", VM)
 REFUSED = 3
@@ -167,7 +168,10 @@ def every_config(*targets):
 
 EVERY_CONFIG = every_config(X86_64, AARCH64)
 EACH_TARGET = [Config(), Config(AARCH64)]
-CONFIGS = EVERY_CONFIG if FULL else [*EACH_TARGET, Config(level=0, frame_pointer=True)]
+FULL_CONFIGS = EVERY_CONFIG if not SAMPLED else [
+    *(config.but(llvm=llvm) for config in EACH_TARGET for llvm in (16, 19, 22)),
+    Config(level=0), Config(level=2, frame_pointer=True), Config(AARCH64, 19, 0, True)]
+CONFIGS = FULL_CONFIGS if FULL else [*EACH_TARGET, Config(level=0, frame_pointer=True)]
 
 # Only the full run builds these.
 EACH_PORT = [Config(port) for port in (MINGW, MUSL, STATIC_MUSL, OLD_GLIBC, RISCV64)] * FULL
@@ -176,7 +180,7 @@ PORT_CONFIGS = EACH_PORT + [
     Config(RISCV64, 22, 0), Config(RISCV64, 22, 2, True)] * FULL
 
 PASS_CONFIGS = [config.but(by_pass=True) for config in (
-    EVERY_CONFIG if FULL else [*EACH_TARGET, Config(level=0)]) if not config.frame_pointer]
+    FULL_CONFIGS if FULL else [*EACH_TARGET, Config(level=0)]) if not config.frame_pointer]
 RELEASES = [16, 19, 22] if FULL else [19]
 
 

@@ -36,7 +36,7 @@ static size_t most_rules;
 static sm_status check_tables(const sm_index *index)
 {
     const sm_safepoints *all =
-        &SM_LIST_ITEM(sm_module, index->registry.added_modules.first)->safepoints;
+        &SM_CONTAINER(index->registry.added_modules.first, sm_module, link)->safepoints;
     for (size_t i = 0; i < all->part_count; i++) {
         const sm_table *table = all->parts[i].table;
         most_rules = sm_max(most_rules, table->rule_count);

@@ -31,10 +31,11 @@ SM_API sm_status sm_llvm_run_pass(LLVMModuleRef module, LLVMTargetMachineRef mac
  *
  * Call it once, before adding code. The index must outlive the JIT. It takes the IR transform
  * layer's transform, and under RuntimeDyld the linker's two notifications; if you replace the
- * transform, later modules are refused. A refusal goes to the
- * session's error reporter, and the lookup fails. RuntimeDyld tells of an object only once its
- * symbols are ready, so there a scan fails instead, as it does if another thread runs the code
- * before the one that links it has returned.
+ * transform, later modules are refused.
+ *
+ * A refusal goes to the session's error reporter, and the lookup fails. RuntimeDyld tells of an
+ * object only once its symbols are ready, so there a scan fails instead, as it does if another
+ * thread runs the code before the one that links it has returned.
  */
 SM_API sm_status sm_llvm_attach(LLVMOrcLLJITRef jit, sm_index *index, const char *passes,
                                 sm_error *err);

@@ -31,8 +31,10 @@ SM_API sm_status sm_snapshot_open_core(const void *bytes, size_t size, const cha
 /** NULL is allowed. */
 SM_API void sm_snapshot_close(sm_snapshot *snapshot);
 
-/** Fill the members of @p options from `read` to `cpu`, `sysroot` if that is NULL, and `can_read`
- * if its `size` has room for that. */
+/**
+ * Fill the members of @p options from `read` to `cpu`, `sysroot` if that is NULL, and `can_read` if
+ * its `size` has room for that.
+ */
 SM_API void sm_snapshot_describe(sm_snapshot *snapshot, sm_target_options *options);
 
 /** @since 0.2 */

@@ -22,7 +22,7 @@ typedef bool sm_read_fn(uint64_t address, void *out, size_t size, void *data);
 typedef bool sm_register_fn(uint32_t reg, uint64_t *value, void *thread);
 #define SM_PROGRAM_COUNTER UINT32_MAX
 
-/** Whether the process itself could read this address, as it may not where a debugger can. */
+/** Whether the process itself could read this address. A debugger can read more. @since 0.2 */
 typedef bool sm_can_read_fn(uint64_t address, void *data);
 
 /** A line of /proc/PID/maps. Those that are no part of a loaded object are passed over. */

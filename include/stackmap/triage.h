@@ -47,8 +47,8 @@ typedef struct sm_clue {
 /** Later releases may add members at the end. */
 typedef struct sm_triage {
     sm_verdict verdict;
-    const char
-        *explanation; /**< In plain words, or NULL with no verdict. Its wording may change. */
+    /** In plain words, or NULL with no verdict. Its wording may change. */
+    const char *explanation;
     sm_fault fault;
     /** If there is a signal: the frame that got it, and the youngest from there on with a line. */
     sm_clue faulting_frame, source_frame;

@@ -27,8 +27,7 @@ typedef void sm_thread_fn(sm_context *context, void *thread_data, void *data);
  */
 SM_API sm_status sm_world_create(uint32_t *flag, sm_world **out, sm_error *err);
 
-/** It frees the fibers too. No other thread may be attached, or in a call on it. NULL is allowed.
- */
+/** Frees the fibers too. No other thread may be attached, or in a call on it. NULL is allowed. */
 SM_API void sm_world_destroy(sm_world *world);
 
 /** Make this thread a running mutator, after any stop that is under way. */
@@ -107,7 +106,9 @@ typedef struct sm_fiber sm_fiber;
 /** It has no roots until it first parks. `*out` is NULL after a failure. */
 SM_API sm_status sm_fiber_add(sm_world *world, void *fiber_data, sm_fiber **out, sm_error *err);
 
-/** If it is parked, it must never be resumed. NULL is allowed. Not inside a scan or loop over it.
+/**
+ * A fiber that is removed while parked must never be resumed. NULL is allowed. Do not call this
+ * inside a scan of the world, or a loop over its stacks.
  */
 SM_API void sm_fiber_remove(sm_fiber *fiber);
 

@@ -62,6 +62,47 @@ START_TEST(threads_scan_while_modules_come_and_go)
 }
 END_TEST
 
+static void count_roots(void **const *slots, size_t count, void *total)
+{
+    (void)slots;
+    *(size_t *)total += count;
+}
+
+static atomic_size_t roots_skipped;
+
+/* Every thread makes the same stacks, so they race to take the same relays. */
+static void *mark_stacks(void *unused)
+{
+    sm_scan_options minor = {.size = sizeof minor,
+                             .flags = SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK,
+                             .promotion_age = 2};
+    for (uint64_t seed = 0; seed < 100; seed++) {
+        fake_stack stack;
+        size_t counts[3] = {0}, visited = 0;
+        fake_stack_init(&stack, &program, seed, 400);
+        for (size_t i = 0; i < SM_COUNT(counts); i++)
+            EXPECT(sm_scan_with(the_index, stack.context, &minor, count_roots, &counts[i], NULL) ==
+                   SM_OK);
+        EXPECT(counts[1] == counts[0]);
+        roots_skipped += counts[1] - counts[2];
+        EXPECT(sm_scan_context(the_index, stack.context, move_fake_roots, &visited, NULL) == SM_OK);
+        assert_fake_roots_moved(&stack, 400, visited);
+        fake_stack_fini(&stack);
+    }
+    unfinished--;
+    return unused;
+}
+
+START_TEST(threads_leave_marks_while_modules_come_and_go)
+{
+    fake_program_init(&program, 4, 15);
+    ASSERT_OK(add_fake_code(the_index, &program.code, NULL));
+    run_threads(mark_stacks, replace_a_module);
+    ck_assert_uint_gt(roots_skipped, 0);
+    fake_program_fini(&program);
+}
+END_TEST
+
 static sm_world *world;
 static uint32_t flag;
 /* Plain memory, so that a thread which runs during a stop is a race. */
@@ -247,6 +288,7 @@ TEST_FILE("concurrency")
 {
     tcase_add_checked_fixture(tests, set_up_world, tear_down_world);
     tcase_add_test(tests, threads_scan_while_modules_come_and_go);
+    tcase_add_test(tests, threads_leave_marks_while_modules_come_and_go);
     tcase_add_test(tests, threads_start_exit_and_ask_to_stop_at_once);
     tcase_add_test(tests, a_nested_stop_covers_the_frames_since_the_first);
     tcase_add_loop_test(tests, a_thread_may_detach_inside_a_region, 0, 2);

@@ -8,6 +8,13 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define FOR_TSAN(call) call
+#else
+#define FOR_TSAN(call) NULL
+#endif
+
 static sm_index *the_index;
 static sm_world *world;
 static sem_t ready, go_on;
@@ -69,7 +76,12 @@ static census stop_and_count(void)
     return seen;
 }
 
-static ucontext_t fiber, schedulers[2];
+typedef struct coroutine {
+    ucontext_t registers;
+    void *for_tsan; /* ThreadSanitizer keeps a call stack for each, and must be told of a switch. */
+} coroutine;
+
+static coroutine fiber, schedulers[2];
 static char fiber_stack[1 << 18];
 
 static bool is_on_fiber(const sm_context *context)
@@ -77,18 +89,35 @@ static bool is_on_fiber(const sm_context *context)
     return (uintptr_t)context - (uintptr_t)fiber_stack < sizeof fiber_stack;
 }
 
+static void switch_to(coroutine *to, coroutine *from)
+{
+    from->for_tsan = FOR_TSAN(__tsan_get_current_fiber());
+    if (to->for_tsan)
+        (void)FOR_TSAN(__tsan_switch_to_fiber(to->for_tsan, 0));
+    swapcontext(&from->registers, &to->registers);
+}
+
+static void (*fiber_body)(void);
+
+static void start_fiber(void)
+{
+    fiber_body();
+    switch_to(&schedulers[1], &fiber);
+}
+
 static void make_fiber(void (*body)(void))
 {
-    getcontext(&fiber);
-    fiber.uc_stack = (stack_t){.ss_sp = fiber_stack, .ss_size = sizeof fiber_stack};
-    fiber.uc_link = &schedulers[1];
-    makecontext(&fiber, body, 0);
+    fiber_body = body;
+    fiber.for_tsan = FOR_TSAN(__tsan_create_fiber(0));
+    getcontext(&fiber.registers);
+    fiber.registers.uc_stack = (stack_t){.ss_sp = fiber_stack, .ss_size = sizeof fiber_stack};
+    makecontext(&fiber.registers, start_fiber, 0);
 }
 
 static void *schedule(void *number)
 {
     attach((uintptr_t)number);
-    swapcontext(&schedulers[(uintptr_t)number], &fiber);
+    switch_to(&fiber, &schedulers[(uintptr_t)number]);
     sem_post(&ready);
     for (; !finished; sched_yield())
         sm_world_poll(world);
@@ -98,7 +127,7 @@ static void *schedule(void *number)
 static void suspend(sm_context *context, void *unused)
 {
     (void)context, (void)unused;
-    swapcontext(&fiber, &schedulers[0]);
+    switch_to(&schedulers[0], &fiber);
 }
 
 static void yield(void *unused)
@@ -234,7 +263,7 @@ static void run_fiber(void *unused)
 {
     (void)unused;
     make_fiber(run_scan_unblocked);
-    swapcontext(&schedulers[1], &fiber);
+    switch_to(&fiber, &schedulers[1]);
 }
 
 static void block_under_a_bare_frame(void *unused)
@@ -448,6 +477,7 @@ static void let_thread_exit(void *seen)
 START_TEST(a_thread_that_exits_parked_waits_for_the_stop_to_end)
 {
     make_fiber(block_and_exit);
+    fiber.for_tsan = NULL; /* ThreadSanitizer aborts if a thread exits on a fiber that it knows. */
     pthread_t thread = start(schedule, (void *)0);
     sem_wait(&ready);
     census seen;

@@ -1,6 +1,7 @@
 """The demo, and the layout of the source."""
 
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 from toolchain import BUILD, ROOT, run
@@ -19,14 +20,23 @@ def test_the_demo(folder, debug, name):
     assert re.search(r"managed frame .* in build\n +base .*\n +derived .* = base\+8\n", output)
 
 
+SOURCES = {str(path.relative_to(ROOT / "src")): path.read_text()
+           for path in (ROOT / "src").rglob("*") if path.suffix in (".c", ".cc", ".h", ".S")}
+
+
 def test_a_folder_includes_only_those_before_it():
-    for path in (ROOT / "src").glob("*/*.[chS]"):
-        folder = path.parent.name
+    for name, text in SOURCES.items():
+        folder = name.split("/")[0]
         allowed = ["tools"] if folder == "tools" else LAYERS[:LAYERS.index(folder) + 1]
-        assert set(re.findall(r'#include "(\w+)/', path.read_text())) <= set(allowed), path
+        assert set(re.findall(r'#include "(\w+)/', text)) <= set(allowed), name
+
+
+def test_no_headers_include_each_other():
+    includes = {name: re.findall(r'#include "(.*)"', text) for name, text in SOURCES.items()}
+    assert len(list(TopologicalSorter(includes).static_order())) >= len(SOURCES) > 100
 
 
 def test_only_the_unwind_folder_knows_the_format_of_unwind_data():
-    for path in (ROOT / "src").glob("*/*.[ch]"):
-        if path.parent.name != "unwind":
-            assert not re.search(r"\bsm_(fde|cie|cfi|row)\b", path.read_text()), path
+    for name, text in SOURCES.items():
+        if not name.startswith("unwind/"):
+            assert not re.search(r"\bsm_(fde|cie|cfi|row)\b", text), name

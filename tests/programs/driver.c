@@ -72,17 +72,25 @@ static void run_in_mode(uint64_t (*mutator)(void), const mode *chosen)
     fflush(stdout);
 }
 
-/* Returns the exit status. A refusal ends a process, and every mode must get its turn to refuse. */
-static int run_in_child(uint64_t (*mutator)(void), const mode *chosen)
+static void run_in_modes(uint64_t (*mutator)(void), const mode *first, const mode *end)
+{
+    for (const mode *chosen = first; chosen < end; chosen++) {
+        if (can_run_here(chosen))
+            run_in_mode(mutator, chosen);
+    }
+}
+
+/* Returns the exit status, as a refusal ends a process. */
+static int run_in_child(uint64_t (*mutator)(void), const mode *first, const mode *end)
 {
 #ifdef _WIN32
     /* Windows cannot fork, so there the first refusal ends the run. */
-    run_in_mode(mutator, chosen);
+    run_in_modes(mutator, first, end);
     return EXIT_SUCCESS;
 #else
     int status;
     if (fork() == 0) {
-        run_in_mode(mutator, chosen);
+        run_in_modes(mutator, first, end);
         exit(EXIT_SUCCESS);
     }
     if (wait(&status) < 0 || !WIFEXITED(status))
@@ -91,14 +99,19 @@ static int run_in_child(uint64_t (*mutator)(void), const mode *chosen)
 #endif
 }
 
+/*
+ * qemu translates the code again in each child, so the modes share one if they all succeed. If the
+ * stepper refuses, each later mode gets a child of its own, in which it must refuse too.
+ */
 void run_in_every_mode(uint64_t (*mutator)(void))
 {
-    int off = run_in_child(mutator, &modes[0]);
-    int stepper = off ? off : run_in_child(mutator, &modes[1]);
-    for (const mode *later = modes + 2; !off && later < modes + sizeof modes / sizeof *modes;
-         later++) {
-        if (can_run_here(later) && run_in_child(mutator, later) != stepper) {
-            printf("%s and the stepper end differently\n", later->name);
+    const mode *end = modes + sizeof modes / sizeof *modes;
+    int off = run_in_child(mutator, modes, modes + 1);
+    int stepper = off ? off : run_in_child(mutator, modes + 1, modes + 2);
+    for (const mode *first = modes + 2, *next; !off && first < end; first = next) {
+        next = stepper ? first + 1 : end;
+        if (can_run_here(first) && run_in_child(mutator, first, next) != stepper) {
+            printf("the stepper and %s, or a later mode, end differently\n", first->name);
             exit(EXIT_FAILURE);
         }
     }

@@ -4,8 +4,8 @@ import re
 import shutil
 
 import pytest
-from toolchain import (BUILD, EACH_PORT, EACH_TARGET, PROGRAMS, ROOT, STATIC_MUSL, Config, lacking,
-                       read_records, run, source, tool)
+from toolchain import (BUILD, EACH_PORT, EACH_TARGET, FULL, PROGRAMS, ROOT, STATIC_MUSL, Config,
+                       lacking, read_records, run, source, tool)
 
 
 def unpack_tarball(folder):
@@ -106,6 +106,7 @@ def check_cmake(installed):
             folder == "indexed")
 
 
+@pytest.mark.skipif(not FULL, reason="only `./dev test --full` makes the tarball")
 def test_a_tarball_with_the_pass(tmp_path):
     installed = Installation(tmp_path, unpack_tarball, "--with-pass=19")
     shell = installed.shell

@@ -9,6 +9,7 @@ import os
 import re
 
 import pytest
+from linking import LINKERS
 from mutators import Program
 from toolchain import (BUILD, FULL, MINGW, MSVC, MUSL, REFUSED, RISCV64, ROOT, SAMPLED, SMPREP,
                        STATIC_MUSL, every_config, header_constant, read_modes, run, tool)
@@ -103,7 +104,7 @@ def compare_with_check(linked, done):
 @pytest.mark.parametrize("seed", programs())
 @pytest.mark.parametrize("by_pass", [False, True], ids=["llc", "pass"])
 def test_random_program(shop, seed, by_pass, record_property):
-    try_program(shop, Program(seed, by_pass), record_property)
+    try_program(shop, Program(seed, by_pass), record_property, linker=LINKERS[seed % len(LINKERS)])
 
 
 @pytest.mark.parametrize("port, seed", [(port, seed) for port in PORTS
@@ -112,7 +113,7 @@ def test_random_program_on_a_port(shop, port, seed, record_property):
     try_program(shop, Program(seed, configs=PORTS[port]), record_property, seed % 4 == 0)
 
 
-def try_program(shop, program, record_property, is_compared=True):
+def try_program(shop, program, record_property, is_compared=True, linker=None):
     by_pass = program.config.by_pass
     shop = shop.for_config(program.config)
     try:
@@ -122,7 +123,7 @@ def try_program(shop, program, record_property, is_compared=True):
         if "Interference usage of base pointer/frame pointer" not in str(failure):
             raise
         pytest.skip("llc refuses it: a call destroys a base or frame pointer that it needs")
-    linked = shop.link(*objects, cxx=True)
+    linked = shop.link(*objects, *shop.linker(linker) if linker else [], cxx=True)
     done = shop.run(linked, check=False)
     if done.returncode == REFUSED:
         outcome = "refused: " + explain(shop, program, linked, done.stdout.splitlines()[-1])

@@ -6,7 +6,7 @@ import re
 import shutil
 
 import pytest
-from toolchain import BUILD, lacking, run, tool
+from toolchain import BUILD, FULL, lacking, run, tool
 from views import (ARM_MAC, MAC, MINGW, SMDUMP, STACKMAPS, WINDOWS, assert_bad_input, compile_cxx,
                    compile_ir, functions, link_image, three_functions, view)
 
@@ -226,10 +226,9 @@ def test_split_dwarf(shop, debug, flags):
         shop, "x86_64-linux", f"-split-dwarf-file={part}", f"-split-dwarf-output={part}",
         *flags, debug=debug))
     assert sources(split) == sources(whole)
-    newer = BUILD / "new-libdwarf/smdump"
-    if not newer.exists():
-        lacking(newer)
-    assert run(newer, "--safepoints", split).stdout == run(SMDUMP, "--safepoints", split).stdout
+    if FULL:
+        assert run(BUILD / "new-libdwarf/smdump", "--safepoints", split).stdout == run(
+            SMDUMP, "--safepoints", split).stdout
     part.unlink()
     assert {place: [(line["file"], line["line"]) for line in lines]
             for place, lines in sources(split).items()} == {

@@ -35,7 +35,7 @@ def run(*command, check=True, env=None, **options):
 
 def lacking(what):
     """The full run is CI's, where everything is installed."""
-    (pytest.fail if FULL else pytest.skip)(f"{what} is missing; `./dev deps` installs it")
+    (pytest.fail if FULL else pytest.skip)(f"{what} is missing; `./dev test --full` provides it")
 
 
 def tool(name):

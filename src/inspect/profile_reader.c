@@ -89,8 +89,10 @@ static sm_status open_section(sm_bytes file, section *opened, sm_error *err)
         uLong stored_size = (uLong)opened->stored_size;
         if (!(opened->unpacked = malloc((size_t)size + 1)))
             return SM_OUT_OF_MEMORY(err);
-        if (uncompress2(opened->unpacked, &size, bytes, &stored_size) != Z_OK ||
-            size != opened->size || stored_size != opened->stored_size)
+        int result = uncompress2(opened->unpacked, &size, bytes, &stored_size);
+        if (result == Z_MEM_ERROR)
+            return SM_OUT_OF_MEMORY(err);
+        if (result != Z_OK || size != opened->size || stored_size != opened->stored_size)
             return SM_BAD_FILE(err, opened->offset, "a section is not zlib data of its two sizes");
         bytes = opened->unpacked;
     }

@@ -54,6 +54,12 @@ def test_a_thin_archive_and_callees(shop):
                          shop.link_alone("-shared", made))
 
 
+def test_merging_profiles(shop):
+    merged = shutil.copy(ROOT / "tests/data/version-1.profile", shop.new_path(".profile"))
+    fail_each_allocation(shop, BUILD / ".libs/smdump", "--merge-to", merged, merged,
+                         ROOT / "tests/data/version-1-merged.profile", rewrites=merged)
+
+
 @pytest.mark.parametrize("method", ["zlib", "zstd"])
 def test_compressed_debug_information(shop, method):
     made = shop.compile(source("debuggee/hold.ll", NAME="hold"), optimise=False)

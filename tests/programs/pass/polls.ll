@@ -30,5 +30,6 @@ done:
   %v = load i64, %gc %kept
   %counts = add i64 %polls, %at_entry
   %sum = add i64 %v, %counts
+  store volatile i64 0, ptr @polls ; One process runs several modes.
   ret i64 %sum
 }

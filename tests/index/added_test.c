@@ -88,6 +88,32 @@ START_TEST(a_failed_add_changes_nothing)
 }
 END_TEST
 
+START_TEST(a_wrong_description_of_code_is_refused)
+{
+    const struct {
+        sm_code code;
+        sm_status status;
+        const char *words;
+    } cases[] = {
+        {{.map_size = 16}, SM_ERR_ARGUMENT, "go together"},
+        {{.stub_count = 1}, SM_ERR_ARGUMENT, "go together"},
+        {{.name_count = 1}, SM_ERR_ARGUMENT, "go together"},
+        {{.eh_frame = ""}, SM_ERR_ARGUMENT, "go together"},
+        {{.eh_frame_size = 4}, SM_ERR_ARGUMENT, "go together"},
+        {{.function_table = ""}, SM_ERR_ARGUMENT, "go together"},
+        {{.function_count = 1}, SM_ERR_ARGUMENT, "go together"},
+        {{.map = "", .map_size = SM_BIT(40)}, SM_ERR_LIMIT, "2^40"},
+        {{.function_table = "", .function_count = 1}, SM_ERR_UNSUPPORTED, "as its .eh_frame"},
+    };
+    for (size_t i = 0; i < SM_COUNT(cases); i++) {
+        sm_code code = cases[i].code;
+        code.size = sizeof code;
+        ASSERT_FAILS(sm_index_add(the_index, &code, NULL, &last_error), cases[i].status,
+                     cases[i].words);
+    }
+}
+END_TEST
+
 void __register_frame(void *eh_frame);
 void __deregister_frame(void *eh_frame);
 
@@ -364,6 +390,7 @@ TEST_FILE("added")
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, new_code_at_an_old_address_meets_nothing_stale);
     tcase_add_test(tests, a_failed_add_changes_nothing);
+    tcase_add_test(tests, a_wrong_description_of_code_is_refused);
     tcase_add_test(tests, finds_unwind_data_that_libgcc_was_given);
     tcase_add_loop_test(tests, a_shared_function_stays_while_either_module_does, 0, 2);
     tcase_add_loop_test(tests, copies_that_disagree_are_not_shared, 0, 3);

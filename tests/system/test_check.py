@@ -4,7 +4,7 @@ import re
 
 import pytest
 from linking import LINKERS, chain
-from toolchain import AARCH64, EACH_TARGET, REGISTER_ROOTS, SMPREP, Config, run, source
+from toolchain import AARCH64, EACH_TARGET, REGISTER_ROOTS, SMPREP, Config, run, source, tool
 from views import DATA, MAC, MINGW, SMDUMP, compile_cxx, link_image, view
 
 on_each_target = pytest.mark.parametrize("config", EACH_TARGET, ids=str)
@@ -76,6 +76,13 @@ def test_a_return_address_that_follows_no_call(shop):
     linked = shop.link(other, managed)
     assert findings(linked) == [("conflict", "shared")]
     assert "follows no call" in run(SMDUMP, "--check", linked, check=False).stdout
+
+
+def test_a_function_that_is_in_no_code_section(shop):
+    linked = shop.link(*chain(shop, 1)[0])
+    run(tool("llvm-objcopy-19"), "--set-section-flags=.text=alloc,readonly", linked)
+    done = run(SMDUMP, "--check", linked, check=False)
+    assert done.returncode == 1 and "code of this function is not there to read" in done.stdout
 
 
 @on_each_target

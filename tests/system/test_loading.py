@@ -95,6 +95,15 @@ def test_a_frame_in_a_library_that_was_closed_since_the_last_sync(shop, loader):
                         arguments=["open", plugin(shop, 40), "sync", "haunt"])
 
 
+@pytest.mark.parametrize("question", ["describe", "position"])
+def test_a_cursor_reads_no_record_of_a_closed_library(shop, loader, question):
+    """The index leaves deopt values in the library's own map, which dlclose unmaps."""
+    text = source("linking/plugin.ll", SIZE=40).replace("%memory)", '%memory) ["deopt"(i64 1)]')
+    library = shop.link_alone("-shared", shop.compile(text, optimise=False))
+    shop.assert_refused(loader, "SM_ERR_UNKNOWN_CODE", "has been closed",
+                        arguments=["open", library, "sync", question])
+
+
 @pytest.mark.parametrize("ending", [["close"], []], ids=["dlclose", "exit"])
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_a_destructor_in_a_shared_object_may_collect(shop, loader, linker, ending):

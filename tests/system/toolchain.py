@@ -170,7 +170,7 @@ EVERY_CONFIG = every_config(X86_64, AARCH64)
 EACH_TARGET = [Config(), Config(AARCH64)]
 FULL_CONFIGS = EVERY_CONFIG if not SAMPLED else [
     *(config.but(llvm=llvm) for config in EACH_TARGET for llvm in (16, 19, 22)),
-    Config(level=0), Config(level=2, frame_pointer=True), Config(AARCH64, 19, 0, True)]
+    Config(level=0), Config(llvm=16, frame_pointer=True), Config(AARCH64, 19, 0, True)]
 CONFIGS = FULL_CONFIGS if FULL else [*EACH_TARGET, Config(level=0, frame_pointer=True)]
 
 # Only the full run builds these.

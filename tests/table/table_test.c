@@ -1,6 +1,8 @@
 #include "arch/native.h"
+#include "os/memory.h"
 #include "support/testing.h"
 #include "table/build.h"
+#include "table/rules.h"
 
 #define KEYS 3000
 
@@ -171,6 +173,22 @@ START_TEST(the_check_finds_damage)
 }
 END_TEST
 
+START_TEST(packed_rules_must_fill_their_bytes_exactly)
+{
+    /* Flags, convention, CFA column and offset, return address offset, lost, saved, and where. */
+    const uint8_t packed[] = {0, 0, 1, 16, 0x78, 0, 1, 0x70, /* One too many. */ 0};
+    for (size_t size = 0; size <= sizeof packed; size++) {
+        sm_call_rule *rules;
+        sm_status status = sm_unpack_rules((sm_bytes){packed, size}, 1, &rules, &last_error);
+        if (size == sizeof packed - 1)
+            ck_assert(status == SM_OK && rules->rule.saved_at[0] == -16);
+        else
+            ASSERT_FAILS(status, SM_ERR_MALFORMED, "rules cannot be read");
+        sm_free_for_scans(rules);
+    }
+}
+END_TEST
+
 START_TEST(a_key_set_knows_its_intervals)
 {
     uint32_t keys[1000], key = 0;
@@ -200,5 +218,6 @@ TEST_FILE("table")
     tcase_add_test(tests, a_table_means_the_same_at_any_address);
     tcase_add_test(tests, fills_its_buckets_more_to_fit_a_size);
     tcase_add_test(tests, the_check_finds_damage);
+    tcase_add_test(tests, packed_rules_must_fill_their_bytes_exactly);
     tcase_add_test(tests, a_key_set_knows_its_intervals);
 }

@@ -163,6 +163,46 @@ START_TEST(a_register_that_two_frames_share_moves_once)
 }
 END_TEST
 
+START_TEST(a_root_in_a_register_that_a_younger_frame_lost_is_refused)
+{
+    fake_function(&code, CODE + 64, 16,
+                  RECORDS(STATEPOINT(4, NO_DEOPT, IN_COLUMN(1), IN_COLUMN(1))));
+    const uint8_t ra = COLUMN_REGISTER(SM_NATIVE_ARCH->ra_column), lost = COLUMN_REGISTER(1);
+    const uint8_t program[] = {0x0c, SP_REGISTER, 16, 0x05, ra, 1, /* Undefined: */ 0x07, lost};
+    put_fde(&code.eh_frame, CODE, 64, program, sizeof program);
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(add_fake_code(the_index, &code, NULL));
+    stack.context = (sm_context){&stack.context, .saved = {0, 0x100}, CODE + 4};
+    memcpy(stack.frame, (uint64_t[]){0, CODE + 68, 0, (uintptr_t)sm_enter_return}, 32);
+    ASSERT_FAILS(sm_scan_context(the_index, &stack.context, move_up, NULL, &last_error),
+                 SM_ERR_LOST_REGISTER, "does not say where it keeps it");
+    ck_assert_uint_eq(stack.context.saved[1], 0x100);
+}
+END_TEST
+
+START_TEST(only_a_frame_with_roots_has_positions)
+{
+    fake_function(&code, CODE, 16, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    fake_function(&code, CODE + 64, 16, 0, NULL);
+    the_index = new_index((sm_index_options){.flags = SM_INDEX_ROOT_POSITIONS});
+    ASSERT_OK(add_fake_code(the_index, &code, NULL));
+    stack.context = (sm_context){&stack.context, .return_address = CODE + 4};
+    memcpy(stack.frame, (uint64_t[]){0, CODE + 68, 0, (uintptr_t)sm_enter_return}, 32);
+
+    sm_cursor cursor;
+    sm_cursor_init(&cursor, the_index, &stack.context);
+    const sm_frame_kind kinds[] = {SM_FRAME_MANAGED, SM_FRAME_FOREIGN};
+    for (size_t i = 0; i < SM_COUNT(kinds); i++) {
+        sm_frame frame;
+        uint32_t position;
+        ASSERT_OK(sm_cursor_next(&cursor, &frame, &last_error));
+        ck_assert_int_eq(frame.kind, kinds[i]);
+        ASSERT_FAILS(sm_cursor_position(&cursor, &SLOT(0), &position, &last_error), SM_ERR_ARGUMENT,
+                     "has no roots");
+    }
+}
+END_TEST
+
 static uint64_t read_word(const sm_cursor *cursor, const sm_location *location)
 {
     uint64_t value = UINT64_MAX;
@@ -226,5 +266,7 @@ TEST_FILE("scan")
     tcase_add_test(tests, a_stack_switch_crosses_no_watermark);
     tcase_add_test(tests, bounds_catch_a_damaged_base_pointer);
     tcase_add_test(tests, a_register_that_two_frames_share_moves_once);
+    tcase_add_test(tests, a_root_in_a_register_that_a_younger_frame_lost_is_refused);
+    tcase_add_test(tests, only_a_frame_with_roots_has_positions);
     tcase_add_test(tests, a_cursor_reads_each_kind_of_location);
 }

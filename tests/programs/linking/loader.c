@@ -2,8 +2,9 @@
  * Does what its arguments say, in order:
  *   open PATH, close, sync, run (prints the result of the library's `entry`), stats, bytes,
  *   move FROM TO, remove PATH, chdir PATH, race PATH (syncs beside a thread that loads it),
- *   add (the library's `blob`), haunt (closes the library, and scans a frame in it with no sync
- * between)
+ *   add (the library's `blob`),
+ *   haunt (closes the library, and scans a frame in it with no sync between),
+ *   describe or position (the same, but asks a cursor about the first safepoint of its `work`)
  */
 #include "arch/native.h"
 #include "support/collector.h"
@@ -80,6 +81,31 @@ static void haunt(void)
     gc_require(sm_scan_context(gc_index, &context, NULL, NULL, &err), &err);
 }
 
+static void haunt_a_cursor(bool asks_position)
+{
+    struct {
+        sm_context context;
+        uint64_t frame[32];
+    } stack = {.context = {&stack.context}};
+    sm_frame frame;
+    stack.context.return_address = (uintptr_t)find_symbol(library, "work");
+    while (!sm_index_lookup(gc_index, stack.context.return_address, &frame.safepoint))
+        stack.context.return_address++;
+    sm_location root = frame.safepoint.bases[0];
+    close_library(library);
+
+    sm_cursor cursor;
+    sm_error err;
+    uint32_t position;
+    sm_cursor_init(&cursor, gc_index, &stack.context);
+    if (asks_position) {
+        require(sm_cursor_skim(&cursor, &frame, &err) == SM_OK, "sm_cursor_skim");
+        gc_require(sm_cursor_position(&cursor, &root, &position, &err), &err);
+    } else {
+        gc_require(sm_cursor_next(&cursor, &frame, &err), &err);
+    }
+}
+
 static sm_index_stats get_stats(void)
 {
     sm_index_stats stats = {.size = sizeof stats};
@@ -114,6 +140,8 @@ static int obey(const char *command, char **operands)
         return add_blob(), 0;
     else if (strcmp(command, "haunt") == 0)
         return haunt(), 0;
+    else if (strcmp(command, "describe") == 0 || strcmp(command, "position") == 0)
+        return haunt_a_cursor(strcmp(command, "position") == 0), 0;
     else if (strcmp(command, "stats") == 0)
         return print_stats(), 0;
     else if (strcmp(command, "bytes") == 0)

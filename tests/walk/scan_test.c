@@ -1,5 +1,6 @@
 /* Scans and cursors over this process's own C frames, and over damaged stacks. */
 #include "arch/native.h"
+#include "support/allocations.h"
 #include "support/testing.h"
 
 #define CODE 0x7300000000
@@ -255,6 +256,33 @@ START_TEST(a_cursor_reads_each_kind_of_location)
 }
 END_TEST
 
+static void name_the_caller_despite_failures(sm_context *context, void *caller)
+{
+    size_t turn = 0;
+    for (const char *name = NULL; !name;) {
+        sm_index_destroy(the_index);
+        the_index = new_index((sm_index_options){0});
+        ASSERT_OK(sm_index_sync(the_index, &last_error));
+        sm_cursor cursor;
+        sm_cursor_init(&cursor, the_index, context);
+        ASSERT_OK(sm_cursor_next(&cursor, &(sm_frame){0}, &last_error));
+
+        allocated = (allocations){.fail_at = ++turn};
+        name = sm_cursor_name(&cursor);
+        EXPECT(!name == (allocated.attempts >= turn));
+        allocated.fail_at = 0;
+        ck_assert_pstr_eq(sm_cursor_name(&cursor), caller);
+    }
+    ck_assert_uint_gt(turn, 3);
+}
+
+START_TEST(a_name_that_lacked_memory_comes_at_the_next_call)
+{
+    sm_park(name_the_caller_despite_failures, (void *)__func__);
+    ck_assert_ptr_nonnull(the_index); /* Without this, the call above is a tail call. */
+}
+END_TEST
+
 TEST_FILE("scan")
 {
     tcase_add_checked_fixture(tests, NULL, tear_down);
@@ -269,4 +297,5 @@ TEST_FILE("scan")
     tcase_add_test(tests, a_root_in_a_register_that_a_younger_frame_lost_is_refused);
     tcase_add_test(tests, only_a_frame_with_roots_has_positions);
     tcase_add_test(tests, a_cursor_reads_each_kind_of_location);
+    tcase_add_test(tests, a_name_that_lacked_memory_comes_at_the_next_call);
 }

@@ -225,6 +225,8 @@ static bool has_loader_changed(sm_object_visitor *visitor, sm_loader_counts coun
 static void finish_pass(const sync_pass *pass)
 {
     sm_index *index = pass->index;
+    if (pass->any_unloaded && index->verifier)
+        sm_verifier_forget_code(index->verifier);
     index->synced.refused = NULL;
     SM_FOR_EACH (sm_module, module, &index->registry.loaded_modules) {
         if (((sm_loaded_module *)module)->seen_in_sync != index->synced.serial)

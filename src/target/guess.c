@@ -1,6 +1,6 @@
 /*
  * libunwind's remote API, for a foreign frame that has no unwind data, or some that we cannot
- * follow. It is loaded privately, as in verify mode, and knows only the host's CPU.
+ * follow. It is loaded privately and for good, as in verify mode, and knows only the host's CPU.
  */
 #include "config.h"
 #include "target/target.h"
@@ -95,7 +95,7 @@ static void load(sm_guesser *guesser)
                                         .access_mem = access_memory,
                                         .access_reg = access_register};
     __typeof__(unw_create_addr_space) *create_space;
-    void *library = guesser->library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    void *library = guesser->library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     if (library && (create_space = dlsym(library, SYMBOL(unw_create_addr_space))) &&
         (guesser->destroy_space = dlsym(library, SYMBOL(unw_destroy_addr_space))) &&
         (guesser->init = dlsym(library, SYMBOL(unw_init_remote))) &&

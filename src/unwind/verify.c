@@ -1,6 +1,7 @@
 /*
  * libunwind is loaded at run time and privately. Debian's exports _Unwind_* symbols, which break
- * pthread_exit and C++ clean-ups in any program that links it.
+ * pthread_exit and C++ clean-ups in any program that links it. It is never unloaded, as each load
+ * opens a pipe that nothing closes.
  */
 #include "unwind/verify.h"
 
@@ -21,13 +22,15 @@ struct sm_verifier {
     __typeof__(unw_step) *step;
     __typeof__(unw_get_reg) *get_register;
     __typeof__(unw_get_save_loc) *get_save_location;
+    __typeof__(unw_flush_cache) *flush_cache;
+    unw_addr_space_t *space;
 };
 
 /* Naming dlopen would make the linker warn in every static program. */
 static void *open_library(void)
 {
     __typeof__(dlopen) *open = dlsym(RTLD_DEFAULT, "dlopen");
-    return open ? open(LIBRARY, RTLD_NOW | RTLD_LOCAL) : NULL;
+    return open ? open(LIBRARY, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE) : NULL;
 }
 
 sm_status sm_verifier_create(sm_verifier **out, sm_error *err)
@@ -39,8 +42,12 @@ sm_status sm_verifier_create(sm_verifier **out, sm_error *err)
     if (library && (verifier->init = dlsym(library, SYMBOL(unw_init_local2))) &&
         (verifier->step = dlsym(library, SYMBOL(unw_step))) &&
         (verifier->get_register = dlsym(library, SYMBOL(unw_get_reg))) &&
-        (verifier->get_save_location = dlsym(library, SYMBOL(unw_get_save_loc))))
+        (verifier->get_save_location = dlsym(library, SYMBOL(unw_get_save_loc))) &&
+        (verifier->flush_cache = dlsym(library, SYMBOL(unw_flush_cache))) &&
+        (verifier->space = dlsym(library, SYMBOL(unw_local_addr_space)))) {
+        sm_verifier_forget_code(verifier);
         return SM_OK;
+    }
 
     const char *cause = dlerror();
     sm_error_set(err, SM_ERR_UNSUPPORTED, 0,
@@ -56,6 +63,11 @@ void sm_verifier_destroy(sm_verifier *verifier)
     if (verifier && verifier->library)
         dlclose(verifier->library);
     free(verifier);
+}
+
+void sm_verifier_forget_code(const sm_verifier *verifier)
+{
+    verifier->flush_cache(*verifier->space, 0, 0);
 }
 
 #if defined(__x86_64__)

@@ -9,6 +9,9 @@ typedef struct sm_verifier sm_verifier;
 sm_status sm_verifier_create(sm_verifier **out, sm_error *err);
 void sm_verifier_destroy(sm_verifier *verifier);
 
+/* libunwind caches rules by address, and another library may come where a closed one was. */
+void sm_verifier_forget_code(const sm_verifier *verifier);
+
 /*
  * Checks that `exit`, taken from `callee`, leads to `caller`. It skips what the other unwinder
  * cannot see. `is_loaded` says that the callee's code is a loaded object's.

@@ -18,6 +18,11 @@ void sm_verifier_destroy(sm_verifier *verifier)
     (void)verifier;
 }
 
+void sm_verifier_forget_code(const sm_verifier *verifier)
+{
+    (void)verifier;
+}
+
 sm_status sm_verify_exit(const sm_verifier *verifier, const sm_registers *callee, bool is_loaded,
                          bool is_interrupted, const sm_exit *exit, const sm_registers *caller,
                          sm_error *err)

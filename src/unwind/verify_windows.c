@@ -23,6 +23,11 @@ void sm_verifier_destroy(sm_verifier *verifier)
     (void)verifier;
 }
 
+void sm_verifier_forget_code(const sm_verifier *verifier)
+{
+    (void)verifier;
+}
+
 /* Windows numbers the general registers as instructions do. */
 static unsigned number_of(unsigned column)
 {

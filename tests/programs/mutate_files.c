@@ -4,14 +4,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define ROUNDS 2000
 #define LARGEST_FILE (1 << 20)
+#define LIBUNWIND_PIPE_ENDS 2
 
 int main(int argc, char **argv)
 {
     static char original[LARGEST_FILE];
     unsigned seed = 1;
+    int before = dup(STDOUT_FILENO);
     for (int i = 1; i < argc; i++) {
         FILE *in = fopen(argv[i], "rb");
         size_t whole = in ? fread(original, 1, sizeof original, in) : 0;
@@ -26,6 +29,11 @@ int main(int argc, char **argv)
             LLVMFuzzerTestOneInput((const uint8_t *)copy, size);
             free(copy);
         }
+    }
+    int leaked = dup(STDOUT_FILENO) - before - 1 - LIBUNWIND_PIPE_ENDS;
+    if (leaked > 0) {
+        fprintf(stderr, "%d file descriptors have leaked\n", leaked);
+        return EXIT_FAILURE;
     }
     printf("%zu %d\n", fuzz_inputs_accepted, (argc - 1) * ROUNDS);
     return EXIT_SUCCESS;

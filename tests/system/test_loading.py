@@ -41,6 +41,18 @@ def test_another_library_of_the_same_name_and_layout(shop, loader, build_id):
                 "open", first, "sync", "run") == ["40", "72"]
 
 
+@pytest.mark.parametrize("then", ["sync", "verify"], ids=["same index", "new index"])
+def test_verify_mode_forgets_a_closed_library(shop, loader, then):
+    first, second = plugin(shop, 40), plugin(shop, 72)
+    assert obey(shop, loader, "verify", "open", first, "sync", "run", "close", "move", second,
+                first, "open", first, then, "run") == ["40", "72"]
+
+
+def test_verify_mode_leaks_no_descriptor(shop, loader):
+    counts = obey(shop, loader, "open", plugin(shop, 40), *["verify", "run", "descriptors"] * 3)
+    assert counts == counts[:2] * 3
+
+
 @with_and_without_build_id
 @pytest.mark.parametrize("change", ["replaced", "removed"])
 def test_a_file_that_is_no_longer_the_one_loaded(shop, loader, build_id, change):

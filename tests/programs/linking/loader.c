@@ -2,7 +2,8 @@
  * Does what its arguments say, in order:
  *   open PATH, close, sync, run (prints the result of the library's `entry`), stats, bytes,
  *   move FROM TO, remove PATH, chdir PATH, race PATH (syncs beside a thread that loads it),
- *   add (the library's `blob`),
+ *   add (the library's `blob`), verify (starts again, with an index in verify mode),
+ *   descriptors (prints how many are open),
  *   haunt (closes the library, and scans a frame in it with no sync between),
  *   describe or position (the same, but asks a cursor about the first safepoint of its `work`)
  */
@@ -119,6 +120,19 @@ static void print_stats(void)
     printf("safepoints=%zu,unchecked=%zu\n", stats.safepoints, stats.unchecked_modules);
 }
 
+static void restart_verifying(void)
+{
+    gc_stop();
+    gc_start((sm_index_options){.flags = SM_INDEX_VERIFY}, true);
+}
+
+static void print_descriptors(void)
+{
+    int lowest_free = dup(STDOUT_FILENO);
+    printf("%d\n", lowest_free);
+    close(lowest_free);
+}
+
 /* Returns how many operands it took. */
 static int obey(const char *command, char **operands)
 {
@@ -142,6 +156,10 @@ static int obey(const char *command, char **operands)
         return haunt(), 0;
     else if (strcmp(command, "describe") == 0 || strcmp(command, "position") == 0)
         return haunt_a_cursor(strcmp(command, "position") == 0), 0;
+    else if (strcmp(command, "verify") == 0)
+        return restart_verifying(), 0;
+    else if (strcmp(command, "descriptors") == 0)
+        return print_descriptors(), 0;
     else if (strcmp(command, "stats") == 0)
         return print_stats(), 0;
     else if (strcmp(command, "bytes") == 0)

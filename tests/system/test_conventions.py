@@ -6,7 +6,8 @@ Each test first asserts that the compiled code has the feature that it is about.
 import re
 
 import pytest
-from mutators import ALL, ASSIGNED, CONVENTIONS, FAST, GHC, NONE, NOT_CALLABLE, TAIL, UNKNOWN, C
+from mutators import (ALL, ASSIGNED, CONVENTIONS, FAST, GHC, HHVM, NONE, NOT_CALLABLE, TAIL,
+                      UNKNOWN, C)
 from toolchain import (AARCH64, CONFIGS, EACH_TARGET, FULL, REGISTER_ROOTS, ROOT, X86_64,
                        read_records, run, source)
 from views import SMDUMP
@@ -237,6 +238,19 @@ def test_the_table_of_conventions_against_llvm(shop, config):
     destroying = {number for number, mask in zip(numbers, masks, strict=True)
                   if not needed <= set(mask.split())}
     assert NONE in destroying and destroying <= refused
+
+
+@pytest.mark.parametrize("llvm", sorted({config.llvm for config in CONFIGS}))
+def test_the_manual_says_which_conventions_pop_on_x86_64(llvm):
+    numbers = sorted(set(ASSIGNED) - NOT_CALLABLE - {83, 108})
+    calls = "".join(f"call cc{number} void @f()\n" for number in numbers)
+    printed = run(f"llc-{llvm}", "-mtriple=x86_64-linux-gnu", "-tailcallopt", "-o", "-",
+                  "-print-after=finalize-isel",
+                  input=f"declare void @f()\ndefine void @g() {{\n{calls}ret void\n}}").stderr
+    popped = re.findall(r"ADJCALLSTACKUP64 \d+, (\d+)", printed)
+    popping = {number for number, size in zip(numbers, popped, strict=True) if int(size)}
+    rows = re.findall(r"\((\d+)\) \|[^|]*[Pp]ops", (ROOT / "docs/frames.md").read_text())
+    assert popping == set(map(int, rows)) - (set() if llvm == 16 else {HHVM})
 
 
 def test_the_manual_names_every_convention():

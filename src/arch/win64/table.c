@@ -38,7 +38,7 @@ static const sm_convention conventions[] = {
     {"preserve_nonecc", 21, .destroys = SM_EVERY_COLUMN & ~(uint32_t)SM_RBP},
     {"intel_ocl_bicc", 77, .may_destroy = RSI | RDI | XMM}, /* Without AVX. */
     {"x86_64_sysvcc", 78, .destroys = RSI | RDI | XMM},
-    {"hhvmcc", 81, .may_destroy = SM_EVERY_COLUMN & ~(uint32_t)SM_R12},
+    {"hhvmcc", 81, .may_pop = true, .may_destroy = SM_EVERY_COLUMN & ~(uint32_t)SM_R12},
     {"x86_regcallcc", 92, .may_pop = true, .destroys = RSI | RDI,
      .may_destroy = SM_R12 | SM_R13 | SM_R14 | SM_R15 | XMM},
     {0},

@@ -32,8 +32,9 @@ static const sm_convention conventions[] = {
     {"cfguard_checkcc", 19, .destroys = SM_EVERY_COLUMN}, /* It saves only 32-bit halves. */
     {"swifttailcc", 20, .may_pop = true, .destroys = SM_R13 | SM_R14},
     {"preserve_nonecc", 21, .destroys = SM_RBX | SM_R12 | SM_R13 | SM_R14 | SM_R15},
-    {"intel_ocl_bicc", 77, .may_destroy = SM_RBP | SM_R12 | SM_R13},           /* With AVX-512. */
-    {"hhvmcc", 81, .may_destroy = SM_RBP | SM_RBX | SM_R13 | SM_R14 | SM_R15}, /* In LLVM 16. */
+    {"intel_ocl_bicc", 77, .may_destroy = SM_RBP | SM_R12 | SM_R13}, /* With AVX-512. */
+    {"hhvmcc", 81, .may_pop = true,
+     .may_destroy = SM_RBP | SM_RBX | SM_R13 | SM_R14 | SM_R15}, /* In LLVM 16. */
     {"x86_regcallcc", 92, .may_pop = true,
      .may_destroy = SM_R12 | SM_R13 | SM_R14 | SM_R15}, /* Arguments. */
     {0},

@@ -459,7 +459,8 @@ class Program:
             TAIL, SWIFT_TAIL, FAST, GHC, HIPE, REGCALL, OPENCL, VECTOR}
         self.only_called = [C] * 4 + self.rng.sample(sorted(others), 3) + [
             self.rng.choice([NONE, UNKNOWN, *[HIPE] * (not self.guarantees_tail_calls)])]
-        # There llc expects an hhvmcc callee to pop, which the C function does not do.
+        # Under -tailcallopt, LLVM 16 expects an hhvmcc callee to pop its stack arguments. These
+        # calls go to a C function, which does not.
         if self.guarantees_tail_calls and self.config.llvm == 16:
             self.only_called = [C if number == HHVM else number for number in self.only_called]
 

@@ -214,11 +214,26 @@ def test_older_register_roots_survive_each_convention(shop, config, convention, 
     shop.stress(shop.link(made), expected=CALLED)
 
 
+def callable_conventions(target):
+    return sorted(set(ASSIGNED) - NOT_CALLABLE - ({83} if target == X86_64 else set()))
+
+
+def ask_llc_about_calls(llvm, target, pattern, *flags):
+    """By convention: what `pattern` captures in the instructions that llc picks for a call."""
+    numbers = callable_conventions(target)
+    numbers.remove(108)  # llc crashes on a plain call of this thunk.
+    calls = "".join(f"call cc{number} void @f()\n" for number in numbers)
+    printed = run(f"llc-{llvm}", f"-mtriple={target.name}-linux-gnu", "-o", "-",
+                  "-print-after=finalize-isel", *flags,
+                  input=f"declare void @f()\ndefine void @g() {{\n{calls}ret void\n}}").stderr
+    return dict(zip(numbers, re.findall(pattern, printed), strict=True))
+
+
 @pytest.mark.parametrize("config", [c.but(llvm=22 if FULL else 19) for c in EACH_TARGET], ids=str)
 def test_the_table_of_conventions_against_llvm(shop, config):
     """A base pointer across each convention is refused if LLVM's own mask says it is destroyed."""
     known = CONVENTIONS[config.target]
-    numbers = sorted(set(ASSIGNED) - NOT_CALLABLE - ({83} if config.target == X86_64 else set()))
+    numbers = callable_conventions(config.target)
     text = "".join(
         calling(number, VARIABLE + ALIGNED).split("define i64 @run")[0].replace(
             "@middle", f"@across_{number}") for number in numbers)
@@ -228,27 +243,17 @@ def test_the_table_of_conventions_against_llvm(shop, config):
     refused = set(map(int, re.findall(r": error: across_(\d+)", said)))
     assert refused == (known.destroys_base_pointer | known.destroys_frame_pointer) - {UNKNOWN}
 
-    numbers.remove(108)  # llc crashes on a plain call of this thunk.
-    calls = "".join(f"call cc{number} void @f()\n" for number in numbers)
-    printed = run(f"llc-{config.llvm}", f"-mtriple={config.target.name}-linux-gnu", "-o", "-",
-                  "-print-after=finalize-isel", "-print-regmask-num-regs=-1",
-                  input=f"declare void @f()\ndefine void @g() {{\n{calls}ret void\n}}").stderr
-    masks = re.findall(r"<regmask([^>]*)>", printed)
+    masks = ask_llc_about_calls(config.llvm, config.target, r"<regmask([^>]*)>",
+                                "-print-regmask-num-regs=-1")
     needed = {"$rbx", "$rbp"} if config.target == X86_64 else {"$x19", "$fp"}
-    destroying = {number for number, mask in zip(numbers, masks, strict=True)
-                  if not needed <= set(mask.split())}
+    destroying = {number for number, mask in masks.items() if not needed <= set(mask.split())}
     assert NONE in destroying and destroying <= refused
 
 
 @pytest.mark.parametrize("llvm", sorted({config.llvm for config in CONFIGS}))
 def test_the_manual_says_which_conventions_pop_on_x86_64(llvm):
-    numbers = sorted(set(ASSIGNED) - NOT_CALLABLE - {83, 108})
-    calls = "".join(f"call cc{number} void @f()\n" for number in numbers)
-    printed = run(f"llc-{llvm}", "-mtriple=x86_64-linux-gnu", "-tailcallopt", "-o", "-",
-                  "-print-after=finalize-isel",
-                  input=f"declare void @f()\ndefine void @g() {{\n{calls}ret void\n}}").stderr
-    popped = re.findall(r"ADJCALLSTACKUP64 \d+, (\d+)", printed)
-    popping = {number for number, size in zip(numbers, popped, strict=True) if int(size)}
+    popped = ask_llc_about_calls(llvm, X86_64, r"ADJCALLSTACKUP64 \d+, (\d+)", "-tailcallopt")
+    popping = {number for number, size in popped.items() if int(size)}
     rows = re.findall(r"\((\d+)\) \|[^|]*[Pp]ops", (ROOT / "docs/frames.md").read_text())
     assert popping == set(map(int, rows)) - (set() if llvm == 16 else {HHVM})
 

@@ -24,7 +24,7 @@ typedef enum sm_index_flag {
      * compiled with -no-x86-call-frame-opt.
      */
     SM_INDEX_TRUST_STACK_SIZES = 1 << 1,
-    /** sm_index_sync() fails with SM_ERR_NO_MAP while the index holds no safepoint. */
+    /** sm_index_sync() fails with SM_ERR_NO_MAP while the index has no map. */
     SM_INDEX_REQUIRE_MAP = 1 << 2,
     /** sm_index_sync() opens no file, so it finds only prebuilt indexes. You add each map. */
     SM_INDEX_NO_FILES = 1 << 3,

@@ -27,8 +27,8 @@ enum {
     SM_TRAILER_LOCATIONS = 4,
     SM_TRAILER_MAGIC_1 = 0x534d5255,
     SM_TRAILER_MAGIC_2 = 0x4e537631,
-    SM_RUNS_ARE_EXPOSED = 1,  /* A callee may write to them, so no mark may hide this frame. */
-    SM_MOST_RUN_SLOTS = 4096, /* In one record. */
+    SM_RUNS_ARE_EXPOSED = 1,   /* A callee may write to them, so no mark may hide this frame. */
+    SM_MOST_RUN_SLOTS = 16384, /* In one record. */
 };
 
 #endif

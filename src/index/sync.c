@@ -238,6 +238,19 @@ static void finish_pass(const sync_pass *pass)
     index->synced.counts = pass->counts;
 }
 
+/* Code from the pass may call only leaves. Its note shows that the empty map is all there was. */
+static bool has_map(const sm_index *index)
+{
+    if (index->tables.count)
+        return true;
+    SM_FOR_EACH (const sm_module, module, &index->registry.loaded_modules) {
+        if (module->managed.size && !module->problem &&
+            (((const sm_loaded_module *)module)->map_count || module->safepoints.is_prebuilt))
+            return true;
+    }
+    return false;
+}
+
 static sm_status explain_empty_index(const sm_index *index, sm_error *err)
 {
     if (index->options.flags & SM_INDEX_NO_FILES)
@@ -272,7 +285,7 @@ sm_status sm_index_sync(sm_index *index, sm_error *err)
     SM_TRY(pass.status);
     if (index->synced.refused)
         return sm_error_copy(err, index->synced.refused->problem);
-    if (index->options.flags & SM_INDEX_REQUIRE_MAP && !index->tables.count)
+    if (index->options.flags & SM_INDEX_REQUIRE_MAP && !has_map(index))
         return explain_empty_index(index, err);
     return SM_OK;
 }

@@ -1,9 +1,10 @@
 /*
  * libstackmap-llvm-N, for programs that use LLVM N's API: the `stackmap` pass as a call, and ORC.
- * `pkg-config stackmap-llvm-N` has its flags. All of it is @since 0.2.
+ * `pkg-config stackmap-llvm-N` has its flags. It is @since 0.2.
  *
  * `passes` is a pipeline as `opt -passes` takes it, such as "default<O2>", or NULL for none. The
- * pass must see a module before the optimiser does, so optimise through this argument.
+ * pass must see a module before the optimiser does, so optimise through this argument, or after
+ * sm_llvm_prepare().
  */
 #ifndef STACKMAP_LLVM_H
 #define STACKMAP_LLVM_H
@@ -23,6 +24,14 @@ SM_BEGIN_DECLS
  */
 SM_API sm_status sm_llvm_run_pass(LLVMModuleRef module, LLVMTargetMachineRef machine,
                                   const char *passes, sm_error *err);
+
+/**
+ * Run only the pass's first stages, for a compiler that has passes of its own. Run those next, and
+ * then sm_llvm_run_pass(). They must add no call that collects, and no cast of a GC pointer.
+ *
+ * @since 0.3
+ */
+SM_API sm_status sm_llvm_prepare(LLVMModuleRef module, LLVMTargetMachineRef machine, sm_error *err);
 
 /**
  * From now on, each IR module that @p jit compiles goes through @p passes and the `stackmap` pass.

@@ -5,7 +5,7 @@
 #include <stackmap/error.h>
 
 #define SM_VERSION_MAJOR 0
-#define SM_VERSION_MINOR 2
+#define SM_VERSION_MINOR 3
 #define SM_VERSION_PATCH 0
 
 /** Of these headers. A later release has a greater one: 1.2.3 is 10203. */

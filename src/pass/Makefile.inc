@@ -1,12 +1,22 @@
 # The pass has rules of its own, so that the core needs no C++ compiler. In each, % is a release of
 # LLVM. The plug-in is for clang, opt and lld, and the library is for programs that call LLVM.
-PASS_STEPS = src/pass/aggregates.cc src/pass/all_steps.cc src/pass/allocas.cc \
-	src/pass/attributes.cc src/pass/casts.cc src/pass/checks.cc src/pass/facts.cc \
-	src/pass/landing_pads.cc src/pass/large_results.cc src/pass/llvm_bugs.cc src/pass/pipeline.cc \
-	src/pass/polls.cc src/pass/sections.cc src/pass/slot_checks.cc src/pass/slots.cc
-EXTRA_DIST += $(PASS_STEPS) src/pass/library.cc src/pass/orc.cc src/pass/plugin.cc \
-	src/pass/run.cc src/pass/stackmap-llvm.map src/pass/stackmap-llvm.pc.in src/pass/status.h \
-	src/pass/steps.h
+#
+# LLVM's headers take far longer to compile than these files, so each list is compiled as one.
+PASS_UNIT_early = $(addprefix src/pass/, \
+	$(addprefix ir/,aggregates bases fences interior ir leaves liveness placeholders promotion slots \
+		tail_calls) \
+	$(addprefix prepare/,casts claims intrinsics locals macros managed polls prepare \
+		written_statepoints) \
+	$(addprefix check/,addresses calls check faults locals) \
+	$(addprefix protect/,comparisons protect thread_locals))
+PASS_UNIT_late = $(addprefix src/pass/, \
+	$(addprefix relax/,conversions loops polls) \
+	$(addprefix lower/,frame_roots frames homes intrinsics jumps lower new_functions polls relocation \
+		statepoints thread_locals thunks values) \
+	emit_elf job optimiser pipeline strategy target verify)
+PASS_UNIT_plugin = src/pass/plugin
+PASS_UNIT_library = src/pass/orc src/pass/run
+EXTRA_DIST += src/pass
 
 if PASS
 stackmapinclude_HEADERS += include/stackmap/llvm.h
@@ -19,27 +29,32 @@ CLEANFILES += pass/*
 
 llvm_config = $(patsubst $*:%,%,$(filter $*:%,$(PASS_CONFIGS)))
 llvm_libs = `$(llvm_config) --ldflags` `$(llvm_config) --link-shared --libs`
-PASS_HEADERS_USED = $(srcdir)/src/pass/steps.h $(srcdir)/src/format/pass_output.h config.h
+pass_sources = $(PASS_UNIT_$(1):%=$(srcdir)/%.cc)
+PASS_HEADERS_USED = $(wildcard $(srcdir)/src/pass/*.h $(srcdir)/src/pass/*/*.h) \
+	$(srcdir)/src/format/pass_output.h config.h
 
 define compile_pass
 $(AM_V_GEN)$(MKDIR_P) pass && $(CXX) `$(llvm_config) --cxxflags | sed 's/^-I/-isystem /'` \
 	-I. -I$(srcdir)/include -I$(srcdir)/src -Wall -Wextra $(filter -Werror,$(WARNINGS)) -fPIC \
-	-fvisibility=hidden -fvisibility-inlines-hidden $(CXXFLAGS) -c $< -o $@
+	-fvisibility=hidden -fvisibility-inlines-hidden $(CXXFLAGS) \
+	$(addprefix -include ,$(filter %.cc,$^)) -c -x c++ /dev/null -o $@
 endef
 
-.SECONDARY: $(foreach unit,steps plugin library,$(PASS_RELEASES:%=pass/$(unit)-%.o))
-pass/steps-%.o: $(srcdir)/src/pass/all_steps.cc $(PASS_STEPS:%=$(srcdir)/%) $(PASS_HEADERS_USED)
+.SECONDARY: $(foreach unit,early late plugin library,$(PASS_RELEASES:%=pass/$(unit)-%.o))
+pass/early-%.o: $(call pass_sources,early) $(PASS_HEADERS_USED)
 	$(compile_pass)
-pass/plugin-%.o: $(srcdir)/src/pass/plugin.cc $(PASS_HEADERS_USED)
+pass/late-%.o: $(call pass_sources,late) $(PASS_HEADERS_USED)
 	$(compile_pass)
-pass/library-%.o: $(addprefix $(srcdir)/src/pass/,library.cc orc.cc run.cc status.h) \
-		$(addprefix $(srcdir)/include/stackmap/,index.h llvm.h) $(PASS_HEADERS_USED)
+pass/plugin-%.o: $(call pass_sources,plugin) $(PASS_HEADERS_USED)
+	$(compile_pass)
+pass/library-%.o: $(call pass_sources,library) $(PASS_HEADERS_USED) \
+		$(addprefix $(srcdir)/include/stackmap/,index.h llvm.h)
 	$(compile_pass)
 
 # LLVM keeps a pointer to the pass's hook, so neither of these may be unloaded.
-pass/stackmap-llvm-%.so: pass/steps-%.o pass/plugin-%.o
+pass/stackmap-llvm-%.so: pass/early-%.o pass/late-%.o pass/plugin-%.o
 	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -Wl,-z,nodelete $^ -o $@
-pass/libstackmap-llvm-%.so.0: pass/steps-%.o pass/library-%.o | libstackmap.la
+pass/libstackmap-llvm-%.so.0: pass/early-%.o pass/late-%.o pass/library-%.o | libstackmap.la
 	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -Wl,-z,nodelete,-soname,$(@F) \
 		-Wl,--version-script=$(srcdir)/src/pass/stackmap-llvm.map $^ -L.libs -lstackmap \
 		$(llvm_libs) -o $@ && ln -sf $(@F) $(basename $@)

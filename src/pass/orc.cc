@@ -1,6 +1,8 @@
 /* Keeps an index in step with an LLJIT, under either of ORC's linkers. */
+#include "format/pass_output.h"
+#include "pass/emit.h"
+#include "pass/run.h"
 #include "pass/status.h"
-#include "pass/steps.h"
 
 #include <llvm/Config/llvm-config.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
@@ -309,13 +311,14 @@ Error run_pass_for_host(Module &module, const std::string &passes)
     Expected<std::unique_ptr<TargetMachine>> machine = host->createTargetMachine();
     if (!machine)
         return machine.takeError();
-    LLVMSetTarget(wrap(&module), host->getTargetTriple().str().c_str());
     keep_definitions(module);
     keep_managed_code_together(module);
     /* The index knows a JIT's unmanaged code only by its unwind data. */
-    for (Function &function : module)
-        give_unwind_data(function);
-    return run_pass(module, machine->get(), passes.c_str(), true);
+    for (Function &function : module) {
+        if (!function.hasUWTable())
+            function.setUWTableKind(UWTableKind::Default);
+    }
+    return run_pass_for_jit(module, machine->get(), passes);
 }
 
 Error attach(LLJIT &jit, sm_index *index, const std::string &passes)
@@ -327,7 +330,7 @@ Error attach(LLJIT &jit, sm_index *index, const std::string &passes)
     /* A mistake in the pipeline is told now, and not at the first lookup. */
     LLVMContext context;
     Module empty("", context);
-    if (Error error = run_pass(empty, nullptr, passes.c_str(), true))
+    if (Error error = run_pass_for_jit(empty, nullptr, passes))
         return error;
 
     /* The linker owns the attachment, which therefore goes with the JIT. */

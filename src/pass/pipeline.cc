@@ -1,313 +1,208 @@
 /*
- * The pass has two halves. *Preparing* comes before the optimiser, and keeps it from hiding GC
- * pointers. *Finishing* comes after it, and rewrites. An attribute on each function says how far
- * that function is, so the halves can stand in every pipeline that a module goes through.
+ * The stages, and where they stand in LLVM's pipelines. docs/pass.md says why this is sound.
+ *
+ *     stackmap-prepare   places polls, removes false claims, hides casts, promotes locals
+ *     stackmap-check     refuses what the front end must not write
+ *     stackmap-protect   hides what else depends on an address
+ *         LLVM's optimiser, and within it stackmap-relax-*, which only win back speed
+ *         stackmap-pause, if a link is to follow; that starts again from the top
+ *     stackmap-lower     makes statepoints
+ *     stackmap-emit      tells the linker and the library of them
+ *     stackmap-verify    looks for faults of the pass
+ *
+ * A stage takes only the functions that are ready for it, so running one again does no harm.
  */
-#include "pass/steps.h"
+#include "pass/pipeline.h"
 
-#include <llvm/Transforms/Scalar/RewriteStatepointsForGC.h>
-#include <llvm/Transforms/Scalar/SROA.h>
-#include <llvm/Transforms/Utils/Local.h>
+#include "pass/check/check.h"
+#include "pass/emit.h"
+#include "pass/ir/promotion.h"
+#include "pass/lower/lower.h"
+#include "pass/optimiser.h"
+#include "pass/prepare/prepare.h"
+#include "pass/protect/protect.h"
+#include "pass/relax/relax.h"
+#include "pass/verify.h"
 
 namespace stackmap
 {
 namespace
 {
 
-constexpr StringLiteral PREPARED = "stackmap-prepared", FINISHED = "stackmap-finished";
-constexpr StringLiteral NON_INTEGRAL = "ni:1", ADDED_NON_INTEGRAL = "stackmap.non_integral";
-
-bool is_unfinished(const Function &function)
-{
-    return is_managed(function) && !function.hasFnAttribute(FINISHED);
-}
-
-/* The optimiser turns no such pointer into an integer. The code generator wants its own layout. */
-void make_gc_pointers_non_integral(Module &module)
-{
-    std::string layout = module.getDataLayoutStr();
-    if (module.getDataLayout().isNonIntegralAddressSpace(GC_ADDRESS_SPACE))
-        return;
-    module.setDataLayout(layout + (layout.empty() ? "" : "-") + NON_INTEGRAL.str());
-    module.getOrInsertNamedMetadata(ADDED_NON_INTEGRAL);
-}
-
-void restore_layout(Module &module)
-{
-    NamedMDNode *added = module.getNamedMetadata(ADDED_NON_INTEGRAL);
-    StringRef layout = module.getDataLayoutStr();
-    if (added && layout.consume_back(NON_INTEGRAL))
-        module.setDataLayout(layout.rtrim('-').str());
-    if (added)
-        added->eraseFromParent();
-}
-
-void prepare(Module &module)
-{
-    make_gc_pointers_non_integral(module);
-    keep_poll(module);
-    for (Function &function : module) {
-        if (function.isDeclaration() || function.hasFnAttribute(PREPARED))
-            continue;
-        hide_casts(function);
-        split_stores(function);
-        mark_coroutine(function);
-        if (!function.hasGC())
-            forbid_inlining_managed_code(function);
-        if (!is_managed(function))
-            continue;
-        function.addFnAttr(PREPARED);
-        mark_callbacks(function);
-        prepare_allocas(function);
-    }
-}
-
-/* One managed function on its way through the rewrite. */
-struct Rewrite {
-    Managed managed;
-    SmallVector<RootedAlloca> allocas;
-    SmallVector<DisguisedPad> pads;
-    SmallVector<AttributeList> saved_attributes;
+struct ModuleStage {
+    StringLiteral name;
+    Progress ready;
+    void (*run)(Job &);
 };
 
-void mend_and_check(Rewrite &rewrite, FunctionAnalysisManager &analyses, Function *poll,
-                    bool is_unoptimised)
-{
-    Function &function = rewrite.managed.function;
-    removeUnreachableBlocks(function);
-    set_attributes(function);
-    insert_polls(rewrite.managed, poll);
-    if (needs_promotion(function)) {
-        analyses.invalidate(function, PreservedAnalyses::none());
-        pin_allocas_copied_as_bytes(function);
-        SROAPass(SROAOptions::PreserveCFG).run(function, analyses);
-    }
-    removeUnreachableBlocks(function);
-    null_undefined_pointers(function);
-    route_large_results(rewrite.managed);
-    split_aggregates(function);
-    remake_scalable_vectors(rewrite.managed);
-    rewrite.allocas = root_allocas(rewrite.managed);
-    check_function(rewrite.managed);
-    check_casts(rewrite.managed);
-    check_for_llvm_bugs(rewrite.managed, is_unoptimised);
-}
+struct FunctionStage {
+    StringLiteral name;
+    bool (*run)(Function &, FunctionAnalysisManager &);
+};
 
-/* LLVM's pass takes every function that names a collector. */
-void run_llvm_rewrite(Module &module, ModuleAnalysisManager &analyses)
-{
-    SmallVector<std::pair<Function *, std::string>> hidden;
-    for (Function &function : module) {
-        if (function.hasGC() && !is_unfinished(function)) {
-            hidden.emplace_back(&function, function.getGC());
-            function.clearGC();
-        }
-    }
-    analyses.invalidate(module, PreservedAnalyses::none());
-    RewriteStatepointsForGC().run(module, analyses);
-    for (auto &[function, collector] : hidden)
-        function->setGC(collector);
-}
-
-void complete(const Rewrite &rewrite, bool is_for_jit)
-{
-    Function &function = rewrite.managed.function;
-    DenseMap<CallBase *, RootedAlloca> carried = restore_landing_pads(rewrite.pads);
-    for (Instruction &instruction : make_early_inc_range(instructions(function))) {
-        auto *statepoint = dyn_cast<GCStatepointInst>(&instruction);
-        if (!statepoint)
-            continue;
-        mend_statepoint(*statepoint, rewrite.saved_attributes);
-        SmallVector<RootedAlloca> allocas = rewrite.allocas;
-        if (auto for_pad = carried.find(statepoint); for_pad != carried.end())
-            allocas.push_back(for_pad->second);
-        uint64_t slots = 0;
-        for (const RootedAlloca &root : allocas)
-            slots += count_slots(root.runs);
-        if (slots > SM_MOST_RUN_SLOTS) {
-            rewrite.managed.complain(*statepoint, "the function's allocas hold over " +
-                                                      Twine(SM_MOST_RUN_SLOTS) +
-                                                      " GC pointers; keep them on the GC heap");
-            break;
-        }
-        if (slots)
-            list_runs(*statepoint, allocas);
-    }
-    /* A later LTO must not inline it: its new caller's other calls would have no record. */
-    function.removeFnAttr(Attribute::AlwaysInline);
-    function.addFnAttr(Attribute::NoInline);
-    function.addFnAttr(FINISHED);
-    place_in_managed_section(function, is_for_jit);
-}
-
-Managed view_of(Function &function, FunctionAnalysisManager &analyses, const Complaint &complain)
-{
-    return {function, analyses.getResult<TargetLibraryAnalysis>(function), complain};
-}
-
-/* Even a module with no managed function may pass GC pointers on, or lack `gc` by mistake. */
-void mend_and_check_any_module(Module &module, FunctionAnalysisManager &analyses,
-                               const Complaint &complain)
-{
-    for (Function &function : module) {
-        if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
-            continue;
-        Managed view = view_of(function, analyses, complain);
-        forget_returned_pointers(view);
-        if (!is_managed(function))
-            null_undefined_pointers(function);
-        if (!function.hasGC())
-            check_unmanaged_function(view);
-    }
-}
-
-std::vector<Rewrite> mend_functions(Module &module, FunctionAnalysisManager &analyses,
-                                    const Complaint &complain, bool is_unoptimised)
-{
-    std::vector<Rewrite> rewrites;
-    Function *poll = find_poll(module);
-    for (Function &function : module) {
-        if (function.isDeclaration() || function.hasFnAttribute(FINISHED))
-            continue;
-        give_unwind_data(function);
-        check_tail_calls(function, complain);
-        check_coroutine(function, complain);
-        if (!is_managed(function))
-            continue;
-        rewrites.push_back({view_of(function, analyses, complain), {}, {}, {}});
-        mend_and_check(rewrites.back(), analyses, poll, is_unoptimised);
-    }
-    for (const Rewrite &rewrite : rewrites)
-        check_interior_arguments(rewrite.managed);
-    return rewrites;
-}
-
-/* With no level, the pass was asked for by name, and the code generator may have any. */
-/* Only these are tested, and the note is ELF's. A module with no triple gets one from llc. */
-void check_target(Module &module, const Complaint &complain)
-{
-    Triple target(module.getTargetTriple());
-    bool is_known = target.isOSBinFormatELF() &&
-                    (target.getArch() == Triple::x86_64 || target.getArch() == Triple::aarch64);
-    if (!is_known && !target.str().empty())
-        complain(find_if(module, is_unfinished)->front().front(),
-                 "the pass is for ELF on x86-64 and AArch64, and not for " + target.str() +
-                     "; use LLVM's own rewrite-statepoints-for-gc there");
-}
-
-void finish(Module &module, ModuleAnalysisManager &analyses, const Settings &settings,
-            std::optional<OptimizationLevel> level)
-{
-    bool is_unoptimised = settings.is_unoptimised || level == OptimizationLevel::O0;
-    bool has_work = any_of(module, is_unfinished);
-    if (has_work)
-        prepare(module);
-    for (Function &function : module)
-        restore_casts(function);
-    auto &functions = analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager();
-    bool has_failed = false;
-    Complaint complain = [&](const Instruction &at, const Twine &cause) {
-        has_failed = true;
-        settings.complain(at, cause);
-    };
-
-    mend_and_check_any_module(module, functions, complain);
-    std::vector<Rewrite> rewrites;
-    if (has_work) {
-        check_target(module, complain);
-        rewrites = mend_functions(module, functions, complain, is_unoptimised);
-    }
-    restore_layout(module);
-    if (has_failed || rewrites.empty())
-        return;
-
-    for (Rewrite &rewrite : rewrites) {
-        avoid_llvm_bugs(rewrite.managed, rewrite.saved_attributes);
-        rewrite.pads = disguise_landing_pads(rewrite.managed);
-    }
-    run_llvm_rewrite(module, analyses);
-    for (const Rewrite &rewrite : rewrites) {
-        complete(rewrite, settings.is_for_jit);
-        if (is_unoptimised || !level || rewrite.managed.function.hasOptNone())
-            keep_branches_from_folding(rewrite.managed.function);
-    }
-    if (!settings.is_for_jit)
-        add_note(module);
-}
+constexpr ModuleStage PREPARE = {"stackmap-prepare", Progress::NEW, prepare};
+constexpr ModuleStage CHECK = {"stackmap-check", Progress::PREPARED, check};
+constexpr ModuleStage PROTECT = {"stackmap-protect", Progress::PREPARED, protect};
+constexpr FunctionStage RELAX_POLLS = {"stackmap-relax-polls", thin_out_polls};
+constexpr FunctionStage RELAX_LOCALS = {"stackmap-relax-locals", promote_checked_locals};
+constexpr FunctionStage RELAX_CONVERSIONS = {"stackmap-relax-conversions", fold_conversions};
+constexpr FunctionStage RELAX_LOOPS = {"stackmap-relax-loops", keep_bits_as_integers};
+constexpr ModuleStage PAUSE = {"stackmap-pause", Progress::PROTECTED, pause_optimising};
+constexpr ModuleStage LOWER = {"stackmap-lower", Progress::PROTECTED, lower};
+constexpr ModuleStage EMIT = {"stackmap-emit", Progress::LOWERED, emit};
+constexpr ModuleStage VERIFY = {"stackmap-verify", Progress::FINISHED, verify};
 
 /* "Required" passes run even at -O0. */
-struct Prepare : PassInfoMixin<Prepare> {
-    static PreservedAnalyses run(Module &module, ModuleAnalysisManager &)
+template <const ModuleStage &STAGE> struct ModulePass : PassInfoMixin<ModulePass<STAGE>> {
+    Settings settings;
+
+    static StringRef name()
     {
-        if (none_of(module, [](const Function &function) {
-                return is_managed(function) && !function.hasFnAttribute(PREPARED);
-            }))
-            return PreservedAnalyses::all();
-        prepare(module);
-        return PreservedAnalyses::none();
+        return STAGE.name;
     }
 
     static bool isRequired()
     {
         return true;
     }
-};
-
-/* Inlining can bring a callee's memcpy to its caller's alloca. */
-struct PinAfterInlining : PassInfoMixin<PinAfterInlining> {
-    static PreservedAnalyses run(Function &function, FunctionAnalysisManager &)
-    {
-        size_t size = function.front().size();
-        if (is_unfinished(function))
-            pin_allocas_copied_as_bytes(function);
-        return size == function.front().size() ? PreservedAnalyses::all()
-                                               : PreservedAnalyses::none();
-    }
-};
-
-struct Finish : PassInfoMixin<Finish> {
-    Settings settings;
-    std::optional<OptimizationLevel> level;
 
     PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) const
     {
-        finish(module, analyses, settings, level);
+        complete_target(module);
+        Job job(module, settings,
+                analyses.getResult<FunctionAnalysisManagerModuleProxy>(module).getManager(),
+                STAGE.ready);
+        STAGE.run(job);
+        if (job.has_refused())
+            job.abandon();
         return PreservedAnalyses::none();
-    }
-
-    static bool isRequired()
-    {
-        return true;
     }
 };
 
-} // namespace
+template <const FunctionStage &STAGE> struct FunctionPass : PassInfoMixin<FunctionPass<STAGE>> {
+    static StringRef name()
+    {
+        return STAGE.name;
+    }
 
-void add_first_half(ModulePassManager &passes)
+    static PreservedAnalyses run(Function &function, FunctionAnalysisManager &analyses)
+    {
+        bool is_ready = is_managed(function) && progress_of(function) == Progress::PROTECTED;
+        return is_ready && STAGE.run(function, analyses) ? PreservedAnalyses::none()
+                                                         : PreservedAnalyses::all();
+    }
+};
+
+template <const ModuleStage &...STAGES>
+void add(ModulePassManager &passes, const Settings &settings)
 {
-    passes.addPass(Prepare());
+    (passes.addPass(ModulePass<STAGES>{{}, settings}), ...);
 }
 
-/* Later releases of LLVM pass these callbacks one more argument. */
-void register_pass(PassBuilder &builder, const Settings &settings)
+template <const FunctionStage &...STAGES> void add(FunctionPassManager &passes, const Settings &)
 {
-    auto add_prepare = [](ModulePassManager &passes, auto...) { add_first_half(passes); };
-    auto add_finish = [settings](ModulePassManager &passes, OptimizationLevel level, auto...) {
-        passes.addPass(Finish{{}, settings, level});
-    };
-    builder.registerPipelineStartEPCallback(add_prepare);
-    builder.registerPipelineEarlySimplificationEPCallback(add_prepare);
-    builder.registerFullLinkTimeOptimizationEarlyEPCallback(add_prepare);
-    builder.registerCGSCCOptimizerLateEPCallback([](CGSCCPassManager &passes, auto...) {
-        passes.addPass(createCGSCCToFunctionPassAdaptor(PinAfterInlining()));
+    (passes.addPass(FunctionPass<STAGES>()), ...);
+}
+
+/* No optimiser may come first, even one that is in the pipeline already. */
+void put_first_stages_first(ModulePassManager &passes, const Settings &settings)
+{
+    ModulePassManager others = std::exchange(passes, ModulePassManager());
+    add<PREPARE, CHECK, PROTECT>(passes, settings);
+    passes.addPass(std::move(others));
+}
+
+/* Before LLVM 20 a plug-in is not told. But only a pipeline that a link follows keeps those bodies.
+ */
+bool is_before_link(ModulePassManager &passes, OptimizationLevel level)
+{
+    std::string text;
+    raw_string_ostream stream(text);
+    passes.printPipeline(stream, [](StringRef name) { return name; });
+    return level != OptimizationLevel::O0 &&
+           !StringRef(text).contains("EliminateAvailableExternally");
+}
+
+template <class Manager, const auto &...STAGES>
+void name_stages(PassBuilder &builder, const Settings &settings)
+{
+    if (PassInstrumentationCallbacks *callbacks = builder.getPassInstrumentationCallbacks())
+        (callbacks->addClassToPassName(STAGES.name, STAGES.name), ...);
+    builder.registerPipelineParsingCallback(
+        [settings](StringRef name, Manager &passes, ArrayRef<PassBuilder::PipelineElement>) {
+            return ((name == STAGES.name && (add<STAGES>(passes, settings), true)) || ...);
+        });
+}
+
+/* Later releases of LLVM pass these callbacks more arguments. */
+void join_pipelines(PassBuilder &builder, const Settings &settings)
+{
+    /* A thin link's pipeline has no start. */
+    auto has_started = std::make_shared<bool>(false);
+    builder.registerPipelineStartEPCallback([=](ModulePassManager &passes, auto...) {
+        put_first_stages_first(passes, settings);
+        *has_started = true;
     });
-    builder.registerOptimizerLastEPCallback(add_finish);
-    builder.registerFullLinkTimeOptimizationLastEPCallback(add_finish);
+    builder.registerPipelineEarlySimplificationEPCallback([=](ModulePassManager &passes, auto...) {
+        if (!std::exchange(*has_started, false))
+            put_first_stages_first(passes, settings);
+    });
+    builder.registerFullLinkTimeOptimizationEarlyEPCallback(
+        [=](ModulePassManager &passes, auto...) { put_first_stages_first(passes, settings); });
+
+    builder.registerCGSCCOptimizerLateEPCallback([=](CGSCCPassManager &passes, auto...) {
+        passes.addPass(createCGSCCToFunctionPassAdaptor(FunctionPass<RELAX_POLLS>()));
+    });
+    builder.registerPeepholeEPCallback([=](FunctionPassManager &passes, auto...) {
+        add<RELAX_LOCALS, RELAX_CONVERSIONS>(passes, settings);
+    });
+    builder.registerVectorizerStartEPCallback(
+        [=](FunctionPassManager &passes, auto...) { add<RELAX_LOOPS>(passes, settings); });
+
+    auto add_last_stages = [=](ModulePassManager &passes, OptimizationLevel level) {
+        Settings at_level = settings;
+        at_level.is_unoptimised |= level == OptimizationLevel::O0;
+        add<LOWER, EMIT, VERIFY>(passes, at_level);
+    };
+    builder.registerOptimizerLastEPCallback(
+        [=](ModulePassManager &passes, OptimizationLevel level, auto...) {
+            *has_started = false;
+            if (is_before_link(passes, level))
+                add<PAUSE>(passes, settings);
+            else
+                add_last_stages(passes, level);
+        });
+    builder.registerFullLinkTimeOptimizationLastEPCallback(add_last_stages);
+}
+
+/* An outlined part would take interior pointers as parameters. The first also crashes on a
+ * statepoint. */
+void leave_out_outliners(PassBuilder &builder)
+{
+    if (PassInstrumentationCallbacks *callbacks = builder.getPassInstrumentationCallbacks())
+        callbacks->registerShouldRunOptionalPassCallback([](StringRef name, const Any &) {
+            return name != "IROutlinerPass" && name != "HotColdSplittingPass" &&
+                   name != "PartialInlinerPass";
+        });
+}
+
+} // namespace
+
+void register_stages(PassBuilder &builder, const Settings &settings)
+{
+    leave_out_outliners(builder);
+    join_pipelines(builder, settings);
+    name_stages<ModulePassManager, PREPARE, CHECK, PROTECT, PAUSE, LOWER, EMIT, VERIFY>(builder,
+                                                                                        settings);
+    name_stages<FunctionPassManager, RELAX_POLLS, RELAX_LOCALS, RELAX_CONVERSIONS, RELAX_LOOPS>(
+        builder, settings);
     builder.registerPipelineParsingCallback([settings](StringRef name, ModulePassManager &passes,
                                                        ArrayRef<PassBuilder::PipelineElement>) {
-        if (name == "stackmap")
-            passes.addPass(Finish{{}, settings, std::nullopt});
-        return name == "stackmap";
+        if (name != "stackmap")
+            return false;
+        put_first_stages_first(passes, settings);
+        add<LOWER, EMIT, VERIFY>(passes, settings);
+        return true;
     });
 }
 

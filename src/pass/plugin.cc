@@ -1,6 +1,7 @@
 /* The entry point for clang, opt and lld. Their own copy of LLVM serves, so this links none. */
 #include "config.h"
-#include "pass/steps.h"
+#include "pass/emit.h"
+#include "pass/pipeline.h"
 
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/DiagnosticInfo.h>
@@ -13,18 +14,18 @@
 namespace stackmap
 {
 
-static void diagnose(const Instruction &at, const Twine &cause)
+static void diagnose(const Instruction &at, const Twine &message)
 {
     const Function &function = *at.getFunction();
     at.getContext().diagnose(DiagnosticInfoUnsupported(
-        function, "stackmap: " + cause,
+        function, "stackmap: " + message,
         at.getDebugLoc() ? DiagnosticLocation(at.getDebugLoc()) : function.getSubprogram()));
 }
 
 static void register_plugin(PassBuilder &builder)
 {
     make_maps_writable();
-    register_pass(builder, {diagnose, false});
+    register_stages(builder, {diagnose});
 }
 
 } // namespace stackmap

@@ -22,7 +22,8 @@ def uses_wine(config):
 
 
 def pytest_configure(config):
-    """One server stays up for the whole run, as it takes seconds to start."""
+    config.addinivalue_line("markers", "smoke: quick, and run by `./dev quick`")
+    # One server stays up for the whole run, as it takes seconds to start.
     if uses_wine(config):
         (MINGW.build.parent / "wine").mkdir(exist_ok=True)
         tell_wine("wineserver", "--persistent")

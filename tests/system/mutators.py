@@ -203,6 +203,8 @@ class Body:
         if (self.is_realigned or self.is_variable) and (
                 self.function.convention in conventions.destroys_base_pointer):
             return True
+        if self.program.config.by_pass:
+            return False
         return (risk != "frame pointer" and self.called & conventions.destroys_frame_pointer) or (
             risk != "base pointer" and kind == "variable"
             and self.called & conventions.destroys_base_pointer)
@@ -211,7 +213,7 @@ class Body:
         if kind == "variable":
             self.is_variable = True
             memory = self.emit(f"alloca i8, i64 {self.unknown(self.rng.randrange(1, 600))}")
-        elif kind == "aligned" and self.needs_frame_pointer:
+        elif kind == "aligned" and self.needs_frame_pointer and not self.program.config.by_pass:
             return
         else:
             self.count += 1
@@ -244,13 +246,10 @@ class Body:
                 and called & {UNKNOWN, *[NONE] * (self.program.config.llvm == 16)},
         }.items() if applies}
 
-    def gets_frame_pointer_from(self, callee):
-        return callee.is_tail_call or (
-            self.program.config.by_pass and callee.convention in (TAIL, SWIFT_TAIL))
-
     def may_call(self, callee):
-        if self.gets_frame_pointer_from(callee) and (self.is_realigned or
-                                                     self.forbids("frame pointer")):
+        if self.program.config.by_pass:
+            return True
+        if callee.is_tail_call and (self.is_realigned or self.forbids("frame pointer")):
             return False
         return all(map(self.program.courts, self.hazards({callee.convention})))
 
@@ -267,7 +266,7 @@ class Body:
             self.collect()
             return
         self.called.add(callee.convention)
-        self.needs_frame_pointer |= self.gets_frame_pointer_from(callee)
+        self.needs_frame_pointer |= callee.is_tail_call
         self.has_frame_pointer |= self.needs_frame_pointer
         if callee.is_bare:
             self.lines.append(f"call cc{callee.convention} void @{callee.name}()")
@@ -325,7 +324,8 @@ class Body:
             if self.uses and self.rng.randrange(5) == 0:
                 self.consume()
         self.call()
-        if self.misplaces_async_roots() and not self.program.courts("swiftasync offsets"):
+        if self.misplaces_async_roots() and not (self.program.courts("swiftasync offsets")
+                                                 or self.program.config.by_pass):
             self.reserve_one("variable" if self.needs_frame_pointer else "aligned")
         while self.uses:
             self.consume()
@@ -370,7 +370,10 @@ def signature(function):
 
 
 class Program:
-    """`excuses` gives, by function, the refusals that it may earn."""
+    """`excuses` gives, by function, the refusals that it may earn without the pass.
+
+    With the pass it may earn none, so it steers clear of nothing that the pass can cure.
+    """
 
     def __init__(self, seed, by_pass=False, configs=EVERY_CONFIG):
         self.rng = rng = random.Random(seed)
@@ -382,6 +385,8 @@ class Program:
         # Most programs keep clear of what registration refuses, so that they test scanning. The
         # others court one kind of refusal, so that no other hides it.
         self.risk = rng.choice(self.conventions.risks) if rng.randrange(4) == 0 else None
+        if by_pass and self.risk == "return address":  # It is a compile error.
+            self.risk = None
         if self.risk in ("outliner", "root in", "misplaced saves"):
             self.config = config = config.but(level=2)
         if self.risk == "frame pointer":  # A callee that has one saves it all the same.
@@ -488,9 +493,9 @@ class Program:
                 config.llvm == 16 and function.convention in (MOST, ALL)):
             function.is_bare, function.numbers = True, 0
         # LLVM miscompiles these; docs/frames.md lists them.
-        if function.is_async and config.llvm == 16:
+        if function.is_async and config.llvm == 16 and not config.by_pass:
             function.numbers = min(function.numbers, 4)
-        if self.pops(function):
+        if self.pops(function) and not config.by_pass:
             if function.numbers > 4:
                 function.may_throw = False
             if config.target == AARCH64 and (config.level == 0 or self.has_register_roots):

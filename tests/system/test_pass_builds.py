@@ -2,8 +2,9 @@
 
 import pytest
 from linking import LINKERS, MATRIX, RUN_PLUGIN, chain
-from toolchain import (BUILD, PROGRAMS, REGISTER_ROOTS, RELEASES, ROOT, Config, header_constant,
-                       llvm_headers, plugin, read_modes, run, source, tool)
+from llvm_hosts import link_host
+from toolchain import (BUILD, PROGRAMS, REGISTER_ROOTS, RELEASES, ROOT, Config, for_llvms_rewrite,
+                       header_constant, plugin, read_modes, read_records, run, source, tool)
 
 each_release = pytest.mark.parametrize(
     "config", [Config(llvm=llvm, by_pass=True) for llvm in RELEASES], ids=str)
@@ -36,20 +37,40 @@ def test_no_smprep_is_needed(shop, config, linker, mode):
 
 @pytest.mark.parametrize("linker", LINKERS)
 def test_a_module_without_any_record(shop, linker):
-    lone = shop.compile('define i64 @run() gc "statepoint-example" { ret i64 5 }')
+    lone = shop.compile('define i64 @run() gc "stackmap" { ret i64 5 }')
     program = shop.link(lone, *shop.linker(linker), "-Wl,--gc-sections")
     assert read_modes(shop.run(program).stdout)["stepper"].result == 5
     objects, expected = chain(shop, 1)
-    other = shop.compile('define i64 @other() gc "statepoint-example" { ret i64 5 }')
+    other = shop.compile('define i64 @other() gc "stackmap" { ret i64 5 }')
     shop.also_ships = True
     shop.stress(shop.link(other, *objects, *shop.linker(linker), "-Wl,--gc-sections"),
                 expected=expected)
 
 
+def test_a_module_whose_calls_are_all_leaves_has_a_map(shop):
+    made = shop.compile("""
+        define internal i64 @five() noinline gc "stackmap" { ret i64 5 }
+        define i64 @run() gc "stackmap" { %five = call i64 @five() ret i64 %five }""")
+    program = shop.link(made, "-Wl,--gc-sections")
+    assert not read_records(made)
+    for linked in (program, shop.ship(program)):
+        run(BUILD / "smdump", "--check", linked)
+        output = shop.run(linked, flags=["SM_INDEX_REQUIRE_MAP"]).stdout
+        assert read_modes(output)["stepper"].result == 5
+
+
+@pytest.mark.parametrize("linker", LINKERS)
+def test_copies_of_an_inline_function_may_differ(shop, config, linker):
+    first = shop.compile(calling("run", "get", INLINE.replace("comdat gc", "noinline comdat gc")))
+    second = shop.for_config(config.but(level=0)).compile(calling("other", "get", INLINE))
+    for order in ([first, second], [second, first]):
+        shop.stress(shop.link(*order, *shop.linker(linker)), expected=42)
+
+
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_a_dead_function_is_dropped_once_compacted(shop, linker):
     made = shop.compile(source("pass/closure.ll") + """
-        define hidden void @dead() gc "statepoint-example" { call void @gc_collect() ret void }""")
+        define hidden void @dead() gc "stackmap" { call void @gc_collect() ret void }""")
     shipped = shop.link_compacted(shop.link(made, *shop.linker(linker), "-Wl,--gc-sections"))
     assert " dead\n" not in run("nm", shipped).stdout
     shop.stress(shop.index(shipped), expected=42)
@@ -65,50 +86,84 @@ def test_a_map_that_is_gone_is_refused(shop):
 @pytest.mark.parametrize("linker", ["gold", "lld", "mold"])
 def test_c_is_not_folded_into_managed_code(shop, linker):
     twin = shop.new_path(".o")
-    run(tool("clang-19"), "-O2", "-fPIC", "-ffunction-sections", "-c", PROGRAMS / "pass/twin.c",
-        "-o", twin)
+    run(tool("clang-19"), "-O2", "-fPIC", "-ffunction-sections", "-fno-omit-frame-pointer", "-c",
+        PROGRAMS / "pass/twin.c", "-o", twin)
     made = shop.compile(source("pass/twin.ll"), *REGISTER_ROOTS)
     assert shop.symbol_sizes(made)["pass_object"] == shop.symbol_sizes(twin)["pass_number"]
     shop.stress(shop.link(made, twin, *shop.linker(linker), "-Wl,--icf=all"), expected=42)
 
 
+def clang_for_lto(shop, kind, *arguments, suffix=".o", **options):
+    made = shop.new_path(suffix)
+    done = run(tool(f"clang-{shop.config.llvm}"), "-O2", "-fPIC", f"-flto={kind}",
+               "-Wno-override-module", *arguments, "-o", made, **options)
+    return made if done.returncode == 0 else done.stderr
+
+
+def compile_for_lto(shop, kind, text, *flags):
+    written = shop.write_ir(text.replace("@run() #0", "@run()"))
+    return clang_for_lto(shop, kind, *flags, "-c", written)
+
+
+def link_with_lto(shop, kind, *inputs, with_plugin=True, **options):
+    llvm = shop.config.llvm
+    main = clang_for_lto(shop, kind, f"-I{ROOT}/include", f"-I{ROOT}/tests", f"-I{PROGRAMS}", "-c",
+                         PROGRAMS / "pass/inlining_main.c")
+    return clang_for_lto(
+        shop, kind, f"-fuse-ld=lld-{llvm}",
+        *[f"-Wl,--load-pass-plugin={plugin(llvm)}"] * with_plugin,
+        "-pie", "-Wl,--gc-sections", "-fno-crash-diagnostics", main, *inputs,
+        shop.compile_c("exceptions.cc"), "-lstdc++", *shop.runtime(), suffix=".exe", **options)
+
+
+each_kind = pytest.mark.parametrize("kind", ["full", "thin"])
+
+
 @each_release
-@pytest.mark.parametrize("kind", ["full", "thin"])
-@pytest.mark.parametrize("where", ["compile and link", "link"])
-@pytest.mark.parametrize("name, expected", [("allocas", 321), ("landing_pad", 54213)])
-def test_lto(shop, config, kind, where, name, expected):
-    clang = [tool(f"clang-{config.llvm}"), "-O2", "-fPIC", f"-flto={kind}", "-Wno-override-module"]
-    main, managed, program = (shop.new_path(suffix) for suffix in (".o", ".o", ".exe"))
-    run(*clang, f"-I{ROOT}/include", f"-I{ROOT}/tests", f"-I{PROGRAMS}", "-c",
-        PROGRAMS / "pass/inlining_main.c", "-o", main)
-    written = shop.write_ir(source(f"pass/{name}.ll").replace("@run() #0", "@run()"))
-    first = ["-Xclang", "-disable-llvm-passes"] if where == "link" else [
-        f"-fpass-plugin={plugin(config.llvm)}"]
-    run(*clang, *first, "-c", written, "-o", managed)
-    run(*clang, f"-fuse-ld=lld-{config.llvm}", f"-Wl,--load-pass-plugin={plugin(config.llvm)}",
-        "-pie", "-Wl,--gc-sections", main, managed, shop.compile_c("exceptions.cc"), "-lstdc++",
-        *shop.runtime(), "-o", program)
+@each_kind
+@pytest.mark.parametrize("first, name, expected", [
+    (first, name, expected) for first in ("-O2", "-O0", "no pass")
+    for name, expected in [("allocas", 321), ("landing_pad", 54213), ("polls", 42)]
+    # The link drops a poll that nothing calls yet.
+    if (first, name) != ("no pass", "polls")])
+def test_lto(shop, config, kind, first, name, expected):
+    flags = (["-Xclang", "-disable-llvm-passes"] if first == "no pass"
+             else [first, f"-fpass-plugin={plugin(config.llvm)}"])
+    made = compile_for_lto(shop, kind, source(f"pass/{name}.ll"), *flags)
+    program = link_with_lto(shop, kind, made)
     run(BUILD / "smdump", "--check", program)
     shop.stress(program, expected=expected)
 
 
-def link_host(shop, name, *inputs):
-    """Each is built once, as LLVM's headers are slow."""
-    release = shop.config.llvm
-    plugin(release)
-    llvm_config = tool(f"llvm-config-{release}")
-    made = shop.cache / f"{name}-{release}"
-    if not made.exists():
-        compiled = shop.compile_c(f"pass/{name}", "-O0", "-isystem", llvm_headers(release))
-        run("g++", "-rdynamic", compiled, *inputs,
-            f"-L{BUILD}/pass", f"-lstackmap-llvm-{release}", shop.target.library("so"),
-            *run(llvm_config, "--ldflags", "--libs").stdout.split(),
-            f"-Wl,--disable-new-dtags,-rpath,{BUILD}/pass:{BUILD}/.libs", "-o", made)
-    return made
+@each_release
+@each_kind
+@pytest.mark.parametrize("callee_level", ["-O0", "-O2"])
+def test_lto_inlines_across_modules_unless_one_is_finished(shop, config, kind, callee_level):
+    with_plugin = f"-fpass-plugin={plugin(config.llvm)}"
+    defining = INLINE.replace("linkonce_odr", "").replace("comdat gc", "gc")
+    declaring = calling("run", "get", "declare i64 @get(%gc)")
+    callee = compile_for_lto(shop, kind, defining, with_plugin, callee_level)
+    caller = compile_for_lto(shop, kind, declaring, with_plugin)
+    program = link_with_lto(shop, kind, caller, callee)
+    assert ("<get>\n" in shop.disassemble(program)) == (callee_level == "-O0")
+    shop.stress(program, expected=42)
+
+
+@each_release
+def test_a_link_that_does_not_finish_the_pass_fails(shop, config):
+    made = compile_for_lto(shop, "thin", source("pass/closure.ll"),
+                           f"-fpass-plugin={plugin(config.llvm)}")
+    assert "unsupported GC: stackmap" in link_with_lto(shop, "thin", made, with_plugin=False,
+                                                       check=False)
+    at_level_0 = link_with_lto(shop, "thin", made, "-O0", check=False)
+    if isinstance(at_level_0, str):
+        assert "before the pass had finished it" in at_level_0
+    else:
+        shop.stress(at_level_0, expected=42)
 
 
 INTERIOR = """
-    define void @wrong(%gc %p) gc "statepoint-example" {
+    define void @wrong(%gc %p) gc "stackmap" {
       %inside = getelementptr i64, %gc %p, i64 1
       call void @gc_collect() [ "deopt"(%gc %inside) ]
       ret void
@@ -117,14 +172,16 @@ INTERIOR = """
 
 @each_release
 def test_the_pass_as_a_call(shop):
-    front_end, made = link_host(shop, "front_end.c"), shop.new_path(".o")
-    for passes in ([], ["default<O2>"], ["function(sroa,instcombine,gvn)"]):
+    front_end, made = link_host(shop, "pass/front_end.c"), shop.new_path(".o")
+    for passes in ([], ["default<O2>"], ["function(sroa,instcombine,gvn)"], ["", "default<O3>"]):
         run(front_end, shop.write_ir(source("pass/allocas.ll")), made, *passes)
         shop.stress(shop.link(made, "-Wl,--gc-sections,-z,text"), expected=321)
 
     for text, passes, status, words in [
         (INTERIOR, [], "SM_ERR_UNSUPPORTED", "in function wrong: an interior pointer"),
         (INTERIOR.replace("@wrong", r'@"a\0A\1B"'), [], "SM_ERR_UNSUPPORTED", "function a ?: "),
+        (INTERIOR, ["", "default<O2>"], "SM_ERR_UNSUPPORTED", "wrong: an interior pointer"),
+        ('define void @f() gc "mine" { ret void }', [], "SM_ERR_UNSUPPORTED", "no collector named"),
         ("", ["no-such-pass"], "SM_ERR_ARGUMENT", "no-such-pass"),
         ("define void @f() { %a = add i64 %a, 1 ret void }", [], "SM_ERR_MALFORMED", "not valid"),
     ]:
@@ -138,7 +195,7 @@ USED = '@llvm.used = appending global [1 x ptr] [ptr @run], section "llvm.metada
 
 
 def in_orc(shop, linker, mode, *texts, threads=0):
-    host = link_host(shop, "orc_host.cc", shop.compile_c("../support/collector.c"),
+    host = link_host(shop, "pass/orc_host.cc", shop.compile_c("../support/collector.c"),
                      shop.compile_c("bridges.c"))
     return run(host, linker, threads, mode, *map(shop.write_ir, texts), check=False)
 
@@ -165,7 +222,7 @@ def test_orc(shop):
 
 INLINE = """
     $get = comdat any
-    define linkonce_odr i64 @get(%gc %box) comdat gc "statepoint-example" {
+    define linkonce_odr i64 @get(%gc %box) comdat gc "stackmap" {
       call void @gc_collect()
       %number = load i64, %gc %box
       ret i64 %number
@@ -182,7 +239,7 @@ CALLS_BACK = """
 def calling(name, callee, before=""):
     """A function that gives 21 more than its callee does."""
     return f"""{before}
-        define i64 @{name}(%gc) gc "statepoint-example" {{
+        define i64 @{name}(%gc) gc "stackmap" {{
           %box = call %gc @box(i64 21)
           %first = call i64 @{callee}(%gc %box)
           %second = load i64, %gc %box
@@ -212,8 +269,10 @@ def test_a_way_to_use_orc(shop, linker, case):
 
 @each_linker
 def test_a_transform_in_place_of_the_pass_is_refused(shop, linker):
-    done = in_orc(shop, linker, "displaced", source("pass/closure.ll"))
-    assert done.returncode > 0 and "IR transform was replaced" in done.stderr, done
+    for text, words in [(source("pass/closure.ll"), "before the pass had finished it"),
+                        (for_llvms_rewrite(PROGRAMS / "pass/closure.ll"), "was replaced")]:
+        done = in_orc(shop, linker, "displaced", text)
+        assert done.returncode > 0 and words in done.stderr, done
 
 
 @each_release

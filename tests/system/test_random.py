@@ -120,12 +120,12 @@ def try_program(shop, program, record_property, is_compared=True, linker=None):
         objects = [shop.compile(program.text, *program.flags),
                    shop.compile_once(program.library, *program.flags, optimise=False)]
     except AssertionError as failure:
-        if "Interference usage of base pointer/frame pointer" not in str(failure):
+        if by_pass or "Interference usage of base pointer/frame pointer" not in str(failure):
             raise
         pytest.skip("llc refuses it: a call destroys a base or frame pointer that it needs")
     linked = shop.link(*objects, *shop.linker(linker) if linker else [], cxx=True)
     done = shop.run(linked, check=False)
-    if done.returncode == REFUSED:
+    if done.returncode == REFUSED and not by_pass:
         outcome = "refused: " + explain(shop, program, linked, done.stdout.splitlines()[-1])
     else:
         assert done.returncode == 0, done

@@ -78,7 +78,8 @@ def test_the_pass_exports_only_its_calls(llvm):
     def exported(name):
         return re.findall(r" [TW] ([a-z]\w+)", run("nm", "-D", BUILD / f"pass/{name}").stdout)
 
-    assert exported(f"libstackmap-llvm-{llvm}.so") == ["sm_llvm_attach", "sm_llvm_run_pass"]
+    assert exported(f"libstackmap-llvm-{llvm}.so") == [
+        "sm_llvm_attach", "sm_llvm_prepare", "sm_llvm_run_pass"]
     assert exported(f"stackmap-llvm-{llvm}.so") == ["llvmGetPassPluginInfo"]
 
 

@@ -15,6 +15,7 @@ BUILD = Path(os.environ.get("STACKMAP_BUILD", ROOT / "build")).resolve()
 SMPREP = BUILD / "smprep"
 FULL = os.environ.get("STACKMAP_TEST_FULL") == "1"
 SAMPLED = os.environ.get("STACKMAP_TEST_SAMPLED") == "1"  # Every test, on fewer inputs.
+QUICK = os.environ.get("STACKMAP_TEST_QUICK") == "1"  # Only the main build is up to date.
 VM = os.environ.get("STACKMAP_TEST_VM")  # The folder of the machine that tests/vm/run has started.
 IN_VM = VM and (ROOT / "tests/vm/guest.py", VM)
 REFUSED = 3
@@ -167,7 +168,7 @@ def every_config(*targets):
 
 
 EVERY_CONFIG = every_config(X86_64, AARCH64)
-EACH_TARGET = [Config(), Config(AARCH64)]
+EACH_TARGET = [Config(), *[Config(AARCH64)] * (not QUICK)]
 FULL_CONFIGS = EVERY_CONFIG if not SAMPLED else [
     *(config.but(llvm=llvm) for config in EACH_TARGET for llvm in (16, 19, 22)),
     Config(level=0), Config(llvm=16, frame_pointer=True), Config(AARCH64, 19, 0, True)]
@@ -199,6 +200,10 @@ def source(name, **words):
     for word, value in words.items():
         text = re.sub(rf"\b{word}\b", str(value), text)
     return text
+
+
+def for_llvms_rewrite(path):
+    return path.read_text().replace('gc "stackmap"', 'uwtable gc "statepoint-example"')
 
 
 @dataclass(frozen=True)
@@ -308,6 +313,11 @@ class Workshop:
         return run(tool(f"clang-{config.llvm}"), f"--target={self.target.llvm_triple}",
                    f"-O{config.level}", "-fPIC", "-Wno-override-module",
                    f"-fpass-plugin={plugin(config.llvm)}", *arguments, **options)
+
+    def opt(self, *arguments, **options):
+        llvm = self.config.llvm
+        return run(tool(f"opt-{llvm}"), f"-mtriple={self.target.llvm_triple}",
+                   f"-load-pass-plugin={plugin(llvm)}", *arguments, **options)
 
     def write_ir(self, text, attributes=""):
         written = self.new_path(".ll")

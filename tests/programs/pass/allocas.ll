@@ -1,9 +1,11 @@
 ; Locals in memory: one that can be promoted, one that a callee fills, and one in a later block.
+; RESULT: 321
+; SHOWS: run root
 declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.lifetime.start.p0(i64 immarg, ptr nocapture)
 declare void @llvm.lifetime.end.p0(i64 immarg, ptr nocapture)
 
-define void @fill(ptr %slot, i64 %n) #0 gc "statepoint-example" {
+define void @fill(ptr %slot, i64 %n) #0 gc "stackmap" {
   call void @gc_collect()
   %old = load %gc, ptr %slot
   %was_null = icmp eq %gc %old, null
@@ -22,7 +24,7 @@ define void @soil() #0 {
   ret void
 }
 
-define i64 @hold() #0 gc "statepoint-example" {
+define i64 @hold() #0 gc "stackmap" {
   %plain = alloca %gc
   %record = alloca { i64, [3 x { i8, %gc }] }
   %written_late = alloca %gc
@@ -50,7 +52,7 @@ later:
   ret i64 %sum
 }
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
   call void @soil()
   %r = call i64 @hold()
   ret i64 %r

@@ -1,7 +1,9 @@
 ; Structs that are passed and returned in memory, and a narrow argument that must be extended.
+; RESULT: 42
+; SHOWS: run
 %record = type { i64, %gc, i64, i64 }
 
-define void @make(ptr sret(%record) %out) #0 gc "statepoint-example" {
+define void @make(ptr sret(%record) %out) #0 gc "stackmap" {
   %object = call %gc @box(i64 50)
   %slot = getelementptr %record, ptr %out, i64 0, i32 1
   store %gc %object, ptr %slot
@@ -9,7 +11,7 @@ define void @make(ptr sret(%record) %out) #0 gc "statepoint-example" {
   ret void
 }
 
-define i64 @value_in(ptr byval(%record) %copy, i8 signext %small) #0 gc "statepoint-example" {
+define i64 @value_in(ptr byval(%record) %copy, i8 signext %small) #0 gc "stackmap" {
   call void @gc_collect()
   %slot = getelementptr %record, ptr %copy, i64 0, i32 1
   %object = load %gc, ptr %slot
@@ -19,7 +21,7 @@ define i64 @value_in(ptr byval(%record) %copy, i8 signext %small) #0 gc "statepo
   ret i64 %sum
 }
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
   %memory = alloca %record
   call void @make(ptr sret(%record) %memory)
   %n = call i64 @opaque(i64 248)

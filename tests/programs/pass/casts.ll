@@ -1,5 +1,6 @@
 ; Casts that are right: used before any call, a distance, low bits, and a hash that stays a number.
-define i64 @run() #0 gc "statepoint-example" {
+; RESULT: 42
+define i64 @run() #0 gc "stackmap" {
   %p = call %gc @box(i64 20)
   %index = call i64 @opaque(i64 2)
   %inside = getelementptr i64, %gc %p, i64 %index

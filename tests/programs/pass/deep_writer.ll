@@ -1,5 +1,7 @@
 ; A callee far up the stack stores a young object in an old frame's alloca, again and again.
-define void @descend(ptr %slot, i64 %depth) #0 gc "statepoint-example" {
+; RESULT: 42
+; SHOWS: run root
+define void @descend(ptr %slot, i64 %depth) #0 gc "stackmap" {
   %own = call %gc @box(i64 %depth)
   %is_deep = icmp eq i64 %depth, 0
   br i1 %is_deep, label %write, label %deeper
@@ -16,7 +18,7 @@ write:
   ret void
 }
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
   %slot = alloca %gc
   call void @descend(ptr %slot, i64 40)
   %object = load %gc, ptr %slot

@@ -1,5 +1,6 @@
 ; A pointer that an atomic exchange gives is live across a call.
-define i64 @run() #0 gc "statepoint-example" {
+; RESULT: 42
+define i64 @run() #0 gc "stackmap" {
   %box = call %gc @box(i64 42)
   %cell = call %gc @gc_alloc(i64 1, i64 1)
   store volatile %gc %box, %gc %cell

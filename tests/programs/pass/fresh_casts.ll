@@ -1,7 +1,9 @@
 ; Each cast is used at once. The optimiser must not reuse the first, or take one out of the loop.
+; RESULT: 42
+; SHOWS: derived
 @sink = global i64 0
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
 entry:
   %box = call %gc @box(i64 42)
   %before = ptrtoint %gc %box to i64

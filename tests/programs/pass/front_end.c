@@ -1,6 +1,7 @@
-/* A front end on LLVM's C API: front_end IN.ll OUT.o [PASSES] */
+/* A front end on LLVM's C API: front_end IN.ll OUT.o [PASSES [PASSES THAT IT RUNS ITSELF]] */
 #include <llvm-c/Core.h>
 #include <llvm-c/IRReader.h>
+#include <llvm-c/Transforms/PassBuilder.h>
 #include <stackmap/llvm.h>
 #include <stdio.h>
 
@@ -11,7 +12,7 @@ int main(int argc, char **argv)
     LLVMTargetRef target;
     char *message, *triple = LLVMGetDefaultTargetTriple();
     if (argc < 3 || LLVMInitializeNativeTarget() || LLVMInitializeNativeAsmPrinter() ||
-        LLVMInitializeNativeAsmParser() || LLVMGetTargetFromTriple(triple, &target, &message) ||
+        LLVMGetTargetFromTriple(triple, &target, &message) ||
         LLVMCreateMemoryBufferWithContentsOfFile(argv[1], &text, &message) ||
         LLVMParseIRInContext(LLVMContextCreate(), text, &module, &message))
         return 2;
@@ -19,7 +20,11 @@ int main(int argc, char **argv)
         target, triple, "", "", LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelDefault);
 
     sm_error err;
-    if (sm_llvm_run_pass(module, machine, argv[3], &err) != SM_OK) {
+    sm_status status = argc > 4 ? sm_llvm_prepare(module, machine, &err) : SM_OK;
+    if (argc > 4 && status == SM_OK &&
+        LLVMRunPasses(module, argv[4], machine, LLVMCreatePassBuilderOptions()))
+        return 2;
+    if (status != SM_OK || sm_llvm_run_pass(module, machine, argv[3], &err) != SM_OK) {
         printf("refused %d: %s\n", err.status, err.message);
         return 3;
     }

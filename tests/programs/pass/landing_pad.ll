@@ -1,11 +1,13 @@
 ; Ordinary landing pads. Two invokes share a clean-up that resumes, and a catch reads its exception.
+; RESULT: 54213
+; SHOWS: run root
 @_ZTIm = external constant ptr
 @cleaned = global i64 0
 declare ptr @__cxa_begin_catch(ptr)
 declare void @__cxa_end_catch()
 declare i32 @llvm.eh.typeid.for(ptr)
 
-define void @cleaner(%gc %p) #0 gc "statepoint-example" personality ptr @__gxx_personality_v0 {
+define void @cleaner(%gc %p) #0 gc "stackmap" personality ptr @__gxx_personality_v0 {
 entry:
   %index = call i64 @opaque(i64 3)
   %inside = getelementptr i64, %gc %p, i64 %index
@@ -25,7 +27,7 @@ clean:
   resume { ptr, i32 } %exception
 }
 
-define i64 @run() #0 gc "statepoint-example" personality ptr @__gxx_personality_v0 {
+define i64 @run() #0 gc "stackmap" personality ptr @__gxx_personality_v0 {
   %kept = call %gc @box(i64 50000)
   %given = call %gc @box(i64 10)
   invoke void @cleaner(%gc %given) to label %wrong unwind label %pad

@@ -1,5 +1,7 @@
 ; As a simple front end writes: locals in allocas, one of them interior, and a branch never taken.
-define i64 @run() #0 gc "statepoint-example" {
+; RESULT: 42
+; SHOWS: root no-run
+define i64 @run() #0 gc "stackmap" {
 entry:
   %cursor = alloca %gc
   %is_tracing = alloca i64

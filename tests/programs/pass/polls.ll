@@ -1,4 +1,6 @@
 ; The loop has no call, and ends only once polls have collected three times.
+; RESULT: 42
+; SHOWS: run
 @polls = global i64 0
 
 define internal void @gc.safepoint_poll() {
@@ -9,7 +11,7 @@ define internal void @gc.safepoint_poll() {
   ret void
 }
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
 entry:
   %p = call %gc @box(i64 38)
   %slot = alloca %gc

@@ -1,10 +1,11 @@
 ; The argument moves before it is returned, so neither caller may use its own copy as the result.
-define %gc @same(%gc returned %object) #0 gc "statepoint-example" {
+; RESULT: 42
+define %gc @same(%gc returned %object) #0 gc "stackmap" {
   call void @gc_collect()
   ret %gc %object
 }
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
   %box = call %gc @box(i64 21)
   %again = call %gc @same(%gc returned %box)
   %v = load i64, %gc %again

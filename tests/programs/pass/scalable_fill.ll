@@ -1,4 +1,4 @@
-; With SVE, the vectoriser keeps a vector of %box across the loop's poll.
+; With SVE, the vectoriser keeps a vector of %box across the outer loop's poll.
 define internal void @gc.safepoint_poll() {
   call void @gc_collect()
   ret void

@@ -1,21 +1,23 @@
 ; GC pointers in struct values: a result, an argument, a loaded value, and a loop's phi.
+; RESULT: 2003
+; SHOWS: two-roots
 %pair = type { i32, %gc }
 @stored = global %pair zeroinitializer
 
-define %pair @make(i64 %n) #0 gc "statepoint-example" {
+define %pair @make(i64 %n) #0 gc "stackmap" {
   %object = call %gc @box(i64 %n)
   %made = insertvalue %pair { i32 7, %gc null }, %gc %object, 1
   ret %pair %made
 }
 
-define i64 @value_in(%pair %given) #0 gc "statepoint-example" {
+define i64 @value_in(%pair %given) #0 gc "stackmap" {
   call void @gc_collect()
   %object = extractvalue %pair %given, 1
   %v = load i64, %gc %object
   ret i64 %v
 }
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
 entry:
   %first = call %pair @make(i64 1000)
   store volatile %pair %first, ptr @stored

@@ -1,5 +1,7 @@
 ; A million tail calls in managed functions, which would overflow the stack as statepoints.
-define tailcc i64 @even(%gc %p, i64 %n) #0 gc "statepoint-example" {
+; RESULT: 42
+; SHOWS: root cc18
+define tailcc i64 @even(%gc %p, i64 %n) #0 gc "stackmap" {
   %is_done = icmp eq i64 %n, 0
   br i1 %is_done, label %done, label %on
 on:
@@ -12,14 +14,14 @@ done:
   ret i64 %v
 }
 
-define tailcc i64 @odd(%gc %p, i64 %n) #0 gc "statepoint-example" {
+define tailcc i64 @odd(%gc %p, i64 %n) #0 gc "stackmap" {
   call void asm sideeffect "", ""()
   %less = sub i64 %n, 1
   %r = musttail call tailcc i64 @even(%gc %p, i64 %less)
   ret i64 %r
 }
 
-define i64 @run() #0 gc "statepoint-example" {
+define i64 @run() #0 gc "stackmap" {
   %p = call %gc @box(i64 21)
   %n = call i64 @opaque(i64 1000000)
   %r = call tailcc i64 @even(%gc %p, i64 %n)

@@ -1,0 +1,113 @@
+/* Sees to it that the code generator makes a frame that a scan can read. */
+#include "pass/lower/lower.h"
+
+namespace stackmap
+{
+
+/* In a stub that only calls C, few enough registers are saved that LLVM places them rightly. */
+Function &split_off_saving_stub(Function &function, const Target &target)
+{
+    if (!target.faults.misplaces_saves_of_preserve_all ||
+        function.getCallingConv() != CallingConv::PreserveAll ||
+        none_of(instructions(function), needs_record) || any_of(instructions(function), is_jump))
+        return function;
+    Function &body = move_body(
+        function, function.getFunctionType(),
+        [](IRBuilder<> &, Argument &old, Function &made) { return made.getArg(old.getArgNo()); });
+    body.setName(function.getName() + ".body");
+    body.setLinkage(GlobalValue::InternalLinkage);
+    body.setCallingConv(CallingConv::C);
+    body.setComdat(nullptr);
+
+    IRBuilder<> builder(BasicBlock::Create(function.getContext(), "", &function));
+    CallInst *call =
+        builder.CreateCall(&body, SmallVector<Value *>(make_pointer_range(function.args())));
+    call->setAttributes(body.getAttributes().removeFnAttributes(body.getContext()));
+    builder.CreateRet(call->getType()->isVoidTy() ? nullptr : call);
+    function.clearGC();
+    set_progress(function, Progress::FINISHED);
+    return body;
+}
+
+static bool makes_call(const Function &function, function_ref<bool(const CallBase &)> is_wanted)
+{
+    return any_of(instructions(function), [&](const Instruction &instruction) {
+        const auto *call = dyn_cast<CallBase>(&instruction);
+        return call && !is_jump(*call) && is_wanted(*call);
+    });
+}
+
+static bool pops(const CallBase &call)
+{
+    return pops_arguments(call.getCallingConv());
+}
+
+bool must_lack_frame_pointer(const Function &function, const Target &target)
+{
+    return target.faults.omits_room_for_growing_jump && target.has_growing_jump(function);
+}
+
+/*
+ * Offsets from the stack pointer leave out an async context, and arguments that a callee has just
+ * popped. The frame's size, from which a scan finds that pointer, leaves out SVE objects.
+ */
+bool needs_slots_counted_from_frame(const Function &function, const Target &target)
+{
+    auto may_pop = [](const CallBase &call) {
+        return pops(call) || call.getCallingConv() == CallingConv::Fast;
+    };
+    auto pops_some = [&](const CallBase &call) { return pops(call) && target.stack_words(call); };
+    if (must_lack_frame_pointer(function, target))
+        return false;
+    return (target.faults.misplaces_roots_in_async_frame &&
+            function.getAttributes().hasAttrSomewhere(Attribute::SwiftAsync)) ||
+           (target.faults.spills_before_undoing_pop && makes_call(function, pops_some)) ||
+           (may_use_scalable_vectors(function) && makes_call(function, may_pop));
+}
+
+/* LLVM cannot count from the stack pointer in a frame whose size it does not know. */
+static void add_variable_alloca(Function &function)
+{
+    IRBuilder<> builder(start_of(function));
+    Value *unknown_zero = opaque_copy(builder, builder.getInt64(0));
+    anchor(builder, builder.CreateAlloca(builder.getInt8Ty(), unknown_zero));
+}
+
+/* A callee's jump can move the stack pointer, and LLVM's offsets from it leave out SVE objects. */
+void shape_any_frame(Function &function)
+{
+    if (!function.hasUWTable())
+        function.setUWTableKind(UWTableKind::Default);
+    if (!is_managed(function) && makes_call(function, pops))
+        function.addFnAttr("frame-pointer", "all");
+}
+
+/* An async callee tags the frame pointer that it saves, so that register must hold no root. */
+void shape_frame(Function &function, const Target &target)
+{
+    bool has_popping_call = makes_call(function, pops);
+    if (must_lack_frame_pointer(function, target))
+        function.addFnAttr("frame-pointer", "none");
+    else if (has_popping_call || may_use_scalable_vectors(function) || has_register_roots())
+        function.addFnAttr("frame-pointer", "all");
+    if ((has_popping_call || must_lack_frame_pointer(function, target)) &&
+        !is_over_aligned(function))
+        function.addFnAttr("no-realign-stack");
+    if (needs_slots_counted_from_frame(function, target) && !has_variable_alloca(function))
+        add_variable_alloca(function);
+}
+
+/*
+ * Without optimisation, a block whose branch the code generator folds away is kept, with wrong
+ * unwind data. The generator works on one block at a time, so a branch on its own is never folded.
+ */
+void keep_branches_from_folding(Function &function)
+{
+    for (BasicBlock &block : make_early_inc_range(function)) {
+        Instruction *branch = block.getTerminator();
+        if (isa<BranchInst, SwitchInst>(branch) && branch->getNumSuccessors() > 1)
+            block.splitBasicBlock(branch);
+    }
+}
+
+} // namespace stackmap

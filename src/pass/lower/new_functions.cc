@@ -1,0 +1,43 @@
+/* The functions that lowering adds to a module. */
+#include "pass/lower/lower.h"
+
+namespace stackmap
+{
+
+Function *add_helper(Function &like, FunctionType *type, const Twine &name)
+{
+    Function *helper = Function::Create(type, GlobalValue::InternalLinkage, name, like.getParent());
+    for (const char *setting :
+         {"target-cpu", "target-features", "min-legal-vector-width", "sign-return-address",
+          "sign-return-address-key", "branch-target-enforcement", "frame-pointer"}) {
+        if (like.hasFnAttribute(setting))
+            helper->addFnAttr(like.getFnAttribute(setting));
+    }
+    helper->addFnAttr(Attribute::NoInline);
+    helper->setUWTableKind(UWTableKind::Default);
+    set_progress(*helper, Progress::FINISHED);
+    BasicBlock::Create(like.getContext(), "", helper);
+    return helper;
+}
+
+Function &move_body(Function &old, FunctionType *type, NewArgument new_argument)
+{
+    Function &made = *Function::Create(type, old.getLinkage(), old.getAddressSpace());
+    old.getParent()->getFunctionList().insert(old.getIterator(), &made);
+    made.copyAttributesFrom(&old);
+    made.setComdat(old.getComdat());
+    if (type != old.getFunctionType())
+        made.setAttributes(AttributeList::get(old.getContext(), old.getAttributes().getFnAttrs(),
+                                              old.getAttributes().getRetAttrs(), {}));
+    made.copyMetadata(&old, 0);
+    old.clearMetadata();
+    made.splice(made.begin(), &old);
+
+    IRBuilder<> builder(start_of(made));
+    builder.SetCurrentDebugLocation({});
+    for (Argument &argument : old.args())
+        argument.replaceAllUsesWith(new_argument(builder, argument, made));
+    return made;
+}
+
+} // namespace stackmap

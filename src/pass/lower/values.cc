@@ -1,0 +1,127 @@
+/* Leaves fewer and plainer GC pointers to be relocated. */
+#include "pass/lower/lower.h"
+
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+#include <llvm/Transforms/Utils/Local.h>
+
+namespace stackmap
+{
+
+/* Code that must follow an invoke, on either of its edges, needs a block that no phi stands in. */
+void separate_invokes(Function &function)
+{
+    SmallVector<InvokeInst *> invokes = find_all<InvokeInst>(function);
+    for (InvokeInst *invoke : invokes) {
+        BasicBlock *pad = invoke->getUnwindDest();
+        give_own_normal_block(*invoke);
+        bool has_gc_phi =
+            any_of(pad->phis(), [](const PHINode &phi) { return holds_gc_pointer(phi.getType()); });
+        bool is_shared_with_leaf = any_of(predecessors(pad), [](const BasicBlock *before) {
+            return !needs_record(*before->getTerminator());
+        });
+        if (!pad->isLandingPad() || !(has_gc_phi || (is_shared_with_leaf && needs_record(*invoke))))
+            continue;
+        if (!pad->getUniquePredecessor())
+            SplitBlockPredecessors(pad, invoke->getParent(), ".own");
+        FoldSingleEntryPHINodes(invoke->getUnwindDest());
+    }
+}
+
+static Constant *with_null_for_undefined(Constant *value)
+{
+    if (!holds_gc_pointer(value->getType()))
+        return value;
+    if (isa<UndefValue>(value))
+        return Constant::getNullValue(value->getType());
+    if (!isa<ConstantAggregate>(value))
+        return value;
+    SmallVector<Constant *> parts;
+    for (Value *part : value->operands())
+        parts.push_back(with_null_for_undefined(cast<Constant>(part)));
+    if (auto *fields = dyn_cast<StructType>(value->getType()))
+        return ConstantStruct::get(fields, parts);
+    auto *array = dyn_cast<ArrayType>(value->getType());
+    return array ? ConstantArray::get(array, parts) : ConstantVector::get(parts);
+}
+
+/* An undefined pointer or lane is whatever a register held, and would be a root of rubbish. */
+void null_undefined_pointers(Function &function)
+{
+    for (Instruction &instruction : instructions(function)) {
+        for (Use &operand : instruction.operands()) {
+            if (auto *constant = dyn_cast<Constant>(operand))
+                operand = with_null_for_undefined(constant);
+        }
+        auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction);
+        if (!shuffle || !is_gc_pointer(shuffle->getType()))
+            continue;
+        SmallVector<int> lanes(shuffle->getShuffleMask());
+        for (int &lane : lanes)
+            lane = std::max(lane, 0);
+        shuffle->setShuffleMask(lanes);
+    }
+}
+
+/*
+ * A field's address costs nothing to make again. The vectoriser makes a vector from one pointer
+ * ahead of a loop, and a stack map could not even describe a scalable one.
+ */
+static bool is_cheap(const Value *pointer)
+{
+    if (!is_gc_pointer(pointer->getType()))
+        return false;
+    const auto *step = dyn_cast<GetElementPtrInst>(pointer);
+    if (pointer->getType()->isVectorTy())
+        return isa<ShuffleVectorInst, InsertElementInst, GetElementPtrInst>(pointer) &&
+               (isa<ScalableVectorType>(pointer->getType()) || step ||
+                isa<Constant>(cast<User>(pointer)->getOperand(isa<ShuffleVectorInst>(pointer))));
+    return step && step->hasAllConstantIndices();
+}
+
+static Value *remake(Value *pointer, Instruction *place, unsigned depth)
+{
+    constexpr unsigned MOST_STEPS = 8;
+    if (!is_cheap(pointer) || depth > MOST_STEPS)
+        return pointer;
+    Instruction *copy = cast<Instruction>(pointer)->clone();
+    for (Use &operand : copy->operands())
+        operand = remake(operand, place, depth + 1);
+    return IRBuilder<>(place).Insert(copy, pointer->getName());
+}
+
+void remake_cheap_pointers(Function &function)
+{
+    Liveness liveness(function);
+    SmallVector<Use *> uses;
+    for (Value *pointer : gc_pointers_of(function)) {
+        if (is_cheap(pointer))
+            append_range(uses, liveness.crossing_uses(*pointer));
+    }
+    SmallVector<WeakTrackingVH> perhaps_unused;
+    for (Use *use : uses) {
+        perhaps_unused.emplace_back(use->get());
+        replace_use(*use, remake(use->get(), place_of(*use), 0));
+    }
+    RecursivelyDeleteTriviallyDeadInstructionsPermissive(perhaps_unused);
+}
+
+static bool reaches_lane(const Value &root)
+{
+    return any_of(root.users(), [](const User *user) {
+        bool only_narrows = isa<CastInst, FreezeInst, GetElementPtrInst>(user) ||
+                            (isa<BinaryOperator>(user) && isa<Constant>(user->getOperand(1)));
+        return user->getType()->isVectorTy() || (only_narrows && reaches_lane(*user));
+    });
+}
+
+/* The code generator would load it from its slot straight into the lane, and has no such load. */
+void keep_roots_out_of_lanes(Function &function)
+{
+    for (GCRelocateInst *root : find_all<GCRelocateInst>(function, reaches_lane)) {
+        IRBuilder<> builder(root->getNextNode());
+        Value *copy = opaque_copy(builder, root);
+        root->replaceUsesWithIf(copy, [&](const Use &use) { return use.getUser() != copy; });
+    }
+}
+
+} // namespace stackmap

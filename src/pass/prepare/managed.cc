@@ -1,0 +1,82 @@
+/* Which functions are managed, and which of them may be inlined where. */
+#include "pass/ir/slots.h"
+#include "pass/prepare/prepare.h"
+
+#include <llvm/IR/BuiltinGCs.h>
+#include <llvm/IR/GCStrategy.h>
+
+namespace stackmap
+{
+
+static bool should_be_managed(const Function &function)
+{
+    return function.hasGC() ? is_managed(function) : uses_gc_pointers(function);
+}
+
+static void check_strategy(Job &job, const Function &function)
+{
+    if (function.hasGC() && !is_managed(function) &&
+        none_of(GCRegistry::entries(),
+                [&](const auto &entry) { return entry.getName() == function.getGC(); }))
+        job.refuse(function, "LLVM has no collector named \"" + function.getGC() +
+                                 "\"; write gc \"" + STRATEGY + "\"");
+}
+
+/* On another target, address space 1 may have nothing to do with a collector. */
+bool is_for_this_pass(Job &job)
+{
+    linkAllBuiltinGCs();
+    for (const Function *function : job.functions)
+        check_strategy(job, *function);
+    SmallVector<Function *> named = job.managed_functions();
+    if (job.target.cpu == Target::UNKNOWN && !named.empty())
+        job.refuse(*named.front(), "the pass is for ELF on x86-64 and AArch64, and not for " +
+                                       Triple(job.module.getTargetTriple()).str() +
+                                       "; use LLVM's own rewrite-statepoints-for-gc there");
+    return !job.has_refused() && job.target.cpu != Target::UNKNOWN &&
+           any_of(job.module, [](const Function &function) {
+               return !function.isDeclaration() && progress_of(function) != Progress::FINISHED &&
+                      should_be_managed(function);
+           });
+}
+
+/* The code generator's outliner would misplace roots. */
+void choose_managed_functions(Job &job)
+{
+    for (Function *function : job.functions) {
+        if (!should_be_managed(*function))
+            continue;
+        function->setGC(STRATEGY.str());
+        function->addFnAttr("nooutline");
+    }
+}
+
+/*
+ * Managed code that is inlined into C or into a coroutine would meet what the checks never saw. So
+ * might a frame that already has much in it. Without this, they could refuse at -O2 what they
+ * accept at -O0.
+ */
+void limit_inlining(Function &function, const Target &target)
+{
+    constexpr uint64_t MOST_INLINED_SLOTS = 64;
+    bool takes_nothing = function.isPresplitCoroutine() ||
+                         (target.faults.omits_room_for_growing_jump && is_managed(function) &&
+                          target.has_growing_jump(function));
+    uint64_t slots = 0;
+    for (Instruction &instruction : instructions(function)) {
+        if (auto *alloca = dyn_cast<AllocaInst>(&instruction))
+            slots += count_slots(runs_of(*alloca));
+        auto *call = dyn_cast<CallBase>(&instruction);
+        if (!call || call->isInlineAsm() || isa<IntrinsicInst>(call))
+            continue;
+        const Function *callee = call->getCalledFunction();
+        if (takes_nothing || (!is_managed(function) && (!callee || is_managed(*callee))))
+            call->setIsNoInline();
+    }
+    if (slots > MOST_INLINED_SLOTS) {
+        function.removeFnAttr(Attribute::AlwaysInline);
+        function.addFnAttr(Attribute::NoInline);
+    }
+}
+
+} // namespace stackmap

@@ -1,0 +1,191 @@
+/*
+ * A module asks for polls by having `gc.safepoint_poll`. They go in before the optimiser, which
+ * then knows that objects move there. Later stages leave some out, but never add one.
+ */
+#include "pass/ir/placeholders.h"
+#include "pass/prepare/prepare.h"
+
+#include <llvm/ADT/SCCIterator.h>
+#include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/CallGraph.h>
+#include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+namespace stackmap
+{
+
+constexpr StringLiteral POLL = "gc.safepoint_poll";
+using FunctionSet = SmallPtrSet<const Function *, 32>;
+
+/* ORC's lazy layer renames a local function, so that the module's other parts can call it. */
+static Function *find_poll(Module &module)
+{
+    for (Function &function : module) {
+        StringRef name = function.getName();
+        if (name.consume_front("__orc_lcl."))
+            name = name.rsplit('.').first;
+        if (name == POLL)
+            return &function;
+    }
+    return nullptr;
+}
+
+/* It stays one call until the optimiser is done, and does not count against inlining its caller. */
+static void add_poll(Function &poll, Instruction *place)
+{
+    CallInst *call = IRBuilder<>(place).CreateCall(&poll);
+    call->setCallingConv(poll.getCallingConv());
+    call->setIsNoInline();
+    add_attribute(*call, POLL_CALL);
+    add_attribute(*call, "call-inline-cost", "0");
+    if (DISubprogram *scope = place->getFunction()->getSubprogram(); scope && !call->getDebugLoc())
+        call->setDebugLoc(DILocation::get(poll.getContext(), scope->getLine(), 0, scope));
+}
+
+static bool is_entered_without_poll(const Function &function, const FunctionSet &polled)
+{
+    return !function.hasLocalLinkage() || function.hasAddressTaken() ||
+           any_of(function.users(), [&](const User *user) {
+               return isa<CallBase>(user) && !polled.count(cast<CallBase>(user)->getFunction());
+           });
+}
+
+/*
+ * Calls can go on for ever only in a cycle. It lies within the module, or else it comes in through
+ * a function that may call out again.
+ */
+static FunctionSet find_recurring(Job &job, const FunctionSet &polled)
+{
+    CallGraph graph(job.module);
+    for (Function *function : job.functions)
+        graph.getExternalCallingNode()->addCalledFunction(nullptr, graph[function]);
+    FunctionSet recurring, staying_inside;
+    for (auto cycle = scc_begin(&graph); !cycle.isAtEnd(); ++cycle) {
+        for (CallGraphNode *node : *cycle) {
+            Function *function = node->getFunction();
+            if (!function || function->isDeclaration())
+                continue;
+            bool calls_out = any_of(instructions(*function), [&](const Instruction &at) {
+                return is_safepoint(at) && !staying_inside.count(known_callee(cast<CallBase>(at)));
+            });
+            if (!calls_out)
+                staying_inside.insert(function);
+            if (cycle.hasCycle() || (calls_out && is_entered_without_poll(*function, polled)))
+                recurring.insert(function);
+        }
+    }
+    return recurring;
+}
+
+static void add_loop_polls(Function &poll, Function &function)
+{
+    SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> back_edges;
+    FindFunctionBackedges(function, back_edges);
+    SmallPtrSet<const BasicBlock *, 8> heads;
+    for (auto [from, head] : back_edges)
+        heads.insert(head);
+    for (BasicBlock &block : function) {
+        if (heads.count(&block) && block.getFirstInsertionPt() != block.end())
+            add_poll(poll, &*block.getFirstInsertionPt());
+    }
+}
+
+static SmallSetVector<const Function *, 32> find_polling(const Function &poll)
+{
+    SmallSetVector<const Function *, 32> polling;
+    polling.insert(&poll);
+    for (size_t i = 0; i < polling.size(); i++) {
+        for (const User *user : polling[i]->users()) {
+            const auto *call = dyn_cast<CallBase>(user);
+            if (call && call->getCalledFunction() == polling[i] && is_safepoint(*call))
+                polling.insert(call->getFunction());
+        }
+    }
+    polling.remove(&poll);
+    return polling;
+}
+
+static Function *copy_as_leaf(Function &function)
+{
+    ValueToValueMapTy copies;
+    Function *copy = CloneFunction(&function, copies);
+    copy->setName(function.getName() + ".leaf");
+    copy->setLinkage(GlobalValue::InternalLinkage);
+    copy->setComdat(nullptr);
+    copy->addFnAttr(LEAF);
+    for (CallBase *call : find_all<CallBase>(*copy, is_safepoint)) {
+        if (is_poll(*call))
+            call->eraseFromParent();
+        else
+            add_attribute(*call, LEAF);
+    }
+    return copy;
+}
+
+/* A leaf must not collect, so it calls a copy that has no polls. */
+static void keep_polls_from_leaves(Job &job, const Function &poll)
+{
+    SmallSetVector<const Function *, 32> polling = find_polling(poll);
+    DenseMap<Function *, Function *> copies;
+    for (size_t i = 0; i < job.functions.size(); i++) {
+        for (CallBase *call : find_all<CallBase>(*job.functions[i])) {
+            Function *callee = call->getCalledFunction();
+            if (is_safepoint(*call) || !polling.count(callee))
+                continue;
+            if (callee->isInterposable() ||
+                any_of(*callee, [](const BasicBlock &block) { return block.hasAddressTaken(); })) {
+                job.refuse(*call, "this call must not collect, but " + callee->getName() +
+                                      " has polls; mark that " + LEAF + " too");
+                continue;
+            }
+            Function *&copy = copies[callee];
+            if (!copy)
+                job.functions.push_back(copy = copy_as_leaf(*callee));
+            call->setCalledFunction(copy);
+        }
+    }
+}
+
+/* A variadic function's arguments are no roots, so nothing may move before it has read them. */
+void place_polls(Job &job, ArrayRef<Function *> managed)
+{
+    Function *poll = find_poll(job.module);
+    if (!poll || managed.empty())
+        return;
+    if (poll->arg_size())
+        return job.refuse(*managed.front(), POLL + " has parameters; it must take none");
+    poll->removeFnAttr(Attribute::AlwaysInline);
+
+    FunctionSet polled;
+    for (Function *function : managed) {
+        if (function != poll && !function->hasFnAttribute(LEAF))
+            polled.insert(function);
+    }
+    FunctionSet recurring = find_recurring(job, polled);
+    for (Function *function : managed) {
+        if (!polled.count(function))
+            continue;
+        add_loop_polls(*poll, *function);
+        if (recurring.count(function) && !function->isVarArg())
+            add_poll(*poll, start_of(*function));
+    }
+    keep_polls_from_leaves(job, *poll);
+}
+
+/* A function may take a GC value as an integer, if the first thing that it does is convert it. */
+void delay_entry_poll(Function &function)
+{
+    BasicBlock &entry = function.getEntryBlock();
+    auto poll = find_if(entry, is_safepoint);
+    if (poll == entry.end() || !is_poll(*poll))
+        return;
+    Instruction *last = &*poll;
+    for (Instruction *at = poll->getNextNode();
+         is_conversion_to_gc(at) || !(at->mayReadOrWriteMemory() || at->isTerminator());
+         at = at->getNextNode())
+        last = is_conversion_to_gc(at) ? at : last;
+    if (last != &*poll)
+        poll->moveAfter(last);
+}
+
+} // namespace stackmap

@@ -1,0 +1,63 @@
+#include "pass/prepare/prepare.h"
+
+#include "pass/ir/aggregates.h"
+#include "pass/ir/leaves.h"
+#include "pass/ir/tail_calls.h"
+#include "pass/optimiser.h"
+
+#include <llvm/Transforms/Utils/Local.h>
+
+namespace stackmap
+{
+
+/* LLVM promises these a jump. As `musttail` they stay one, whatever the optimiser does. */
+static void keep_guaranteed_tail_calls(Function &function, const Target &target)
+{
+    if (!pops_arguments(function.getCallingConv()))
+        return;
+    for (CallInst *call : find_all<CallInst>(function)) {
+        if (call->getType() == function.getReturnType() && may_become_jump(*call, target))
+            make_jump(*call);
+    }
+    removeUnreachableBlocks(function);
+}
+
+void prepare(Job &job)
+{
+    shield_finished_functions(job.module);
+    if (!is_for_this_pass(job))
+        return;
+    begin_optimising(job);
+    SmallVector<Function *> polled = job.managed_functions();
+    choose_managed_functions(job);
+    disown_libc_names(job.module, job.analyses);
+    for (Function *function : job.managed_functions()) {
+        undo_statepoints(job, *function);
+        expand_intrinsics(*function, job.analyses);
+        hide_casts(*function);
+        removeUnreachableBlocks(*function);
+    }
+    for (Function *function : job.functions)
+        mark_leaves(*function, job.analyses);
+    place_polls(job, polled);
+    infer_leaves(job.functions);
+    remove_false_claims(job);
+    inline_macros(job);
+
+    for (Function *function : job.managed_functions()) {
+        removeUnreachableBlocks(*function);
+        if (uses_gc_pointers(*function)) {
+            prepare_locals(*function, job.analyses);
+            split_aggregates(*function);
+            expand_uses_of_bases(*function);
+            delay_entry_poll(*function);
+        }
+        keep_guaranteed_tail_calls(*function, job.target);
+    }
+    for (Function *function : job.functions) {
+        limit_inlining(*function, job.target);
+        set_progress(*function, Progress::PREPARED);
+    }
+}
+
+} // namespace stackmap

@@ -1,0 +1,48 @@
+#include "pass/protect/protect.h"
+
+#include "pass/ir/fences.h"
+#include "pass/ir/interior.h"
+#include "pass/ir/placeholders.h"
+#include "pass/ir/tail_calls.h"
+
+namespace stackmap
+{
+
+static void fence_loads(Function &function)
+{
+    Liveness liveness(function);
+    for (LoadInst *load : find_all<LoadInst>(function, [&](const LoadInst &one) {
+             return holds_gc_pointer(one.getType()) && !always_loads_gc_pointer(one) &&
+                    !is_used_up_at_once(one, liveness);
+         }))
+        add_fence(*load);
+}
+
+/* `tail` says that a call touches no alloca. That does no harm if the slots are dead by then. */
+static void remove_tail_marks(Function &function)
+{
+    SmallVector<AllocaInst *> pinned = find_all<AllocaInst>(function, is_pinned);
+    bool has_object = any_of(pinned, [](AllocaInst *alloca) { return is_stack_object(*alloca); });
+    if (pinned.empty())
+        return;
+    for (CallInst *call : find_all<CallInst>(function, needs_record)) {
+        if (call->isTailCall() && (has_object || !is_in_tail_position(*call)))
+            call->setTailCall(false);
+    }
+}
+
+void protect(Job &job)
+{
+    InteriorPointers interior = find_interior_pointers(job);
+    for (Function *function : job.functions) {
+        if (is_managed(*function)) {
+            hide_comparisons(*function, interior.without_base);
+            fence_loads(*function);
+            remove_tail_marks(*function);
+        }
+        hide_thread_locals(*function);
+        set_progress(*function, Progress::PROTECTED);
+    }
+}
+
+} // namespace stackmap

@@ -1,0 +1,153 @@
+;;; a pointer is stored in words
+; ERROR: whose type does not show it there
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca [2 x i64]
+  store %gc %p, ptr %memory ; blamed
+  call void @escape(ptr %memory)
+  ret void
+}
+
+;;; a pointer is loaded from bytes
+; ERROR: whose type does not show it there
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca [16 x i8]
+  call void @escape(ptr %memory)
+  %filled = load %gc, ptr %memory ; blamed
+  ret void
+}
+
+;;; a union is copied in, and its payload read as a pointer
+; ERROR: whose type does not show it there
+declare void @llvm.memcpy.p0.p1.i64(ptr, %gc, i64, i1)
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %union = alloca [2 x i64]
+  call void @llvm.memcpy.p0.p1.i64(ptr %union, %gc %p, i64 16, i1 false)
+  call void @gc_collect()
+  %payload = load %gc, ptr %union ; blamed
+  ret void
+}
+
+;;; slots are filled from words
+; ERROR: whose type does not show it there
+declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %plain = alloca [4 x i64]
+  %typed = alloca { i64, %gc, i64 }
+  call void @escape(ptr %plain)
+  call void @llvm.memcpy.p0.p0.i64(ptr %typed, ptr %plain, i64 24, i1 false) ; blamed
+  call void @escape(ptr %typed)
+  ret void
+}
+
+;;; a union leaves as words
+; ERROR: whose type does not show it there
+define [1 x i64] @run(%gc %p) gc "stackmap" {
+  %union = alloca [1 x i64]
+  store %gc %p, ptr %union ; blamed
+  %words = load [1 x i64], ptr %union
+  ret [1 x i64] %words
+}
+
+;;; a callee stores a pointer in bytes
+; ERROR: in fill, a GC pointer is kept in an alloca
+define void @fill(ptr %to, %gc %p) gc "stackmap" {
+  store %gc %p, ptr %to
+  ret void
+}
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca [8 x i8]
+  call void @fill(ptr %memory, %gc %p) ; blamed
+  ret void
+}
+
+;;; a number is stored in a slot
+; ERROR: something else is stored
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca %gc
+  store i64 %n, ptr %memory ; blamed
+  call void @escape(ptr %memory)
+  ret void
+}
+
+;;; a global's number is stored in a slot
+; ERROR: something else is stored
+@counter = global i64 1
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca %gc
+  %number = load i64, ptr @counter
+  store i64 %number, ptr %memory ; blamed
+  call void @escape(ptr %memory)
+  ret void
+}
+
+;;; a copy is stored in a slot late
+; ERROR: something else is stored
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca %gc
+  %bits = load volatile i64, %gc %p
+  call void @gc_collect()
+  store i64 %bits, ptr %memory ; blamed
+  call void @escape(ptr %memory)
+  ret void
+}
+
+;;; a callee stores a number in a slot
+; ERROR: in fill, something else is stored
+define void @fill(ptr %to, i64 %n) gc "stackmap" {
+  store i64 %n, ptr %to
+  ret void
+}
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca %gc
+  call void @fill(ptr %memory, i64 %n) ; blamed
+  ret void
+}
+
+;;; a slot is filled with a pattern
+; ERROR: something else is stored
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca %gc
+  call void @llvm.memset.p0.i64(ptr %memory, i8 -86, i64 8, i1 false) ; blamed
+  call void @escape(ptr %memory)
+  ret void
+}
+
+;;; a variable size
+; ERROR: must have a fixed size
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca %gc, i64 %n ; blamed
+  call void @escape(ptr %memory)
+  ret void
+}
+
+;;; one large alloca
+; ERROR: of 1 to 4096 of them
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca [4097 x %gc] ; blamed
+  call void @escape(ptr %memory)
+  ret void
+}
+
+;;; an alloca in a loop
+; ERROR: lie outside loops
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  br label %loop
+loop:
+  %memory = alloca %gc ; blamed
+  call void @escape(ptr %memory)
+  %more = load volatile i1, %gc %p
+  br i1 %more, label %loop, label %done
+done:
+  ret void
+}
+
+;;; two large allocas
+; ERROR: allocas hold over 4096
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %a = alloca [4000 x %gc]
+  %b = alloca [97 x %gc]
+  call void @escape(ptr %a)
+  call void @escape(ptr %b)
+  ret void
+}

@@ -1,0 +1,177 @@
+;;; a pointer is relocated, and a field's address is made again from it
+; RUN: stackmap
+; CHECK: define i64 @f({{.*}} section "stackmap_text" {{.*}}gc "statepoint-example"
+; CHECK: [[T:%.*]] = call token {{.*}}@gc_collect{{.*}} [ "gc-live"(ptr addrspace(1) %p) ]
+; CHECK-NEXT: [[MOVED:%.*]] = call ptr addrspace(1) @llvm.experimental.gc.relocate.p1(token [[T]], i32 0, i32 0)
+; CHECK-NEXT: getelementptr i64, ptr addrspace(1) [[MOVED]], i64 1
+define i64 @f(%gc %p) gc "stackmap" {
+  %field = getelementptr i64, %gc %p, i64 1
+  call void @gc_collect()
+  %n = load i64, %gc %field
+  ret i64 %n
+}
+
+;;; derived pointers that merge get a merge of their bases, and a cursor needs none
+; RUN: stackmap
+; CHECK: %either.base = select i1 %c, ptr addrspace(1) %a, ptr addrspace(1) %b
+; CHECK-NOT: %cursor.base
+; CHECK: "gc-live"(ptr addrspace(1) %{{[^,]*}}, ptr addrspace(1) %cursor)
+define void @f(%gc %a, %gc %b, i1 %c) gc "stackmap" {
+entry:
+  %field = getelementptr i64, %gc %b, i64 1
+  %either = select i1 %c, %gc %a, %gc %field
+  br label %head
+head:
+  %cursor = phi %gc [ %either, %entry ], [ %next, %head ]
+  call void @gc_collect()
+  %next = getelementptr i64, %gc %cursor, i64 1
+  %again = load i1, %gc %next
+  br i1 %again, label %head, label %done
+done:
+  ret void
+}
+
+;;; an argument stays a root unless the callee is known to be managed
+; RUN: stackmap
+; CHECK: @in_c, {{.*}} [ "gc-live"(ptr addrspace(1) %a) ]
+; CHECK: @llvm.sideeffect() [ "stackmap.anchor"
+; CHECK-NOT: "gc-live"
+; CHECK: ret i64
+declare void @in_c(%gc)
+declare void @in_ir(%gc) gc "stackmap"
+define i64 @f(%gc %a, ptr %code) gc "stackmap" {
+  call void @in_c(%gc %a)
+  %b = call %gc @box(i64 1)
+  call void @in_ir(%gc %b)
+  %c = call %gc @box(i64 1)
+  call void %code(%gc %c) "stackmap-managed"
+  ret i64 0
+}
+
+;;; a call that can reach no safepoint gets no record, and the module still has a map
+; RUN: stackmap
+; CHECK: module asm ".long 3, 0, 0, 0"
+; CHECK-NOT: call token
+declare i64 @strlen(ptr)
+define i64 @measure(%gc %p, ptr %text) gc "stackmap" {
+  %n = call i64 @strlen(ptr %text)
+  ret i64 %n
+}
+define i64 @f(%gc %p, ptr %text) gc "stackmap" {
+  call i64 @measure(%gc %p, ptr %text)
+  %n = load i64, %gc %p
+  ret i64 %n
+}
+
+;;; a landing pad reads its pointers from the carrier, and invokes share it
+; RUN: stackmap
+; CHECK-COUNT-2: invoke token {{.*}} [ "deopt"(ptr %carrier, i64 0, i64 1, i64 8, i64 1, i64 0,
+; CHECK: landingpad
+; CHECK-NOT: landingpad
+; CHECK: load ptr addrspace(1), ptr
+; CHECK-NOT: landingpad
+define %gc @f(%gc %p) gc "stackmap" personality ptr @__gxx_personality_v0 {
+  invoke void @gc_collect() to label %next unwind label %pad
+next:
+  invoke void @gc_collect() to label %done unwind label %pad
+done:
+  ret %gc null
+pad:
+  landingpad { ptr, i32 } cleanup
+  ret %gc %p
+}
+
+;;; an alloca is listed only while it lives
+; RUN: stackmap
+; CHECK: @escape, {{.*}} [ "deopt"(ptr %pair, i64 8, i64 2, i64 16, i64 1, i64 1,
+; CHECK: @gc_collect, i32 0, i32 0, i32 0, i32 0){{$}}
+define void @f() gc "stackmap" {
+  %pair = alloca [2 x { i64, %gc }]
+  call void @llvm.lifetime.start.p0(i64 32, ptr %pair)
+  call void @escape(ptr %pair)
+  call void @llvm.lifetime.end.p0(i64 32, ptr %pair)
+  call void @gc_collect()
+  ret void
+}
+declare void @llvm.lifetime.start.p0(i64, ptr)
+declare void @llvm.lifetime.end.p0(i64, ptr)
+
+;;; a tail call becomes a jump, unless its callee may need the argument kept
+; RUN: stackmap
+; CHECK: define i64 @jumps(i64 %{{.*}}, i64 %{{.*}}, double %{{.*}})
+; CHECK: musttail call i64 @in_ir(i64 %{{.*}}, i64 7, double 1.0
+; CHECK-LABEL: @keeps(
+; CHECK-NEXT: call token {{.*}}@in_c
+declare i64 @in_ir(double, %gc, i32) gc "stackmap"
+declare i64 @in_c(%gc)
+define i64 @jumps(%gc %p) gc "stackmap" {
+  %r = tail call i64 @in_ir(double 1.0, %gc %p, i32 7)
+  ret i64 %r
+}
+define i64 @keeps(%gc %p) gc "stackmap" {
+  %r = tail call i64 @in_c(%gc %p)
+  ret i64 %r
+}
+
+;;; a variadic call goes through a thunk
+; RUN: stackmap
+; CHECK: call token {{.*}}@stackmap.thunk, i32 1, i32 0, double %x,
+; CHECK: define internal i64 @stackmap.thunk(double
+; CHECK-NEXT: call i64 (i64, ...) @any(i64 1, double
+declare i64 @any(i64, ...)
+define i64 @f(double %x) gc "stackmap" {
+  %r = call i64 (i64, ...) @any(i64 1, double %x)
+  ret i64 %r
+}
+
+;;; an undefined pointer or lane is null
+; RUN: stackmap
+; CHECK: shufflevector <2 x ptr addrspace(1)> %v, <2 x ptr addrspace(1)> zeroinitializer, <2 x i32> <i32 1, i32 0>
+; CHECK: ret ptr addrspace(1) null
+define %gc @f(<2 x %gc> %v, %gc %p) gc "stackmap" {
+  %half = shufflevector <2 x %gc> %v, <2 x %gc> poison, <2 x i32> <i32 1, i32 undef>
+  store <2 x %gc> %half, %gc %p
+  ret %gc undef
+}
+
+;;; a guard and a deoptimisation call the runtime
+; RUN: stackmap
+; CHECK: call token {{.*}}@__llvm_deoptimize, i32 1, i32 0, i32 5, {{.*}} [ "deopt"(ptr addrspace(1) %p) ]
+; CHECK-NEXT: unreachable
+declare void @llvm.experimental.guard(i1, ...)
+define %gc @f(%gc %p, i1 %holds) gc "stackmap" {
+  call void (i1, ...) @llvm.experimental.guard(i1 %holds, i32 5) [ "deopt"(%gc %p) ]
+  ret %gc %p
+}
+
+;;; a copy of an inline function keeps its own records
+; RUN: stackmap
+; CHECK: @inline = weak_odr alias void (), ptr @inline.copy
+; CHECK: define internal void @inline.copy()
+$inline = comdat any
+define weak_odr void @inline() comdat gc "stackmap" {
+  call void @gc_collect()
+  ret void
+}
+
+;;; a pipeline that a link follows leaves the statepoints to the link
+; RUN: thinlto-pre-link<O2>
+; CHECK-NOT: ni:1
+; CHECK: gc "stackmap"
+; CHECK: @stackmap.convert.p1.i64
+define i64 @f(%gc %p) gc "statepoint-example" {
+  call void @gc_collect()
+  %bits = ptrtoint %gc %p to i64
+  ret i64 %bits
+}
+
+;;; no optimiser comes before the first stage, wherever the pass is named
+; RUN: function(early-cse),stackmap
+; CHECK-COUNT-2: ptrtoint
+define i64 @f(%gc %p) gc "stackmap" {
+  %before = ptrtoint %gc %p to i64
+  call void @gc_collect()
+  %after = ptrtoint %gc %p to i64
+  %moved_by = sub i64 %after, %before
+  ret i64 %moved_by
+}

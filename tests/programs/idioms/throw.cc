@@ -1,0 +1,8 @@
+#define GC
+#include "idioms/heap.h"
+
+void throw_number(word number)
+{
+    collect();
+    throw number;
+}

@@ -1,0 +1,158 @@
+"""Random programs in real front ends' idioms give the result that gcc gives with no collector.
+
+STACKMAP_TEST_IDIOM_SEEDS=5000 runs that many, and 100..200 runs a range.
+"""
+
+import os
+import random
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+from idioms import Program
+from llvm_hosts import link_host
+from toolchain import (AARCH64, FULL, PROGRAMS, QUICK, REGISTER_ROOTS, RELEASES, SAMPLED, SMPREP,
+                       X86_64, Config, plugin, run, tool)
+
+SEEDS = os.environ.get("STACKMAP_TEST_IDIOM_SEEDS",
+                       "12" if QUICK else "120" if FULL and not SAMPLED else "40")
+ROUTES = ["clang"] * 4 + ["opt", "full LTO", "thin LTO", "full LTO, in the link alone",
+                          "thin LTO, in the link alone"]
+HOST_ROUTES = ["a call", "ORC"]
+
+
+@dataclass
+class Build:
+    config: Config
+    route: str
+    flags: list  # For the front end.
+    llc_flags: list
+
+    @classmethod
+    def choose(cls, seed):
+        rng = random.Random(f"build {seed}")
+        target = rng.choice([X86_64, X86_64, X86_64 if QUICK else AARCH64])
+        route = rng.choice(ROUTES + HOST_ROUTES * (target == X86_64))
+        # At -O0, lld runs no plug-in for thin LTO.
+        level = rng.choice([0] * ("thin LTO, in" not in route) + [1, 2, 2, 2, 3, "s", "z"])
+        wide = "-march=x86-64-v3" if target == X86_64 else "-march=armv8.2-a+sve"
+        flags = [flag for flag in (wide, "-g", "-fno-omit-frame-pointer", "-fno-strict-aliasing",
+                                   "-fstack-protector-strong") if rng.randrange(4) == 0]
+        in_registers = route in ("clang", "opt") and rng.randrange(5) == 0
+        return cls(Config(target, rng.choice(RELEASES), level, by_pass=True), route, flags,
+                   [*REGISTER_ROOTS] * in_registers)
+
+
+def runtime(shop, main="main.c"):
+    return [shop.compile_c(f"idioms/{name}") for name in (main, "heap.c", "throw.cc") if name]
+
+
+def write_sources(shop, program):
+    paths = [shop.new_path(".cc" if is_cxx else ".c") for is_cxx in program.is_cxx]
+    for path, text in zip(paths, program.modules):
+        path.write_text(text)
+    return paths
+
+
+def expected_output(shop, sources):
+    host = shop.for_config(Config())
+    made = host.link_alone("-w", "-O0", "-DGC=", "-fexceptions", f"-I{PROGRAMS}", *sources,
+                           *runtime(host), host.compile_c("idioms/in_c.c"),
+                           host.target.library("a"), "-lstdc++", "-Wl,-z,stack-size=100000000")
+    return run("sh", "-c", f"ulimit -s 200000; {made} still").stdout
+
+
+def front_end(shop, build, program, source):
+    config, made = shop.config, shop.new_path(".ll")
+    ir = run(tool(f"clang-{config.llvm}"), f"--target={shop.target.llvm_triple}", "-w", "-fPIC",
+             f"-O{config.level}", *build.flags, *["-fexceptions"] * program.throws, f"-I{PROGRAMS}",
+             "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", source, "-o", "-").stdout
+    made.write_text(program.annotate(ir))
+    return made
+
+
+def compile_module(shop, build, module):
+    llvm, level, made = shop.config.llvm, shop.config.level, shop.new_path(".o")
+    if build.route == "opt":
+        bitcode = shop.new_path(".bc")
+        run(tool(f"opt-{llvm}"), f"-load-pass-plugin={plugin(llvm)}", *build.llc_flags,
+            f"-passes=default<O{level}>,function(verify<safepoint-ir>)", module, "-o", bitcode)
+        run(tool(f"llc-{llvm}"), f"-O{2 if level in ('s', 'z') else level}", *build.llc_flags,
+            "-relocation-model=pic", "-filetype=obj", bitcode, "-o", made)
+        run(SMPREP, made)
+    elif build.route == "a call":
+        run(link_host(shop, "pass/front_end.c"), module, made, f"default<O{level}>")
+    else:
+        shop.clang(*lto_flag(build),
+                   *(word for flag in build.llc_flags for word in ("-mllvm", flag)),
+                   *["-Xclang", "-disable-llvm-passes"] * ("alone" in build.route),
+                   "-c", module, "-o", made)
+    return made
+
+
+def lto_flag(build):
+    return [f"-flto={build.route[:4]}"] * ("LTO" in build.route)
+
+
+def link(shop, build, objects):
+    libraries = [*runtime(shop), shop.target.library("a"), "-lstdc++"]
+    if "LTO" not in build.route:
+        return shop.link_alone(*objects, shop.compile_c("idioms/in_c.c"), *libraries)
+    llvm, in_c, made = shop.config.llvm, shop.new_path(".o"), shop.new_path(".exe")
+    clang = [tool(f"clang-{llvm}"), f"--target={shop.target.llvm_triple}", *lto_flag(build),
+             f"-O{shop.config.level}", "-fPIC"]
+    run(*clang, f"-I{PROGRAMS}", "-c", PROGRAMS / "idioms/in_c.c", "-o", in_c)
+    run(*clang, f"-fuse-ld=lld-{llvm}", f"-Wl,--load-pass-plugin={plugin(llvm)}", *objects, in_c,
+        *libraries, "-o", made)
+    return made
+
+
+def output_of(shop, build, program, sources):
+    modules = [front_end(shop, build, program, source) for source in sources]
+    if build.route == "ORC":
+        host = link_host(shop, "idioms/jit.c", *runtime(shop, None),
+                         shop.compile_c("idioms/in_c.c"))
+        return run(host, f"default<O{shop.config.level}>", *modules, check=False)
+    objects = [compile_module(shop, build, module) for module in modules]
+    return shop.run(link(shop, build, objects), check=False)
+
+
+def choose(seed):
+    build = Build.choose(seed)
+    config = build.config
+    return build, Program(seed, config.target == X86_64, config.level in (2, 3, "s", "z"),
+                          build.route != "ORC")
+
+
+def seeds():
+    first, _, end = SEEDS.rpartition("..")
+    return range(int(first or 0), int(end))
+
+
+@pytest.mark.smoke
+@pytest.mark.parametrize("seed", seeds())
+def test_a_program_in_real_idioms(shop, seed, record_property):
+    build, program = choose(seed)
+    shop = shop.for_config(build.config)
+    sources = write_sources(shop, program)
+    done = output_of(shop, build, program, sources)
+    assert (done.returncode, done.stdout) == (0, expected_output(shop, sources)), (build, done)
+    record_property("random program",
+                    f"{shop.target.name}, LLVM {shop.config.llvm}, in real idioms")
+
+
+@pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
+def test_the_programs_go_wrong_if_the_optimiser_comes_first(shop, config):
+    """That is the cause of most lost roots, so the programs must be able to show it."""
+    build, outcomes = Build(config, "clang", [], []), Counter()
+    for seed in range(12):
+        program = Program(seed, True, True, True)
+        sources = write_sources(shop, program)
+        objects = [shop.new_path(".o") for _ in sources]
+        for source, made in zip(sources, objects):
+            early = run(tool("opt-19"), "-S", "-O2", front_end(shop, build, program, source)).stdout
+            shop.clang("-c", "-xir", "-", "-o", made, input=early, check=False)
+        if all(made.exists() for made in objects):
+            done = run("timeout", 3, link(shop, build, objects), check=False)  # It may never end.
+            outcomes[(done.returncode, done.stdout) == (0, expected_output(shop, sources))] += 1
+    assert outcomes[False] >= 2, outcomes

@@ -47,7 +47,7 @@ bench_registration_DEPENDENCIES = bench/llvm_table.o $(BENCH_LIBS)
 bench_registration_LDADD = $(bench_registration_DEPENDENCIES) $(LLVM_LIBS) -lstdc++
 
 bench_whole_program_SOURCES = bench/whole_program.c bench/timing.c examples/semispace.c
-bench_whole_program_DEPENDENCIES = examples/binary_trees.managed.o bench/shadow_trees.managed.o \
+bench_whole_program_DEPENDENCIES = bench/trees.frames.o bench/shadow_trees.managed.o \
 	libstackmap.la
 bench_whole_program_LDADD = $(bench_whole_program_DEPENDENCIES)
 bench_whole_program_LDFLAGS = -Wl,--wrap=sm_scan
@@ -67,6 +67,12 @@ bench/trace-prebuilt.so: $(srcdir)/bench/generate_trace.py $(srcdir)/bench/compi
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $(wordlist 1,2,$^) plain | $(CC) -c -xassembler - -o $@.o \
 		&& ./smprep --compact $@.o && $(CC) -shared $@.o -o $@.tmp && ./smprep --index $@.tmp \
 		&& strip $@.tmp && mv $@.tmp $@
+
+# For LLVM's own rewrite.
+bench/trees.frames.ll: $(srcdir)/examples/binary_trees.ll
+	$(AM_V_GEN)$(MKDIR_P) bench && sed 's/gc "stackmap"/uwtable gc "statepoint-example"/' $< > $@
+bench/trees.frames.o: LLCFLAGS =
+bench/trees.frames.o: OPTFLAGS =
 
 bench/varied-%.frames.ll: $(srcdir)/bench/generate_varied.py
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) -B $< $* > $@.tmp && mv $@.tmp $@
@@ -92,7 +98,7 @@ bench/plain-1000.so: bench/plain.frames.o
 
 .PHONY: bench bench-programs
 bench-programs: $(BENCHMARKS) $(BENCH_CODE) bench/plain.frames.o smdump $(PASS_PLUGIN) \
-	bench/varied-plain.frames.ll
+	bench/trees.frames.ll bench/varied-plain.frames.ll
 bench: bench-programs
 	@$(PYTHON) -B $(srcdir)/bench/report.py
 	@$(PYTHON) -B $(srcdir)/bench/prebuilt.py $(LLVM_BINDIR) $(srcdir)/bench/compiler.trace.gz \

@@ -57,7 +57,7 @@ def main() -> None:
         compare("compile varied code", 5, lambda side: compile_ir(side, varied))
         (folder / "main.c").write_text(TREES)
         for side in range(2):
-            compile_ir(side, ROOT / "examples/binary_trees.ll")
+            compile_ir(side, Path("bench/trees.frames.ll"))
             run("./smprep", folder / "made.o")
             run("cc", "-O2", f"-I{ROOT}/include", f"-I{ROOT}/examples", folder / "main.c",
                 ROOT / "examples/semispace.c", folder / "made.o", ".libs/libstackmap.a", "-o",

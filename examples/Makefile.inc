@@ -10,28 +10,39 @@ examples_postmortem_LDADD = libstackmap-inspect.la libstackmap.la
 endif
 
 if LLVM
-EXAMPLES = examples/binary_trees
+EXAMPLES =
 check_PROGRAMS += $(EXAMPLES)
 
 SEMISPACE = examples/semispace.c examples/semispace.h
-
-examples_binary_trees_SOURCES = examples/binary_trees_main.c $(SEMISPACE)
-examples_binary_trees_LDADD = examples/binary_trees.managed.o libstackmap.la
-
-# The same program as one would ship it, with a prebuilt index. Its symbols name its frames.
-check_DATA = examples/binary_trees_shipped
-CLEANFILES += $(check_DATA)
-examples/binary_trees_shipped: examples/binary_trees smprep
-	./smprep --compact examples/binary_trees.managed.o -o $@.o
-	$(LIBTOOL) --quiet --tag=CC --mode=link $(CC) $(CFLAGS) $(LDFLAGS) \
-		$(examples_binary_trees_OBJECTS) $@.o src/libcore.la -Wl,--gc-sections -o $@.tmp
-	./smprep --index $@.tmp
-	$(STRIP) --strip-debug $@.tmp -o $@ && rm $@.o $@.tmp
 
 if LLVM_JIT
 PASS_PLUGIN = pass/stackmap-llvm-$(LLVM_RELEASE).so
 PASS_LIBRARY = pass/libstackmap-llvm-$(LLVM_RELEASE).so.0
 JIT_LIBS = -Lpass -lstackmap-llvm-$(LLVM_RELEASE) libstackmap.la $(LLVM_LIBS)
+
+# `clang -fpass-plugin` does all this in one step, but need not be installed.
+# The demo is not optimised, so that it keeps a derived pointer to show.
+examples/binary_trees.o: PASSES = stackmap
+examples/runtime/program.o: PASSES = default<O2>
+examples/binary_trees.o examples/runtime/program.o: %.o: $(srcdir)/%.ll $(PASS_PLUGIN) | smprep
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(LLVM_BINDIR)/opt -mtriple=$(host) \
+		-load-pass-plugin=$(PASS_PLUGIN) -passes='$(PASSES)' $< -o $@.bc && \
+		$(LLVM_BINDIR)/llc -relocation-model=pic -filetype=obj $@.bc -o $@.tmp && \
+		rm $@.bc && $(EMULATOR) ./smprep $@.tmp && mv $@.tmp $@
+
+EXAMPLES += examples/binary_trees
+examples_binary_trees_SOURCES = examples/binary_trees_main.c $(SEMISPACE)
+examples_binary_trees_LDADD = examples/binary_trees.o libstackmap.la
+
+# The same program as one would ship it, with a prebuilt index. Its symbols name its frames.
+check_DATA = examples/binary_trees_shipped
+CLEANFILES += $(check_DATA)
+examples/binary_trees_shipped: examples/binary_trees smprep
+	./smprep --compact examples/binary_trees.o -o $@.o
+	$(LIBTOOL) --quiet --tag=CC --mode=link $(CC) $(CFLAGS) $(LDFLAGS) \
+		$(examples_binary_trees_OBJECTS) $@.o src/libcore.la -Wl,--gc-sections -o $@.tmp
+	./smprep --index $@.tmp
+	$(STRIP) --strip-debug $@.tmp -o $@ && rm $@.o $@.tmp
 
 EXAMPLES += examples/jit
 examples_jit_SOURCES = examples/jit.c $(SEMISPACE)
@@ -50,15 +61,9 @@ examples_runtime_runtime_CFLAGS = $(AM_CFLAGS) -fvisibility=default
 examples_runtime_runtime_LDFLAGS = $(examples_jit_LDFLAGS) -export-dynamic
 examples_runtime_runtime_LDADD = examples/runtime/program.o $(JIT_LIBS) -lstdc++
 examples_runtime_runtime_DEPENDENCIES = examples/runtime/program.o $(examples_jit_DEPENDENCIES)
-
-# `clang -fpass-plugin` does all this in one step, but need not be installed.
-examples/runtime/program.o: $(srcdir)/examples/runtime/program.ll $(PASS_PLUGIN) | smprep
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(LLVM_BINDIR)/opt -mtriple=$(host) \
-		-load-pass-plugin=$(PASS_PLUGIN) -passes='default<O2>' $< -o $@.bc && \
-		$(LLVM_BINDIR)/llc -relocation-model=pic -filetype=obj $@.bc -o $@.tmp && \
-		rm $@.bc && $(EMULATOR) ./smprep $@.tmp && mv $@.tmp $@
 endif
 
+# These go through LLVM's own rewrite.
 EXAMPLES += examples/deopt
 examples_deopt_SOURCES = examples/deopt.c $(SEMISPACE)
 examples_deopt_LDADD = examples/deopt.managed.o libstackmap.la

@@ -1,15 +1,14 @@
 ; The binary-trees workload, as a front end would emit it for binary_trees.lang.
 ;
-; GC pointers are `ptr addrspace(1)`. Each function names a collector (gc "statepoint-example") and
-; asks for unwind data (uwtable). `opt -passes=rewrite-statepoints-for-gc` does the rest: it turns
-; each call into a statepoint that lists the pointers live across it.
+; GC pointers are `ptr addrspace(1)`, and each function says gc "stackmap". The pass does the rest:
+; it turns each call that may collect into a statepoint, which lists the pointers live across it.
 
 %node = type { ptr addrspace(1), ptr addrspace(1), i64 }
 
 declare ptr addrspace(1) @gc_alloc(i64, i64)
 
 ; A full tree. Each node holds its height.
-define internal ptr addrspace(1) @build(i64 %height) uwtable gc "statepoint-example" !dbg !3 {
+define internal ptr addrspace(1) @build(i64 %height) gc "stackmap" !dbg !3 {
 entry:
   %node = call ptr addrspace(1) @gc_alloc(i64 2, i64 3), !dbg !DILocation(line: 4, scope: !3)
   %value = getelementptr %node, ptr addrspace(1) %node, i64 0, i32 2
@@ -31,7 +30,7 @@ done:
   ret ptr addrspace(1) %node
 }
 
-define internal i64 @sum(ptr addrspace(1) %node) uwtable gc "statepoint-example" !dbg !4 {
+define internal i64 @sum(ptr addrspace(1) %node) gc "stackmap" !dbg !4 {
 entry:
   %is_empty = icmp eq ptr addrspace(1) %node, null
   br i1 %is_empty, label %empty, label %inner
@@ -54,7 +53,7 @@ inner:
 
 ; Keeps one tree of this height alive while it builds and drops one of each height up to that.
 ; Returns the sum over all their nodes.
-define i64 @binary_trees(i64 %tallest) uwtable gc "statepoint-example" !dbg !5 {
+define i64 @binary_trees(i64 %tallest) gc "stackmap" !dbg !5 {
 entry:
   %kept = call ptr addrspace(1) @build(i64 %tallest), !dbg !DILocation(line: 16, scope: !5)
   br label %loop

@@ -7,7 +7,7 @@ declare %gc @rt_alloc(i64, i64)
 declare void @rt_yield()
 declare void @rt_throw(%gc)
 
-define i64 @plugin_weigh(%gc %list) gc "statepoint-example" {
+define i64 @plugin_weigh(%gc %list) gc "stackmap" {
 entry:
   ; The task is parked with this frame on its stack, which delays the plug-in's removal.
   call void @rt_yield()

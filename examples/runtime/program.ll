@@ -28,7 +28,7 @@ done:
   ret void
 }
 
-define internal %gc @cons(i64 %number, %gc %rest) gc "statepoint-example" {
+define internal %gc @cons(i64 %number, %gc %rest) gc "stackmap" {
   %new = call %gc @rt_alloc(i64 1, i64 2)
   store %gc %rest, %gc %new
   %field = getelementptr %cell, %gc %new, i64 0, i32 1
@@ -36,14 +36,14 @@ define internal %gc @cons(i64 %number, %gc %rest) gc "statepoint-example" {
   ret %gc %new
 }
 
-define internal i64 @number_of(%gc %cell) gc "statepoint-example" {
+define internal i64 @number_of(%gc %cell) gc "stackmap" {
   %field = getelementptr %cell, %gc %cell, i64 0, i32 1
   %number = load i64, %gc %field
   ret i64 %number
 }
 
 ; The numbers from 40 down to 1. To make the plug-in throw, the list ends with a 0.
-define internal %gc @make_list(i1 %is_bad) gc "statepoint-example" {
+define internal %gc @make_list(i1 %is_bad) gc "stackmap" {
 entry:
   %first = select i1 %is_bad, i64 0, i64 1
   br label %loop
@@ -60,7 +60,7 @@ done:
 
 ; No poll comes between the load and the call. So once the runtime has changed `rt_plugin`, a
 ; stop finds every user of the old one on some stack.
-define i64 @weigh(%gc %list) noinline gc "statepoint-example" {
+define i64 @weigh(%gc %list) noinline gc "stackmap" {
   call void @rt_yield()
   %plugin = load atomic ptr, ptr @rt_plugin acquire, align 8
   %weight = call i64 %plugin(%gc %list)
@@ -68,7 +68,7 @@ define i64 @weigh(%gc %list) noinline gc "statepoint-example" {
 }
 
 ; `holder` is soon old, and is then all that keeps a young list alive during the sleep.
-define internal i64 @round(%gc %holder, i64 %number) noinline gc "statepoint-example"
+define internal i64 @round(%gc %holder, i64 %number) noinline gc "stackmap"
     personality ptr @__gxx_personality_v0 {
   %eighth = urem i64 %number, 8
   %is_bad = icmp eq i64 %eighth, 0
@@ -91,7 +91,7 @@ caught:
   ret i64 %both
 }
 
-define internal i64 @work(i64 %rounds) noinline gc "statepoint-example" {
+define internal i64 @work(i64 %rounds) noinline gc "stackmap" {
 entry:
   %holder = call %gc @cons(i64 0, %gc null)
   br label %loop
@@ -107,7 +107,7 @@ done:
   ret i64 %total
 }
 
-define i64 @task_main(i64 %depth, i64 %rounds) gc "statepoint-example" {
+define i64 @task_main(i64 %depth, i64 %rounds) gc "stackmap" {
   %is_deep = icmp eq i64 %depth, 0
   br i1 %is_deep, label %bottom, label %deeper
 bottom:
@@ -123,7 +123,7 @@ deeper:
 }
 
 ; It never allocates or blocks while it waits, so only its loop's poll lets a collection start.
-define i64 @wait_for_collections(ptr %count, i64 %wanted) gc "statepoint-example" {
+define i64 @wait_for_collections(ptr %count, i64 %wanted) gc "stackmap" {
 entry:
   %kept = call %gc @cons(i64 %wanted, %gc null)
   br label %loop

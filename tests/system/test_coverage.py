@@ -5,7 +5,8 @@ import re
 import pytest
 from linking import KEEP_BLOB, chain
 from profiles import merge, sections, write_profile
-from toolchain import BUILD, EACH_TARGET, FULL, PROGRAMS, ROOT, lacking, run, source, tool
+from toolchain import (BUILD, EACH_TARGET, FULL, PROGRAMS, ROOT, for_llvms_rewrite, lacking, run,
+                       source, tool)
 from views import DATA, SMDUMP, assert_bad_input, view
 
 SCANS = 400
@@ -156,9 +157,12 @@ Hottest by roots
 
 
 def test_genhtml_renders_the_demo(shop):
+    """LLVM's own rewrite gives records to calls that never collect, so some are not covered."""
     made, tracefile = shop.new_path(".profile"), shop.new_path(".info")
-    run(BUILD / "examples/binary_trees", env={"STACKMAP_PROFILE": str(made)})
-    binary = BUILD / "examples/.libs/binary_trees"
+    text = for_llvms_rewrite(ROOT / "examples/binary_trees.ll").replace("declare", "; declare")
+    binary = shop.link_alone(shop.compile(text, optimise=False), BUILD / "examples/semispace.o",
+                             BUILD / "examples/binary_trees_main.o", shop.target.library("a"))
+    run(binary, env={"STACKMAP_PROFILE": str(made)})
     tracefile.write_text(run(SMDUMP, "--coverage", made, "--lcov", binary).stdout)
     done = run(tool("genhtml"), "--branch-coverage", "-o", shop.folder / "html", tracefile,
                cwd=ROOT)

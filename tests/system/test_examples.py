@@ -24,9 +24,9 @@ def example(request):
 def test_the_jit(example, linker):
     output = example("jit", linker, ROOT / "examples/binary_trees.ll").stdout
     assert output.splitlines() == [
-        "height 6: checksum 339 (right), safepoints 0 -> 8 -> 0",
-        "height 7: checksum 713 (right), safepoints 0 -> 8 -> 0",
-        "height 8: checksum 1470 (right), safepoints 0 -> 8 -> 0",
+        "height 6: checksum 339 (right), safepoints 0 -> 4 -> 0",
+        "height 7: checksum 713 (right), safepoints 0 -> 4 -> 0",
+        "height 8: checksum 1470 (right), safepoints 0 -> 4 -> 0",
         "1314 collections, 7335 stack roots",
     ]
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from toolchain import (BUILD, EACH_PORT, EACH_TARGET, FULL, PROGRAMS, ROOT, STATIC_MUSL, Config,
-                       lacking, read_records, run, source, tool)
+                       for_llvms_rewrite, lacking, read_records, run, source, tool)
 
 
 def unpack_tarball(folder):
@@ -59,6 +59,7 @@ class Installation:
 def test_a_clone_without_llvm(tmp_path):
     installed = Installation(tmp_path, clone, "LLVM_CONFIG=no")
     shell = installed.shell
+    installed.write("binary_trees.ll", for_llvms_rewrite(installed.work / "binary_trees.ll"))
     with_pass, plain = map(for_the_trees, blocks("docs/compiling.md", "sh")[:2])
     compiling = plain.replace("smprep binary_trees.o\n", "")
     recipe = compiling + with_pass[with_pass.index("smprep"):]
@@ -88,7 +89,8 @@ def check_the_front_end_page(installed):
     installed.write("main.c", blocks(page, "c")[0])
     for module in blocks(page, "llvm"):
         installed.write("program.ll", module)
-        for steps in (command, command.replace("-O2", "-O0"), command + with_lto):
+        for steps in (command, command.replace("-O2", "-O0"), command + with_lto,
+                      command + with_lto.replace("-flto", "-flto=thin")):
             steps = steps.replace("-o program\n", "-lstdc++ -o program\n")
             assert installed.shell(f"{steps}./program") == "42\n", module
 

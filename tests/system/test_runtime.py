@@ -87,7 +87,7 @@ def test_a_misspelt_debug_mode_is_an_error():
 
 def test_valgrind_is_quiet(shop):
     sources = [f"{BUILD}/examples/{name}" for name in (
-        "binary_trees_main.o", "semispace.o", "binary_trees.managed.o")]
+        "binary_trees_main.o", "semispace.o", "binary_trees.o")]
     done = run(tool("valgrind"), "-q", "--error-exitcode=9", "--leak-check=full",
                shop.link_alone(*sources, *SHARED))
     assert "(right)" in done.stdout and done.stderr == ""

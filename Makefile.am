@@ -19,7 +19,7 @@ stackmapinclude_HEADERS = \
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = stackmap.pc
 
-EXTRA_DIST = LICENSE README.md dev docs
+EXTRA_DIST = CHANGELOG.md LICENSE README.md dev docs
 EXTRA_PROGRAMS =
 check_PROGRAMS =
 CLEANFILES = $(EXTRA_PROGRAMS)

@@ -19,7 +19,7 @@ RUNTIME = """
 struct fiber { sm_context *parked; sm_fiber *listed; char *copy; } *self, *fiber;
 void die(const char *message), *forward(void *heap, void *object);
 void switch_to_scheduler(struct fiber *from), do_read(void *request);
-void run_event_loop(void), handle_event(void *data);
+void run_my_passes(LLVMModuleRef module), run_event_loop(void), handle_event(void *data);
 static void visit(void **const *slots, size_t count, void *heap), collect(void *heap);
 LLVMOrcLLJITRef jit; sm_index *index; sm_module *module; sm_world *world; sm_error err;
 void *heap, *my_thread, *map, *eh_frame, *section;
@@ -53,7 +53,7 @@ def test_llvm_ir_compiles(code):
         code = f"define void @fragment() {{\n{code}ret void\n}}"
     run(tool("llc-19"), "-filetype=obj", "-o", "-", text=False, input=f"""
         declare void @out_of_memory()
-        {code}""".encode())
+        {code}""".replace('gc "stackmap"', "").encode())
 
 
 @pytest.mark.parametrize("code", blocks("json"))
@@ -75,6 +75,7 @@ def test_links_lead_somewhere(page):
 def test_the_poll_works_without_the_pass(llvm):
     page = (ROOT / "docs/front-end.md").read_text()
     program = re.search(r"## Polls.*?```llvm\n(.*?)```", page, re.DOTALL)[1]
+    program = program.replace("stackmap", "statepoint-example")
     listing = run(tool(f"opt-{llvm}"), "-S",
                   "-passes=default<O2>,function(place-safepoints),rewrite-statepoints-for-gc",
                   input=program.replace("internal", "weak")).stdout

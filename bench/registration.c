@@ -47,7 +47,7 @@ int main(int argc, char **argv)
         sm_index_stats stats = stats_of(indexes[round]);
         samples[0][round] = (built_at - start) / (double)stats.safepoints;
         bytes = (double)stats.bytes / (double)stats.safepoints;
-        layouts = (double)stats.shapes;
+        layouts = (double)stats.layouts;
         sm_index_destroy(indexes[round]);
 
         for (size_t i = 0; i < 2; i++) {

@@ -17,7 +17,7 @@ SEMISPACE = examples/semispace.c examples/semispace.h
 
 if LLVM_JIT
 PASS_PLUGIN = pass/stackmap-llvm-$(LLVM_RELEASE).so
-PASS_LIBRARY = pass/libstackmap-llvm-$(LLVM_RELEASE).so.0
+PASS_LIBRARY = pass/libstackmap-llvm-$(LLVM_RELEASE).so.$(SONAME_NUMBER)
 JIT_LIBS = -Lpass -lstackmap-llvm-$(LLVM_RELEASE) libstackmap.la $(LLVM_LIBS)
 
 # `clang -fpass-plugin` does all this in one step, but need not be installed.

@@ -12,7 +12,6 @@ use std::ptr::null_mut;
 #[repr(C)]
 struct Error {
     status: u32,
-    reserved: u32,
     address: u64,
     message: [c_char; 496],
 }
@@ -39,7 +38,7 @@ extern "C" {
 }
 
 fn require(call: impl FnOnce(*mut Error) -> u32) {
-    let mut err = Error { status: 0, reserved: 0, address: 0, message: [0; 496] };
+    let mut err = Error { status: 0, address: 0, message: [0; 496] };
     if call(&mut err) != 0 {
         eprintln!("gc: {}", unsafe { CStr::from_ptr(err.message.as_ptr()) }.to_string_lossy());
         std::process::exit(1);

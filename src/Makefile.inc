@@ -306,11 +306,10 @@ src_libfiles_la_SOURCES = \
 	src/object/object.h \
 	src/object/sections.c
 
-# libtool makes the second of these from the first.
-LIBRARY_VERSION = 1:0:1
-LIBRARY_FILE_VERSION = 0.1.0
+# A release that changes a public struct or call raises this.
+SONAME_NUMBER = 1
 
-LIBRARY_LDFLAGS = -version-info $(LIBRARY_VERSION) -no-undefined
+LIBRARY_LDFLAGS = -version-info $(SONAME_NUMBER) -no-undefined
 if !WINDOWS
 # With lazy binding, a first scan would run the dynamic linker.
 LIBRARY_LDFLAGS += -Wl,-z,now
@@ -458,11 +457,11 @@ smdump_LDADD = libstackmap-inspect.la libstackmap.la -liberty
 pkgdata_DATA = gc_roots.py
 CLEANFILES += gc_roots.py
 gc_roots.py: $(srcdir)/src/tools/gc_roots.py Makefile
-	$(AM_V_GEN)sed 's|[@]libdir@|$(libdir)|' $< > $@
+	$(AM_V_GEN)sed 's|[@]libdir@|$(libdir)|; s|[@]SONAME_NUMBER@|$(SONAME_NUMBER)|' $< > $@
 
 # gdb loads a script that is named after a library's own file.
 autoloaddir = $(datadir)/gdb/auto-load$(libdir)
-autoload_DATA = libstackmap.so.$(LIBRARY_FILE_VERSION)-gdb.py
+autoload_DATA = libstackmap.so.$(SONAME_NUMBER).0.0-gdb.py
 CLEANFILES += $(autoload_DATA)
 $(autoload_DATA): gc_roots.py
 	$(AM_V_GEN)cp $< $@

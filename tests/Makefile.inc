@@ -1,6 +1,6 @@
 # `make check` runs the Check tests. Those that drive compilers and linkers are in tests/system,
 # which `./dev test` runs with pytest.
-EXTRA_DIST += tests/abi tests/data tests/fuzz tests/pass tests/programs tests/system tests/vm
+EXTRA_DIST += tests/data tests/fuzz tests/pass tests/programs tests/system tests/vm
 CLEANFILES += tests/*.managed.o
 
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)

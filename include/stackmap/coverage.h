@@ -37,7 +37,6 @@ typedef enum sm_profile_key {
     SM_PROFILE_KEY_ADDED_HASH = 3, /**< Of code that is in no file. */
 } sm_profile_key;
 
-/** Later releases may add members at the end. */
 typedef struct sm_profile_module {
     const char *name; /**< One of those that it ran under. It may hold any bytes. */
     const uint8_t *key;

@@ -51,7 +51,6 @@ typedef enum sm_status {
 
 typedef struct sm_error {
     sm_status status;
-    uint32_t reserved;
     /** The code address concerned; for bad bytes, their offset in the input; otherwise 0. */
     uint64_t address;
     /** One line of UTF-8 for people, free of control characters. Its wording may change. */

@@ -128,7 +128,7 @@ SM_API sm_live_out sm_record_live_out(const sm_record *record, uint32_t index);
  */
 SM_API bool sm_record_as_statepoint(const sm_record *record, sm_statepoint *statepoint);
 
-/** Evenly spaced base pointers in one alloca, as the `stackmap` pass lists them. @since 0.2 */
+/** Evenly spaced base pointers in one alloca, as the `stackmap` pass lists them. */
 typedef struct sm_run {
     sm_location first; /**< An Indirect one. */
     uint32_t count;
@@ -138,7 +138,6 @@ typedef struct sm_run {
 /**
  * Read one of a statepoint's runs, which stand between its deopt values and its pairs.
  * @return False if it has no more than @p index of them.
- * @since 0.2
  */
 SM_API bool sm_record_run(const sm_record *record, const sm_statepoint *statepoint, uint32_t index,
                           sm_run *run);

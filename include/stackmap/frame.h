@@ -28,7 +28,6 @@ typedef struct sm_frame {
     uintptr_t sp;             /**< Its stack pointer as its call started. */
     uintptr_t cfa;            /**< Its caller's. */
     sm_safepoint safepoint;   /**< All zero unless the frame is managed. */
-    uint64_t reserved[3];
 } sm_frame;
 
 /** Place @p cursor before the frame that called sm_park(). */
@@ -36,7 +35,6 @@ SM_API void sm_cursor_init(sm_cursor *cursor, sm_index *index, sm_context *conte
 
 /**
  * Likewise with a scan's options, which may be NULL. `stop_at` and the flags for marks are ignored.
- * @since 0.2
  */
 SM_API sm_status sm_cursor_init_with(sm_cursor *cursor, sm_index *index, sm_context *context,
                                      const sm_scan_options *options, sm_error *err);
@@ -44,17 +42,13 @@ SM_API sm_status sm_cursor_init_with(sm_cursor *cursor, sm_index *index, sm_cont
 /** Step to the next older frame. It fails as a scan would, and then stays where it failed. */
 SM_API sm_status sm_cursor_next(sm_cursor *cursor, sm_frame *frame, sm_error *err);
 
-/**
- * sm_cursor_next(), but it leaves `frame->safepoint` alone, and so is much faster.
- * @since 0.2
- */
+/** sm_cursor_next(), but it leaves `frame->safepoint` alone, and so is much faster. */
 SM_API sm_status sm_cursor_skim(sm_cursor *cursor, sm_frame *frame, sm_error *err);
 
 /**
  * Do for the current frame what a scan would: visit its bases, and have its derived pointers
  * follow. A register's place that several frames share is visited once, and a second call does
  * nothing.
- * @since 0.2
  */
 SM_API sm_status sm_cursor_visit(sm_cursor *cursor, sm_visit_fn *visit, void *data, sm_error *err);
 
@@ -80,24 +74,20 @@ SM_API sm_status sm_cursor_read(const sm_cursor *cursor, const sm_location *loca
  * pair in which the base is its own derived pointer, if there is one. A vector's lanes share a
  * position, and a slot of an alloca has none. It needs SM_INDEX_ROOT_POSITIONS, or for a prebuilt
  * index `smprep --root-positions`.
- * @since 0.2
  */
 SM_API sm_status sm_cursor_position(const sm_cursor *cursor, const sm_location *root,
                                     uint32_t *position, sm_error *err);
 
-/** @since 0.2 */
 typedef struct sm_frame_function {
     uintptr_t start, end;    /**< Of its code. */
     const sm_module *module; /**< What sm_index_add() gave; NULL in a loaded object. */
     const char *module_name; /**< That, or the object's path. Valid while it is in the index. */
     uintptr_t module_bias;   /**< A loaded object's addresses less this are those in its file. */
-    uint64_t reserved[3];
 } sm_frame_function;
 
 /**
  * Describe the current frame's function, managed or foreign. One without unwind data has `start`
  * and `end` 0, unless it was added.
- * @since 0.2
  */
 SM_API sm_status sm_cursor_function(const sm_cursor *cursor, sm_frame_function *function,
                                     sm_error *err);
@@ -108,14 +98,12 @@ SM_API sm_status sm_cursor_function(const sm_cursor *cursor, sm_frame_function *
  * Added code has those of its sm_code. A loaded object has its file's symbols, mangled, and only
  * the exported ones if it is stripped. The first call in each reads that file, under the writers'
  * lock; with SM_INDEX_NO_FILES it has no names.
- * @since 0.2
  */
 SM_API const char *sm_cursor_name(const sm_cursor *cursor);
 
 /**
  * Find the plain stackmaps and patchpoints of the current frame's function, in order of address.
  * @return How many there are. The first @p capacity of them are stored in @p sites.
- * @since 0.2
  */
 SM_API size_t sm_cursor_sites(const sm_cursor *cursor, sm_site *sites, size_t capacity);
 

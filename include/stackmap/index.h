@@ -34,10 +34,10 @@ typedef enum sm_index_flag {
     SM_INDEX_TRACE = 1 << 5,
     /**
      * Accept narrow roots and stack objects with no handler here: each scan that meets one has its
-     * own, or fails. @since 0.2
+     * own, or fails.
      */
     SM_INDEX_HANDLERS_IN_SCANS = 1 << 6,
-    /** Keep each root's position in its record, for sm_cursor_position(). @since 0.2 */
+    /** Keep each root's position in its record, for sm_cursor_position(). */
     SM_INDEX_ROOT_POSITIONS = 1 << 7,
 } sm_index_flag;
 
@@ -47,7 +47,6 @@ typedef enum sm_kernel {
     SM_KERNEL_STEPPER = 1,  /**< One frame at a time. It reads no word that it does not need. */
     SM_KERNEL_PORTABLE = 2, /**< Plain C. */
     SM_KERNEL_AVX2 = 3,     /**< Needs BMI2 as well. */
-    SM_KERNEL_AVX512 = 4,   /**< Accepted where the CPU has it. It may run the AVX2 loop. */
 } sm_kernel;
 
 typedef enum sm_record_class {
@@ -102,7 +101,6 @@ SM_API void sm_index_destroy(sm_index *index);
  */
 SM_API sm_status sm_index_sync(sm_index *index, sm_error *err);
 
-/** @since 0.2 */
 typedef struct sm_function_name {
     uintptr_t address; /**< The function's start. */
     const char *name;
@@ -125,19 +123,19 @@ typedef struct sm_code {
     /** Without `eh_frame`: an address in each function to know as foreign code. Not kept. */
     const uintptr_t *stubs;
     size_t stub_count;
-    /** For sm_cursor_name() and debuggers, in any order. Copied. @since 0.2 */
+    /** For sm_cursor_name() and debuggers, in any order. Copied. */
     const sm_function_name *names;
     size_t name_count;
     /**
      * The section `stackmap_text`, if the `stackmap` pass made one. Its functions are never taken
-     * for foreign code. @since 0.2
+     * for foreign code.
      */
     const void *managed;
     size_t managed_size;
     /**
      * On Windows, in place of `eh_frame`: the RUNTIME_FUNCTION entries, in order of address, and
      * the base that they count from. Without them, unwind data is looked for among the loaded
-     * images and what RtlAddFunctionTable was given. @since 0.2
+     * images and what RtlAddFunctionTable was given.
      */
     const void *function_table;
     size_t function_count;
@@ -166,10 +164,7 @@ SM_API sm_status sm_index_add_blob(sm_index *index, const void *start, sm_module
  */
 SM_API void sm_index_remove(sm_index *index, sm_module *module);
 
-/**
- * The added module that has a function around this address, or NULL. Takes no lock.
- * @since 0.2
- */
+/** The added module that has a function around this address, or NULL. Takes no lock. */
 SM_API const sm_module *sm_index_module_at(sm_index *index, uintptr_t address);
 
 /**
@@ -183,14 +178,13 @@ typedef struct sm_index_stats {
     size_t safepoints;        /**< 0 after a sync can mean that the linker dropped the maps. */
     size_t modules;           /**< Loaded and added, with or without a map. */
     size_t unchecked_modules; /**< Those in which a frame would fail a scan. */
-    size_t shapes;            /**< Each module's distinct frame layouts, summed. */
+    size_t layouts;           /**< Each module's distinct frame layouts, summed. */
     size_t bytes;             /**< Allocated for the index, with what is yet to be freed. */
     sm_kernel kernel;         /**< The one in use. */
-    uint32_t reserved;
 } sm_index_stats;
 
 /**
- * Takes the writers' lock, and time in proportion to the number of modules. With an implausible
+ * Takes the writers' lock, and time in proportion to the number of modules. With a wrong
  * `size` it leaves @p stats alone.
  */
 SM_API void sm_index_get_stats(sm_index *index, sm_index_stats *stats);
@@ -223,7 +217,6 @@ typedef struct sm_safepoint {
     uint32_t sp_below_cfa;
 
     const void *internal;
-    uint64_t reserved[3];
 } sm_safepoint;
 
 /**
@@ -257,7 +250,6 @@ typedef struct sm_site {
     uint16_t location_count;
     uint16_t live_out_count;
     bool is_statepoint;
-    uint8_t reserved[3];
 } sm_site;
 
 /**

@@ -23,7 +23,6 @@ typedef struct sm_member {
     const char *name; /**< In an archive; otherwise NULL. */
     const void *data;
     size_t size;
-    uint64_t reserved[2];
 } sm_member;
 
 /**
@@ -32,10 +31,7 @@ typedef struct sm_member {
  */
 SM_API sm_status sm_file_open(const void *bytes, size_t size, sm_file **out, sm_error *err);
 
-/**
- * Likewise, but it reads the files that a thin archive names, from the folder of @p path.
- * @since 0.2
- */
+/** Likewise, but it reads the files that a thin archive names, from the folder of @p path. */
 SM_API sm_status sm_file_open_with_path(const void *bytes, size_t size, const char *path,
                                         sm_file **out, sm_error *err);
 
@@ -50,7 +46,6 @@ typedef struct sm_map_section {
     const void *data;
     size_t size;
     uint64_t address;
-    uint64_t reserved[2];
 } sm_map_section;
 
 typedef enum sm_object_kind {
@@ -60,7 +55,7 @@ typedef enum sm_object_kind {
     SM_OBJECT_RAW = 4,  /**< A bare section. */
 } sm_object_kind;
 
-/** A family of CPUs that number their registers alike. Later releases may add values. */
+/** A family of CPUs that number their registers alike. */
 typedef enum sm_cpu {
     SM_CPU_UNKNOWN = 0,
     SM_CPU_X86_64 = 1,
@@ -72,7 +67,6 @@ typedef enum sm_cpu {
     SM_CPU_LOONGARCH = 7,
 } sm_cpu;
 
-/** Later releases may add members at the end. */
 typedef struct sm_object_info {
     sm_object_kind kind;
     sm_cpu cpu;
@@ -89,10 +83,10 @@ typedef struct sm_object_info {
     bool is_relocatable; /**< Not yet linked. */
     /**
      * The room that a prebuilt index takes, or 0. With one, the only map is rebuilt from the index:
-     * it has each root once, and vectors as lanes. @since 0.2
+     * it has each root once, and vectors as lanes.
      */
     uint64_t prebuilt_index_size;
-    /** For a core or a separate debug file, which have no map to show: a message. @since 0.2 */
+    /** For a core or a separate debug file, which have no map to show: a message. */
     const char *wrong_kind;
 } sm_object_info;
 
@@ -149,7 +143,7 @@ typedef struct sm_finding {
     bool is_error;       /**< If not, it is harmless given the right sm_index_options. */
 } sm_finding;
 
-/** The finding is valid only during the call. Later releases may add members at its end. */
+/** The finding is valid only during the call. */
 typedef void sm_finding_fn(const sm_finding *finding, void *data);
 
 /**

@@ -1,6 +1,6 @@
 /*
  * libstackmap-llvm-N, for programs that use LLVM N's API: the `stackmap` pass as a call, and ORC.
- * `pkg-config stackmap-llvm-N` has its flags. It is @since 0.2.
+ * `pkg-config stackmap-llvm-N` has its flags.
  *
  * `passes` is a pipeline as `opt -passes` takes it, such as "default<O2>", or NULL for none. The
  * pass must see a module before the optimiser does, so optimise through this argument, or after
@@ -28,8 +28,6 @@ SM_API sm_status sm_llvm_run_pass(LLVMModuleRef module, LLVMTargetMachineRef mac
 /**
  * Run only the pass's first stages, for a compiler that has passes of its own. Run those next, and
  * then sm_llvm_run_pass(). They must add no call that collects, and no cast of a GC pointer.
- *
- * @since 0.3
  */
 SM_API sm_status sm_llvm_prepare(LLVMModuleRef module, LLVMTargetMachineRef machine, sm_error *err);
 

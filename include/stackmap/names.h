@@ -38,7 +38,6 @@ SM_API const char *sm_names_symbol_at(const sm_names *names, uint64_t address, u
  * Find the symbol that the call before @p return_address names, in linked ELF for x86-64,
  * AArch64 or RISC-V 64.
  * `*symbol` is NULL if there is none, as for a call through a register.
- * @since 0.2
  */
 SM_API sm_status sm_names_callee_at(sm_names *names, uint64_t return_address, const char **symbol,
                                     sm_error *err);
@@ -49,7 +48,6 @@ typedef struct sm_source_line {
     const char *file;
     uint32_t line;
     uint32_t column;
-    uint64_t reserved[2];
 } sm_source_line;
 
 /**

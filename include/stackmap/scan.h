@@ -53,7 +53,6 @@ SM_API void sm_park(sm_parked_fn *fn, void *data);
  * Call @p fn, declaring that no frame between it and the sm_park() that made @p older has a root.
  * Scans and cursors go on at @p older, so the native code in between needs no unwind data.
  * @p older must stay valid until @p fn returns.
- * @since 0.2
  */
 SM_API void sm_reenter(sm_context *older, void (*fn)(void *data), void *data);
 
@@ -82,7 +81,6 @@ typedef struct sm_derived_buffer {
  *
  * A *mark* takes the place of a return address. It shows that the older frames have not run since a
  * scan visited them. Returns, exceptions and longjmp pass it, and the runtime has nothing to do.
- * @since 0.2
  */
 typedef enum sm_scan_flag {
     /**
@@ -116,8 +114,6 @@ typedef struct sm_scan_options {
      */
     sm_derived_buffer *deferred;
 
-    /* These are @since 0.2. */
-
     uint32_t flags; /**< sm_scan_flag bits. */
     /** How many collections an object survives before it is old: up to 255, and 0 means 1. */
     uint32_t promotion_age;
@@ -140,7 +136,6 @@ SM_API sm_status sm_scan_with(sm_index *index, sm_context *context, const sm_sca
  * sm_scan_with() for each of @p count contexts, in shared batches. It is much faster than a call
  * for each of many small stacks. At most one may be NULL, for the calling thread's own stack. The
  * options apply to each, and may be NULL. It ends at the first stack that fails.
- * @since 0.2
  */
 SM_API sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
                                   const sm_scan_options *options, sm_visit_fn *visit, void *data,
@@ -157,7 +152,6 @@ SM_API void sm_derived_buffer_update(sm_derived_buffer *buffer);
 /**
  * Take this index's marks out of a stack. Do so after writing to an old frame's root through a
  * cursor, or when old objects become young again. The stack's thread must not be unwinding it.
- * @since 0.2
  */
 SM_API sm_status sm_stack_unmark(sm_index *index, sm_context *context,
                                  const sm_scan_options *options, sm_error *err);
@@ -165,7 +159,6 @@ SM_API sm_status sm_stack_unmark(sm_index *index, sm_context *context,
 /**
  * Find whether a stack has a frame in any function of an added module. `*holds` is true after a
  * failure.
- * @since 0.2
  */
 SM_API sm_status sm_stack_holds_module(sm_index *index, sm_context *context,
                                        const sm_scan_options *options, const sm_module *module,

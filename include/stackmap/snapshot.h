@@ -37,21 +37,19 @@ SM_API void sm_snapshot_close(sm_snapshot *snapshot);
  */
 SM_API void sm_snapshot_describe(sm_snapshot *snapshot, sm_target_options *options);
 
-/** @since 0.2 */
 typedef struct sm_fault {
     int signal; /**< Linux's number, or 0. */
     bool has_address;
     uint64_t address; /**< That the process could not access. */
 } sm_fault;
 
-/** Later releases may add members at the end. */
 typedef struct sm_snapshot_thread {
     int id;
     const char *name; /**< NULL in a core. */
     /** The two arguments of sm_target_walk(). */
     sm_register_fn *get_register;
     void *thread;
-    sm_fault fault; /**< The signal that it was getting. @since 0.2 */
+    sm_fault fault; /**< The signal that it was getting. */
 } sm_snapshot_thread;
 
 /** NULL past the last. Valid until the snapshot is closed. */

@@ -22,7 +22,7 @@ typedef bool sm_read_fn(uint64_t address, void *out, size_t size, void *data);
 typedef bool sm_register_fn(uint32_t reg, uint64_t *value, void *thread);
 #define SM_PROGRAM_COUNTER UINT32_MAX
 
-/** Whether the process itself could read this address. A debugger can read more. @since 0.2 */
+/** Whether the process itself could read this address. A debugger can read more. */
 typedef bool sm_can_read_fn(uint64_t address, void *data);
 
 /** A line of /proc/PID/maps. Those that are no part of a loaded object are passed over. */
@@ -30,9 +30,8 @@ typedef struct sm_mapping {
     uint64_t start;
     uint64_t end; /**< 0 if all that is known is that the file's header is loaded at `start`. */
     uint64_t offset;
-    const char *path;     /**< As the process knows it. "[vdso]" is read from its memory. */
-    const char *file;     /**< If not NULL, opened in place of `path` under the sysroot. */
-    uint64_t reserved[3]; /**< Zero. */
+    const char *path; /**< As the process knows it. "[vdso]" is read from its memory. */
+    const char *file; /**< If not NULL, opened in place of `path` under the sysroot. */
 } sm_mapping;
 
 /** Zero is the default of the members from `flags` on. */
@@ -46,7 +45,7 @@ typedef struct sm_target_options {
     uint32_t flags; /**< SM_INDEX_TRUST_STACK_SIZES, which a target that sets it also shows. */
     const char *sysroot;
     const char *debug_dir;    /**< As in sm_names_options. */
-    sm_can_read_fn *can_read; /**< It gets `data`. The default is to try `read`. @since 0.2 */
+    sm_can_read_fn *can_read; /**< It gets `data`. The default is to try `read`. */
 } sm_target_options;
 
 /**
@@ -72,7 +71,6 @@ typedef enum sm_value_role {
     SM_VALUE_DEOPT = 4,
 } sm_value_role;
 
-/** @since 0.2 */
 typedef enum sm_suspicion {
     SM_SUSPECT_UNREADABLE = 1 << 0, /**< A base, 4096 or more, in unmapped or protected memory. */
     SM_SUSPECT_NEAR_FAULT = 1 << 1, /**< At or near the address that sm_target_triage() found. */
@@ -89,8 +87,7 @@ typedef struct sm_target_value {
     uint64_t value;       /**< Its first 8 bytes at most. */
     int64_t distance;     /**< From its base. */
     const char *variable; /**< The one that DWARF has in this place, or NULL. */
-    uint64_t suspicions;  /**< sm_suspicion bits. @since 0.2 */
-    uint64_t reserved[1];
+    uint64_t suspicions;  /**< sm_suspicion bits. */
 } sm_target_value;
 
 typedef enum sm_target_frame_status {
@@ -101,7 +98,7 @@ typedef enum sm_target_frame_status {
     SM_TARGET_FRAME_LOST = 4, /**< The walk ends here, and fails with the reason. */
 } sm_target_frame_status;
 
-/** What is not known is NULL or 0. Later releases may add members at the end. */
+/** What is not known is NULL or 0. */
 typedef struct sm_target_frame {
     sm_target_frame_status status;
     /** It has no usable unwind data, so its caller is a guess, which may have skipped some. */
@@ -121,8 +118,6 @@ typedef struct sm_target_frame {
     const sm_target_value *values;
     size_t value_count;
 
-    /* These are @since 0.2. */
-
     bool is_added; /**< It is in added code. */
     /** The frame's own registers, as far as they are known. Pass it `registers`. */
     sm_register_fn *get_register;
@@ -139,7 +134,6 @@ typedef bool sm_target_frame_fn(const sm_target_frame *frame, void *data);
 SM_API sm_status sm_target_walk(sm_target *target, sm_register_fn *get_register, void *thread,
                                 sm_target_frame_fn *visit, void *data, sm_error *err);
 
-/** Later releases may add members at the end. @since 0.2 */
 typedef struct sm_target_fiber {
     uint64_t address; /**< Of its sm_fiber. */
     uint64_t data;    /**< What sm_fiber_add() was given. */
@@ -149,11 +143,10 @@ typedef struct sm_target_fiber {
 /**
  * The parked fibers of all the target's worlds, oldest first; NULL past the last. Valid while the
  * target is.
- * @since 0.2
  */
 SM_API const sm_target_fiber *sm_target_get_fiber(const sm_target *target, size_t index);
 
-/** sm_target_walk() for a fiber. Addresses in a copied stack are those of the copy. @since 0.2 */
+/** sm_target_walk() for a fiber. Addresses in a copied stack are those of the copy. */
 SM_API sm_status sm_target_walk_fiber(sm_target *target, const sm_target_fiber *fiber,
                                       sm_target_frame_fn *visit, void *data, sm_error *err);
 

@@ -1,6 +1,5 @@
 /*
  * libstackmap-inspect: what went wrong in a target, and whether a root is to blame.
- * All of it is @since 0.2.
  */
 #ifndef STACKMAP_TRIAGE_H
 #define STACKMAP_TRIAGE_H
@@ -9,7 +8,6 @@
 
 SM_BEGIN_DECLS
 
-/** Later releases may add values. */
 typedef enum sm_verdict {
     SM_VERDICT_NONE = 0,           /**< No crash, and no stop that waits for managed code. */
     SM_VERDICT_STALE_ROOT = 1,     /**< The clues are the roots. */
@@ -40,11 +38,8 @@ typedef struct sm_clue {
     uint64_t value;
     uint64_t address; /**< 0 if the value is in register `reg`. */
     uint32_t reg;
-    uint32_t unused;
-    uint64_t reserved[2];
 } sm_clue;
 
-/** Later releases may add members at the end. */
 typedef struct sm_triage {
     sm_verdict verdict;
     /** In plain words, or NULL with no verdict. Its wording may change. */
@@ -61,7 +56,6 @@ typedef struct sm_triage_thread {
     sm_register_fn *get_register;
     void *thread;
     sm_fault fault;
-    uint64_t reserved[2]; /**< Zero. */
 } sm_triage_thread;
 
 /**

@@ -1,4 +1,4 @@
-/* Which release this is. All of it is @since 0.2. */
+/* Which release this is. */
 #ifndef STACKMAP_VERSION_H
 #define STACKMAP_VERSION_H
 

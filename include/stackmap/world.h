@@ -73,8 +73,6 @@ SM_API sm_status sm_world_scan(sm_world *world, sm_index *index, sm_visit_fn *vi
 /** During a stop: call @p fn for every attached thread, say to share the scans among workers. */
 SM_API sm_status sm_world_each_thread(sm_world *world, sm_thread_fn *fn, void *data, sm_error *err);
 
-/* The rest is @since 0.2. */
-
 /** Zero it before each scan that several threads share. */
 typedef struct sm_shared_scan {
     uint64_t internal[8];

@@ -11,7 +11,6 @@ void sm_error_set(sm_error *err, sm_status status, uint64_t address, const char 
     if (!err)
         return;
     err->status = status;
-    err->reserved = 0;
     err->address = address;
 
     va_list args;

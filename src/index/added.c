@@ -185,7 +185,7 @@ sm_status sm_index_add(sm_index *index, const sm_code *code, sm_module **out, sm
     out = out ? out : &unwanted;
     *out = NULL;
     sm_code ours;
-    SM_TRY(sm_options_copy(&ours, sizeof ours, code, SM_SIZE_THROUGH(sm_code, stub_count), err));
+    SM_TRY(sm_options_copy(&ours, sizeof ours, code, err));
     if ((ours.map_size && !ours.map) || (ours.stub_count && !ours.stubs) ||
         (ours.name_count && !ours.names) || !ours.eh_frame != !ours.eh_frame_size ||
         !ours.function_table != !ours.function_count)

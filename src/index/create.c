@@ -33,8 +33,7 @@ static sm_status read_debug_variable(uint32_t *flags, sm_error *err)
 static sm_status read_options(sm_index_options *options, const sm_index_options *given,
                               sm_error *err)
 {
-    SM_TRY(sm_options_copy(options, sizeof *options, given,
-                           SM_SIZE_THROUGH(sm_index_options, profile_path), err));
+    SM_TRY(sm_options_copy(options, sizeof *options, given, err));
     if (options->flags & ~(uint32_t)KNOWN_FLAGS)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "the flags 0x%x need a newer libstackmap",
                        options->flags & ~(uint32_t)KNOWN_FLAGS);
@@ -78,8 +77,7 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     sm_index *index = sm_index_allocate(SM_NATIVE_ARCH, &chosen);
     if (!index)
         return SM_OUT_OF_MEMORY(err);
-    /* 512-bit vectors made no scan faster, so that kernel is the AVX2 one. */
-    index->kernel = chosen.kernel == SM_KERNEL_AVX512 ? SM_KERNEL_AVX2 : (uint8_t)chosen.kernel;
+    index->kernel = (uint8_t)chosen.kernel;
     index->pc_mask = sm_native_pc_mask();
     index->has_memory_tags = sm_native_has_memory_tags();
     index->vets_foreign_frames = chosen.vet_foreign;

@@ -1,8 +1,6 @@
 /* What an index of this process and one of a file or another process have in common. */
 #include "index/index.h"
 
-#include "base/options.h"
-
 sm_index *sm_index_allocate(const sm_arch *arch, const sm_index_options *options)
 {
     sm_index *index = sm_allocate_for_scans(sizeof *index);
@@ -86,9 +84,10 @@ void sm_index_measure(sm_index *index, sm_index_stats *stats)
         SM_FOR_EACH (const sm_module, module, lists[i]) {
             ours.modules++;
             ours.unchecked_modules += module->problem != NULL;
-            ours.shapes += module->safepoints.layout_count;
+            ours.layouts += module->safepoints.layout_count;
             ours.bytes += module->retiree.bytes;
         }
     }
-    sm_results_copy(stats, &ours, sizeof ours);
+    if (stats->size == sizeof ours)
+        *stats = ours;
 }

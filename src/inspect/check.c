@@ -139,7 +139,7 @@ sm_status sm_object_measure(const sm_object *object, sm_index_stats *stats, sm_e
     if (!sm_object_arch(object))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
                        "only ELF for " SM_ELF_CPUS ", and PE for x86-64, are indexed");
-    SM_TRY(sm_check_size(stats, 0, err));
+    SM_TRY(sm_check_size(stats, sizeof *stats, err));
     sm_file_module file;
     sm_status status = sm_file_module_init(&file, object, 0, err);
     sm_index *index = status == SM_OK ? sm_index_allocate(file.source.arch, &file.options) : NULL;

@@ -24,7 +24,7 @@ static sm_status add_member(sm_file *file, const sm_bytes *name, sm_bytes bytes,
 {
     char *copy = name ? strndup((const char *)name->data, name->size) : NULL;
     if ((name && !copy) ||
-        !SM_APPEND(&file->members, ((sm_member){copy, bytes.data, bytes.size, {0}}))) {
+        !SM_APPEND(&file->members, ((sm_member){copy, bytes.data, bytes.size}))) {
         free(copy);
         return SM_OUT_OF_MEMORY(err);
     }

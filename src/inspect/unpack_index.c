@@ -222,7 +222,7 @@ sm_status sm_object_unpack_index(sm_object *object, sm_error *err)
     object->unpacked_map = self.records.items;
     object->record_classes = self.kinds.items;
 
-    sm_map_section map = {"prebuilt index", self.records.items, self.records.count, 0, {0}};
+    sm_map_section map = {"prebuilt index", self.records.items, self.records.count, 0};
     object->maps.count = object->map_sections.count = 0;
     object->is_compacted = false;
     if (status == SM_OK && !SM_APPEND(&object->maps, map))

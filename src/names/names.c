@@ -64,8 +64,7 @@ sm_status sm_names_open(const sm_object *object, const sm_names_options *options
 {
     *out = NULL;
     sm_names_options ours;
-    SM_TRY(sm_options_copy(&ours, sizeof ours, options,
-                           SM_SIZE_THROUGH(sm_names_options, debug_dir), err));
+    SM_TRY(sm_options_copy(&ours, sizeof ours, options, err));
     sm_names *names = calloc(1, sizeof *names);
     if (!names)
         return SM_OUT_OF_MEMORY(err);
@@ -141,7 +140,7 @@ sm_status sm_names_lines_at(sm_names *names, uint64_t address, const sm_source_l
     const sm_interval *range = sm_intervals_find(&unit->row_ranges, address);
     if (range) {
         const sm_line_row *row = &unit->rows.items[range->value];
-        line = (sm_source_line){NULL, sm_unit_file(unit, row->file), row->line, row->column, {0}};
+        line = (sm_source_line){NULL, sm_unit_file(unit, row->file), row->line, row->column};
     }
     for (const sm_scope *scope = sm_unit_scope(unit, address); scope;
          scope = sm_scope_parent(unit, scope)) {
@@ -151,8 +150,8 @@ sm_status sm_names_lines_at(sm_names *names, uint64_t address, const sm_source_l
         if (scope->tag == DW_TAG_subprogram)
             break;
         names->lines[(*count)++] = line;
-        line = (sm_source_line){
-            NULL, sm_unit_file(unit, scope->call_file), scope->call_line, scope->call_column, {0}};
+        line = (sm_source_line){NULL, sm_unit_file(unit, scope->call_file), scope->call_line,
+                                scope->call_column};
     }
     uint64_t start;
     if (line.file || line.function || *count) {

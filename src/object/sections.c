@@ -44,7 +44,7 @@ sm_status sm_object_add_section(sm_object *object, const sm_section *section, co
     object->map_bytes += bytes.size;
     if (object->map_bytes > object->file.size)
         return SM_BAD_FILE(err, section->offset, "several %s sections overlap", map_name);
-    sm_map_section map = {map_name, bytes.data, bytes.size, section->address, {0}};
+    sm_map_section map = {map_name, bytes.data, bytes.size, section->address};
     if (!SM_APPEND(&object->maps, map) ||
         !SM_APPEND(&object->map_sections, object->sections.count - 1))
         return SM_OUT_OF_MEMORY(err);

@@ -24,7 +24,7 @@ pkgconfig_DATA += $(PASS_RELEASES:%=pass/stackmap-llvm-%.pc)
 plugindir = $(libdir)/stackmap
 plugin_DATA = $(PASS_RELEASES:%=pass/stackmap-llvm-%.so)
 passlibdir = $(libdir)
-passlib_DATA = $(PASS_RELEASES:%=pass/libstackmap-llvm-%.so.0)
+passlib_DATA = $(PASS_RELEASES:%=pass/libstackmap-llvm-%.so.$(SONAME_NUMBER))
 CLEANFILES += pass/*
 
 llvm_config = $(patsubst $*:%,%,$(filter $*:%,$(PASS_CONFIGS)))
@@ -54,7 +54,7 @@ pass/library-%.o: $(call pass_sources,library) $(PASS_HEADERS_USED) \
 # LLVM keeps a pointer to the pass's hook, so neither of these may be unloaded.
 pass/stackmap-llvm-%.so: pass/early-%.o pass/late-%.o pass/plugin-%.o
 	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -Wl,-z,nodelete $^ -o $@
-pass/libstackmap-llvm-%.so.0: pass/early-%.o pass/late-%.o pass/library-%.o | libstackmap.la
+pass/libstackmap-llvm-%.so.$(SONAME_NUMBER): pass/early-%.o pass/late-%.o pass/library-%.o | libstackmap.la
 	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -Wl,-z,nodelete,-soname,$(@F) \
 		-Wl,--version-script=$(srcdir)/src/pass/stackmap-llvm.map $^ -L.libs -lstackmap \
 		$(llvm_libs) -o $@ && ln -sf $(@F) $(basename $@)
@@ -66,7 +66,7 @@ pass/stackmap-llvm-%.pc: $(srcdir)/src/pass/stackmap-llvm.pc.in Makefile
 
 install-data-hook:
 	for name in $(notdir $(basename $(passlib_DATA))); do \
-		ln -sf $$name.0 "$(DESTDIR)$(libdir)/$$name" || exit; done
+		ln -sf $$name.$(SONAME_NUMBER) "$(DESTDIR)$(libdir)/$$name" || exit; done
 uninstall-hook:
 	rm -f $(PASS_RELEASES:%="$(DESTDIR)$(libdir)/libstackmap-llvm-%.so")
 endif

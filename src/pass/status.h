@@ -26,7 +26,7 @@ inline sm_status report(llvm::Error error, sm_error *err)
         status = static_cast<sm_status>(cause.convertToErrorCode().value());
         if (!err)
             return;
-        *err = {status, 0, 0, ""};
+        *err = {status, 0, ""};
         cause.getMessage().copy(err->message, sizeof err->message - 1);
         for (char *at = err->message; *at; at++)
             *at = llvm::isPrint(*at) ? *at : llvm::isSpace(*at) ? ' ' : '?';

@@ -2,7 +2,6 @@
 
 #include "target/target.h"
 
-#include "base/options.h"
 #include "base/reader.h"
 
 static bool get_register(uint32_t reg, uint64_t *value, void *data)
@@ -48,7 +47,7 @@ sm_status sm_snapshot_add_mapping(sm_snapshot *snapshot, sm_mapping mapping, sm_
 {
     char *path = strdup(mapping.path);
     char *file = mapping.file ? strdup(mapping.file) : NULL;
-    sm_mapping copy = {mapping.start, mapping.end, mapping.offset, path, file, {0}};
+    sm_mapping copy = {mapping.start, mapping.end, mapping.offset, path, file};
     if (path && (file || !mapping.file) && SM_APPEND(&snapshot->mappings, copy))
         return SM_OK;
     free(path);
@@ -107,8 +106,7 @@ void sm_snapshot_describe(sm_snapshot *snapshot, sm_target_options *options)
 {
     options->read = snapshot->memory.read;
     options->data = snapshot->memory.data;
-    if (options->size >= SM_SIZE_THROUGH(sm_target_options, can_read))
-        options->can_read = can_read;
+    options->can_read = can_read;
     options->mappings = snapshot->mappings.items;
     options->mapping_count = snapshot->mappings.count;
     options->cpu = sm_cpu_of_arch(snapshot->arch);

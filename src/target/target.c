@@ -123,8 +123,7 @@ sm_status sm_target_create(const sm_target_options *options, sm_target **out, sm
 {
     *out = NULL;
     sm_target_options ours;
-    SM_TRY(sm_options_copy(&ours, sizeof ours, options,
-                           SM_SIZE_THROUGH(sm_target_options, debug_dir), err));
+    SM_TRY(sm_options_copy(&ours, sizeof ours, options, err));
     if (!ours.read || (ours.mapping_count && !ours.mappings))
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "a target needs a read function and its mappings");
     if (!arch_of_cpu(ours.cpu) || ours.flags & ~(uint32_t)SM_INDEX_TRUST_STACK_SIZES)

@@ -53,11 +53,8 @@ static const sm_source_line *copy_chain(const sm_source_line *lines, size_t coun
 {
     sm_source_line *chain = count ? or_exit(calloc(count, sizeof *chain)) : NULL;
     for (size_t i = 0; i < count; i++)
-        chain[i] = (sm_source_line){shared(lines[i].function),
-                                    shared_path(lines[i].file),
-                                    lines[i].line,
-                                    lines[i].column,
-                                    {0}};
+        chain[i] = (sm_source_line){shared(lines[i].function), shared_path(lines[i].file),
+                                    lines[i].line, lines[i].column};
     return chain;
 }
 

@@ -19,7 +19,7 @@ import gdb  # type: ignore[import]
 from gdb.FrameDecorator import FrameDecorator  # type: ignore[import]
 from gdb.unwinder import Unwinder, register_unwinder  # type: ignore[import]
 
-LIBRARY = "@libdir@/libstackmap-inspect.so.0"
+LIBRARY = "@libdir@/libstackmap-inspect.so.@SONAME_NUMBER@"
 CPUS = {"i386:x86-64": 1, "i386:x86-64:intel": 1, "aarch64": 2, "riscv:rv64": 4}
 PROGRAM_COUNTER = 0xFFFFFFFF
 STATUSES = {1: "precise", 2: "foreign", 3: "not at a safepoint", 4: "lost"}
@@ -39,22 +39,20 @@ def structure(**fields: Any) -> Any:
     return type("Structure", (ctypes.Structure,), {"_fields_": list(fields.items())})
 
 
-Error = structure(status=c_int, reserved=c_uint32, address=c_uint64, message=ctypes.c_char * 496)
+Error = structure(status=c_int, address=c_uint64, message=ctypes.c_char * 496)
 RegisterName = structure(text=ctypes.c_char * 16)
-Mapping = structure(start=c_uint64, end=c_uint64, offset=c_uint64, path=c_char_p, file=c_char_p,
-                    reserved=c_uint64 * 3)
+Mapping = structure(start=c_uint64, end=c_uint64, offset=c_uint64, path=c_char_p, file=c_char_p)
 Read = ctypes.CFUNCTYPE(c_bool, c_uint64, c_void_p, c_size_t, c_void_p)
 CanRead = ctypes.CFUNCTYPE(c_bool, c_uint64, c_void_p)
 GetRegister = ctypes.CFUNCTYPE(c_bool, c_uint32, POINTER(c_uint64), c_void_p)
 Options = structure(size=c_size_t, read=Read, data=c_void_p, mappings=POINTER(Mapping),
                     mapping_count=c_size_t, cpu=c_int, flags=c_uint32, sysroot=c_char_p,
                     debug_dir=c_char_p, can_read=CanRead)
-Line = structure(function=c_char_p, file=c_char_p, line=c_uint32, column=c_uint32,
-                 reserved=c_uint64 * 2)
+Line = structure(function=c_char_p, file=c_char_p, line=c_uint32, column=c_uint32)
 Value = structure(kind=c_int, size=ctypes.c_uint16, reg=ctypes.c_uint16, offset=ctypes.c_int64,
                   role=c_int, has_address=c_bool, has_value=c_bool, has_distance=c_bool,
                   address=c_uint64, value=c_uint64, distance=ctypes.c_int64, variable=c_char_p,
-                  suspicions=c_uint64, reserved=c_uint64)
+                  suspicions=c_uint64)
 Frame = structure(status=c_int, is_guessed=c_bool, pc=c_uint64, sp=c_uint64, id=c_uint64,
                   module=c_char_p, module_offset=c_uint64, symbol=c_char_p, symbol_offset=c_uint64,
                   lines=POINTER(Line), line_count=c_size_t, values=POINTER(Value),
@@ -63,11 +61,9 @@ Frame = structure(status=c_int, is_guessed=c_bool, pc=c_uint64, sp=c_uint64, id=
 Visit = ctypes.CFUNCTYPE(c_bool, POINTER(Frame), c_void_p)
 Fiber = structure(address=c_uint64, data=c_uint64)
 Fault = structure(signal=c_int, has_address=c_bool, address=c_uint64)
-Thread = structure(id=c_int, get_register=GetRegister, thread=c_void_p, fault=Fault,
-                   reserved=c_uint64 * 2)
+Thread = structure(id=c_int, get_register=GetRegister, thread=c_void_p, fault=Fault)
 Clue = structure(kind=c_int, thread=c_int, fiber=c_size_t, frame=c_size_t, pc=c_uint64, sp=c_uint64,
-                 symbol=c_char_p, line=Line, value=c_uint64, address=c_uint64, reg=c_uint32,
-                 reserved=c_uint64 * 2)
+                 symbol=c_char_p, line=Line, value=c_uint64, address=c_uint64, reg=c_uint32)
 Triage = structure(verdict=c_int, explanation=c_char_p, fault=Fault, faulting_frame=Clue,
                    source_frame=Clue, clues=POINTER(Clue), clue_count=c_size_t)
 

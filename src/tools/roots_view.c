@@ -267,8 +267,8 @@ static const sm_triage *triage_of(const char *name, sm_snapshot *snapshot, sm_ta
     sm_triage_thread *threads = or_exit(calloc(count + 1, sizeof *threads));
     for (size_t i = 0; i < count; i++) {
         const sm_snapshot_thread *thread = sm_snapshot_get_thread(snapshot, i);
-        threads[i] = (sm_triage_thread){
-            thread->id, thread->get_register, thread->thread, thread->fault, {0}};
+        threads[i] =
+            (sm_triage_thread){thread->id, thread->get_register, thread->thread, thread->fault};
     }
     const sm_triage *triage;
     sm_error err;

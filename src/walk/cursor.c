@@ -157,7 +157,6 @@ sm_status sm_cursor_next(sm_cursor *cursor, sm_frame *frame, sm_error *err)
 {
     sm_cursor_state *state = (sm_cursor_state *)cursor;
     SM_TRY(sm_cursor_skim(cursor, frame, err));
-    memset(frame->reserved, 0, sizeof frame->reserved);
     if (frame->kind != SM_FRAME_MANAGED) {
         frame->safepoint = (sm_safepoint){0};
         return SM_OK;

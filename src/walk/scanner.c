@@ -5,8 +5,7 @@
 
 sm_status sm_read_scan_options(sm_scan_options *ours, const sm_scan_options *given, sm_error *err)
 {
-    SM_TRY(sm_options_copy(ours, sizeof *ours, given, SM_SIZE_THROUGH(sm_scan_options, deferred),
-                           err));
+    SM_TRY(sm_options_copy(ours, sizeof *ours, given, err));
     if (ours->flags & ~SM_KNOWN_SCAN_FLAGS)
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "the scan flags 0x%x need a newer libstackmap",
                        ours->flags & ~SM_KNOWN_SCAN_FLAGS);

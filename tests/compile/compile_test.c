@@ -35,7 +35,7 @@ static sm_status add(sm_index_options options, size_t count, const test_record *
     sm_module *module;
     sm_status status = add_fake_code(the_index, &code, &module);
     ck_assert((status == SM_OK) == (module != NULL));
-    ck_assert(status == SM_OK || stats_of(the_index).shapes + stats_of(the_index).modules == 0);
+    ck_assert(status == SM_OK || stats_of(the_index).layouts + stats_of(the_index).modules == 0);
     return status;
 }
 
@@ -248,20 +248,15 @@ END_TEST
 
 START_TEST(options_carry_their_size)
 {
-    struct {
-        sm_index_options known;
-        uint64_t newer;
-    } options = {{.size = sizeof options}, 0};
-    ASSERT_OK(sm_index_create(&options.known, &the_index, &last_error));
-    tear_down();
-    options.newer = 1;
-    ASSERT_FAILS(sm_index_create(&options.known, &the_index, &last_error), SM_ERR_UNSUPPORTED,
-                 "newer");
-    options.known.size = 0;
-    ASSERT_FAILS(sm_index_create(&options.known, &the_index, &last_error), SM_ERR_ARGUMENT,
-                 "sizeof");
-    options.known = (sm_index_options){.size = sizeof options.known, .flags = 1U << 31};
-    ck_assert_int_eq(sm_index_create(&options.known, &the_index, NULL), SM_ERR_UNSUPPORTED);
+    sm_index_options options = {0};
+    for (size_t size = 0; size <= 2 * sizeof options; size += SM_WORD) {
+        options.size = size;
+        if (size != sizeof options)
+            ASSERT_FAILS(sm_index_create(&options, &the_index, &last_error), SM_ERR_ARGUMENT,
+                         "sizeof");
+    }
+    options = (sm_index_options){.size = sizeof options, .flags = 1U << 31};
+    ck_assert_int_eq(sm_index_create(&options, &the_index, NULL), SM_ERR_UNSUPPORTED);
     ck_assert_ptr_null(the_index);
 }
 END_TEST

@@ -59,7 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     sm_index_stats stats = {.size = sizeof stats};
     sm_index_get_stats(index, &stats);
-    if (stats.safepoints || stats.shapes || stats.modules)
+    if (stats.safepoints || stats.layouts || stats.modules)
         abort();
     sm_index_destroy(index);
     return 0;

@@ -292,7 +292,7 @@ START_TEST(a_visitor_may_remove_and_the_memory_comes_back)
     sm_module *empty;
     ASSERT_OK(sm_index_add_section(the_index, NULL, 0, &empty, &last_error));
     sm_index_remove(the_index, empty);
-    ck_assert_uint_eq(stats_of(the_index).shapes, before.shapes);
+    ck_assert_uint_eq(stats_of(the_index).layouts, before.layouts);
     ck_assert_uint_lt(stats_of(the_index).bytes, before.bytes + 16384);
     fake_code_fini(&code);
     fake_stack_fini(&stack);

@@ -24,7 +24,6 @@ static const mode modes[] = {
     {"stepper", {.kernel = SM_KERNEL_STEPPER}},
     {"portable", {.kernel = SM_KERNEL_PORTABLE}},
     {"avx2", {.kernel = SM_KERNEL_AVX2}},
-    {"avx512", {.kernel = SM_KERNEL_AVX512}},
     {"verify", {.flags = SM_INDEX_VERIFY}},
     {"marks", {0}, 1, 0},
     {"ageing-copies", {0}, 3, 1},
@@ -50,8 +49,6 @@ static bool can_run_here(const mode *wanted)
 #if defined(__x86_64__)
     if (kernel == SM_KERNEL_AVX2)
         return __builtin_cpu_supports("avx2");
-    if (kernel == SM_KERNEL_AVX512)
-        return __builtin_cpu_supports("avx512f");
 #endif
     return kernel < SM_KERNEL_AVX2;
 }

@@ -3,46 +3,11 @@
 import re
 
 import pytest
-from toolchain import AARCH64, BUILD, RELEASES, ROOT, llvm_headers, run, tool
+from toolchain import BUILD, RELEASES, ROOT, llvm_headers, run, tool
 
 LIBRARIES = ["libstackmap", "libstackmap-inspect"]
 HEADERS = sorted((ROOT / "include").rglob("*.h"))
 STRICT = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT}/include"]
-
-
-def abidiff(baseline, library):
-    built = AARCH64.library("so") if "aarch64" in library else BUILD / f".libs/{library}.so"
-    return run(tool("abidiff"), "--no-default-suppression", "--no-added-syms",
-               "--exported-interfaces-only", "--suppressions", ROOT / "tests/abi/handles.abignore",
-               baseline, built, check=False)
-
-
-@pytest.mark.parametrize("library", [*LIBRARIES, "libstackmap-aarch64"])
-def test_the_interface_is_as_released(library):
-    done = abidiff(ROOT / f"tests/abi/{library}.abi", library)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-def moved(member):
-    return rf"'\d+'(>\s*<var-decl name='{member}')", r"'8'\1"
-
-
-@pytest.mark.parametrize("library, change, is_public", [
-    ("libstackmap", (r"(name='SM_ERR_LIMIT' value=)'6'", r"\1'60'"), True),
-    ("libstackmap", moved("stop_at"), True),
-    ("libstackmap", moved("vet_foreign"), True),
-    ("libstackmap", moved("pc_mask"), False),
-    ("libstackmap-aarch64", moved("stop_at"), True),
-    ("libstackmap-inspect", moved("has_distance"), True),
-])
-def test_only_a_public_change_is_noticed(tmp_path, library, change, is_public):
-    text, count = re.subn(*change, (ROOT / f"tests/abi/{library}.abi").read_text())
-    (tmp_path / "changed.abi").write_text(text)
-    assert count and bool(abidiff(tmp_path / "changed.abi", library).returncode & 4) == is_public
-
-
-def test_the_constants_are_as_released():
-    run("gcc", *STRICT, ROOT / "tests/abi/constants.c")
 
 
 @pytest.mark.parametrize("compiler", ["gcc -xc -std=c99", "g++ -xc++ -std=c++11",
@@ -59,9 +24,6 @@ def test_only_what_is_declared_is_exported():
                   *(BUILD / f".libs/{library}.so" for library in LIBRARIES)).stdout
     assert sorted(re.findall(r" [^A] (\w+)@@STACKMAP", symbols)) == sorted(declared)
     assert len(re.findall(r" [^A] ", symbols)) == len(declared)
-
-    baselines = "".join(path.read_text() for path in (ROOT / "tests/abi").glob("*.abi"))
-    assert set(re.findall(r"<elf-symbol name='(\w+)'", baselines)) == set(declared), "./dev abi"
 
     archives = run("nm", "-g", "--defined-only",
                    *(BUILD / f".libs/{library}.a" for library in LIBRARIES)).stdout

@@ -9,8 +9,7 @@ static inline bool sm_native_has_kernel(sm_kernel kernel)
     __builtin_cpu_init();
     bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi") &&
                     __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("popcnt");
-    return kernel <= SM_KERNEL_PORTABLE || (kernel == SM_KERNEL_AVX2 && has_avx2) ||
-           (kernel == SM_KERNEL_AVX512 && has_avx2 && __builtin_cpu_supports("avx512f"));
+    return kernel <= SM_KERNEL_PORTABLE || (kernel == SM_KERNEL_AVX2 && has_avx2);
 }
 
 /* The AVX2 kernel leans on PDEP and PEXT, which take hundreds of cycles on AMD before Zen 3. */

@@ -71,7 +71,7 @@ int main(int argc, char **argv)
     sm_scan_options options = {.size = sizeof options};
     options.stack_low = argc > 1 ? stack : NULL;
     options.stack_high = argc > 1 ? stack + STACK_BYTES : NULL;
-    for (sm_kernel kernel = SM_KERNEL_STEPPER; kernel <= SM_KERNEL_AVX512; kernel++) {
+    for (sm_kernel kernel = SM_KERNEL_STEPPER; kernel <= SM_KERNEL_AVX2; kernel++) {
         sm_index_options chosen = {.size = sizeof chosen, .kernel = kernel};
         sm_index *index;
         sm_error err;

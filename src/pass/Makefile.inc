@@ -4,10 +4,10 @@
 # LLVM's headers take far longer to compile than these files, so each list is compiled as one.
 PASS_UNIT_early = $(addprefix src/pass/, \
 	$(addprefix ir/,aggregates bases fences interior ir leaves liveness placeholders promotion slots \
-		tail_calls) \
+		tail_calls undefined) \
 	$(addprefix prepare/,casts claims intrinsics locals macros managed polls prepare \
 		written_statepoints) \
-	$(addprefix check/,addresses calls check faults locals) \
+	$(addprefix check/,addresses calls check faults locals variadic) \
 	$(addprefix protect/,comparisons protect thread_locals))
 PASS_UNIT_late = $(addprefix src/pass/, \
 	$(addprefix relax/,conversions loops polls) \

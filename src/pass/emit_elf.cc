@@ -37,7 +37,13 @@ static void keep_records_with_own_copy(Function &function)
     shared->setAliasee(&function);
     function.setName(shared->getName() + ".copy");
     function.setLinkage(GlobalValue::InternalLinkage);
-    function.setComdat(nullptr);
+    /* The linker may drop the group, so what has no name outside it leaves it too. */
+    if (const Comdat *group = function.getComdat()) {
+        for (GlobalObject *member : to_vector(group->getUsers())) {
+            if (member->hasLocalLinkage())
+                member->setComdat(nullptr);
+        }
+    }
 }
 
 /*

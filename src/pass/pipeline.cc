@@ -175,22 +175,25 @@ void join_pipelines(PassBuilder &builder, const Settings &settings)
     builder.registerFullLinkTimeOptimizationLastEPCallback(add_last_stages);
 }
 
-/* An outlined part would take interior pointers as parameters. The first also crashes on a
- * statepoint. */
-void leave_out_outliners(PassBuilder &builder)
+void leave_out_unsafe_passes(PassBuilder &builder)
 {
+    static constexpr StringLiteral UNSAFE[] = {
+        /* An outlined part would take interior pointers as parameters. */
+        "IROutlinerPass", "HotColdSplittingPass", "PartialInlinerPass",
+        /* It comes after the last stage, and leaves calls that have no record. */
+        "MergeFunctionsPass",
+        /* It casts pointers to integers, even those that are non-integral. */
+        "LoopIdiomVectorizePass"};
     if (PassInstrumentationCallbacks *callbacks = builder.getPassInstrumentationCallbacks())
-        callbacks->registerShouldRunOptionalPassCallback([](StringRef name, const Any &) {
-            return name != "IROutlinerPass" && name != "HotColdSplittingPass" &&
-                   name != "PartialInlinerPass";
-        });
+        callbacks->registerShouldRunOptionalPassCallback(
+            [](StringRef name, const Any &) { return !is_contained(UNSAFE, name); });
 }
 
 } // namespace
 
 void register_stages(PassBuilder &builder, const Settings &settings)
 {
-    leave_out_outliners(builder);
+    leave_out_unsafe_passes(builder);
     join_pipelines(builder, settings);
     name_stages<ModulePassManager, PREPARE, CHECK, PROTECT, PAUSE, LOWER, EMIT, VERIFY>(builder,
                                                                                         settings);

@@ -25,6 +25,8 @@ struct Registers {
     uint64_t words = 0, floats = 0;
     bool has_odd_float = false; /* One that x86-64 returns on the x87's stack. */
 
+    bool has_odd_vector = false;
+
     void add(Type *type, uint64_t count = 1);
 };
 
@@ -36,6 +38,7 @@ void Registers::add(Type *type, uint64_t count)
     } else if (auto *lanes = dyn_cast<FixedVectorType>(type)) {
         uint64_t bits = lanes->isPtrOrPtrVectorTy() ? 64 : lanes->getScalarSizeInBits();
         floats += count * divideCeil(bits * lanes->getNumElements(), 128);
+        has_odd_vector |= is_odd_vector(lanes);
     } else if (type->isIntOrPtrTy()) {
         words += count * (type->isIntegerTy() ? divideCeil(type->getIntegerBitWidth(), 64) : 1);
     } else if (!type->isVoidTy()) {
@@ -111,6 +114,8 @@ bool Target::returns_in_registers(Type *result, CallingConv::ID convention) cons
 {
     Registers needed;
     needed.add(result);
+    if (needed.has_odd_vector)
+        return false;
     if (cpu == AARCH64)
         return needed.words <= 8 && needed.floats <= 8;
     bool is_swift = convention == CallingConv::Swift || convention == CallingConv::SwiftTail;
@@ -142,6 +147,13 @@ bool Target::has_growing_jump(const Function &function) const
            any_of(instructions(function), [&](const Instruction &instruction) {
                return is_jump(instruction) && grows_arguments(cast<CallBase>(instruction));
            });
+}
+
+bool is_odd_vector(const Type *type)
+{
+    const auto *lanes = dyn_cast<FixedVectorType>(type);
+    return lanes && (!isPowerOf2_32(lanes->getNumElements()) ||
+                     (lanes->isIntOrIntVectorTy() && lanes->getScalarSizeInBits() < 8));
 }
 
 bool is_assigned(CallingConv::ID number)

@@ -50,6 +50,9 @@ struct Target {
     bool has_growing_jump(const Function &function) const;
 };
 
+/* LLVM may take such a one apart, into more registers than its size needs. */
+bool is_odd_vector(const Type *type);
+
 /* LLVM compiles any other number as C's, but the library would take it to destroy everything. */
 bool is_assigned(CallingConv::ID number);
 

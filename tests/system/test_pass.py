@@ -238,3 +238,11 @@ def test_deopt_values_leave_out_the_runs(shop):
     listing = run(BUILD / "smdump", "--safepoints", made).stdout.split("(+0x")[-1]
     first, second = map(int, re.findall(r"root +\[rsp\+(\d+)\]", listing))
     assert second == first + 16 and re.findall(r"deopt +(.*)", listing) == ["#0 77"]
+
+
+@pytest.mark.parametrize("config", [Config(level=0, by_pass=True)], ids=str)
+def test_as_many_allocas_as_the_manual_allows(shop):
+    body = "".join(f"%local{i} = alloca %gc\nstore volatile %gc null, ptr %local{i}\n"
+                   for i in range(4096))
+    stress(shop, f'define i64 @run() gc "stackmap" {{ {body} call void @gc_collect()\n'
+                 "ret i64 42 }", 42)

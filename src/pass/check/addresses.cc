@@ -24,39 +24,63 @@ class AddressChecker
   private:
     struct Step {
         const Value *address;
-        const Use *crossing; /* Null while it is fresh. */
+        const Use *crossing;     /* Null while it is fresh. */
+        const Argument *came_by; /* Null unless it came into its function as this parameter. */
+    };
+
+    /* What comes by a parameter goes back only to the calls that have passed it. */
+    struct Passage {
+        SmallVector<Step> calls;
+        SmallVector<const Use *> crossings_at_return;
     };
 
     Job &job;
     const bool is_tagged;
-    DenseSet<Visit> visited;
+    DenseSet<std::pair<Visit, const Argument *>> visited;
+    DenseMap<const Argument *, Passage> passages;
     SmallVector<Step> work;
 
-    void reach(const Value *address, const Use *crossing);
-    void pass_on(const Use &use, const Use *crossing);
+    void reach(Step step);
+    void pass_on(const Use &use, const Use *crossing, const Argument *came_by);
     std::string fault_of(const Use &use, const Use *crossing);
 };
 
-void AddressChecker::reach(const Value *address, const Use *crossing)
+void AddressChecker::reach(Step step)
 {
-    if (visited.insert({address, crossing != nullptr}).second)
-        work.push_back({address, crossing});
+    if (visited.insert({{step.address, step.crossing != nullptr}, step.came_by}).second)
+        work.push_back(step);
+}
+
+/* Where values are tagged, what indexes a C table is an immediate. */
+bool is_index(const Use &use)
+{
+    const auto *step = dyn_cast<GetElementPtrInst>(use.getUser());
+    return step && use.getOperandNo() && !isa<ConstantPointerNull>(step->getPointerOperand());
 }
 
 /* A struct's other members are no addresses, so one that is put in a struct is lost sight of. */
-void AddressChecker::pass_on(const Use &use, const Use *crossing)
+void AddressChecker::pass_on(const Use &use, const Use *crossing, const Argument *came_by)
 {
     const auto *user = cast<Instruction>(use.getUser());
     if (const Argument *parameter = known_parameter(use)) {
-        reach(parameter, crossing);
+        passages[parameter].calls.push_back({user, crossing, came_by});
+        for (const Use *inside : passages[parameter].crossings_at_return)
+            reach({user, crossing ? crossing : inside, came_by});
+        reach({parameter, crossing, parameter});
+    } else if (isa<ReturnInst>(user) && came_by) {
+        /* It may have been stale on entry only for some of the calls. */
+        bool is_inside = crossing && place_of(*crossing)->getFunction() == user->getFunction();
+        passages[came_by].crossings_at_return.push_back(is_inside ? crossing : nullptr);
+        for (Step call : passages[came_by].calls)
+            reach({call.address, is_inside ? crossing : call.crossing, call.came_by});
     } else if (isa<ReturnInst>(user)) {
         for (const User *caller : user->getFunction()->users()) {
             if (isa<CallBase>(caller) &&
                 known_callee(*cast<CallBase>(caller)) == user->getFunction())
-                reach(caller, crossing);
+                reach({caller, crossing, nullptr});
         }
-    } else if (keeps_address(use) && !isa<InsertValueInst>(user)) {
-        reach(user, crossing);
+    } else if (keeps_address(use) && !isa<InsertValueInst>(user) && !(is_tagged && is_index(use))) {
+        reach({user, crossing, came_by});
     }
 }
 
@@ -83,8 +107,8 @@ std::string AddressChecker::fault_of(const Use &use, const Use *crossing)
 /* Where values are tagged, an integer may be an immediate, which stays good. */
 void AddressChecker::follow(const Instruction &conversion)
 {
-    for (reach(&conversion, nullptr); !work.empty();) {
-        auto [address, earlier] = work.pop_back_val();
+    for (reach({&conversion, nullptr, nullptr}); !work.empty();) {
+        auto [address, earlier, came_by] = work.pop_back_val();
         bool can_go_stale = !is_tagged || address->getType()->isPtrOrPtrVectorTy();
         for (const Use &use : address->uses()) {
             const Liveness &liveness = job.liveness_of(*place_of(use)->getFunction());
@@ -94,7 +118,7 @@ void AddressChecker::follow(const Instruction &conversion)
                 work.clear();
                 return job.refuse(conversion, fault);
             }
-            pass_on(use, crossing);
+            pass_on(use, crossing, came_by);
         }
     }
 }

@@ -10,6 +10,9 @@ static const char *fault_of_safepoint(const CallBase &call, const Target &target
     if (deopt &&
         any_of(deopt->Inputs, [](Value *value) { return value->getType()->isAggregateType(); }))
         return "a struct or array is in a deopt bundle; pass its fields";
+    if (deopt &&
+        any_of(deopt->Inputs, [](Value *value) { return is_odd_vector(value->getType()); }))
+        return "a vector in a deopt bundle has an odd number or size of lanes; pass its lanes";
     if (any_of(call.args(), [](const Value *argument) { return argument->isSwiftError(); }))
         return "LLVM miscompiles a statepoint with a swifterror argument; return the error, or "
                "pass "

@@ -17,6 +17,7 @@ void check_addresses(Job &job);
 
 /* locals.cc */
 void check_locals(Job &job);
+void check_variadic_arguments(Job &job);
 
 /* calls.cc */
 void check_calls(Job &job, Function &function);

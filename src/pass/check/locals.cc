@@ -175,6 +175,40 @@ void LocalChecker::check(AllocaInst &alloca)
     }
 }
 
+/* Goes back from each store, for those whose offset or whose alloca is not known going forwards. */
+void check_places_of_stores(Job &job)
+{
+    SmallVector<std::pair<const Value *, const StoreInst *>> work;
+    for (Function *function : job.managed_functions()) {
+        for (const StoreInst *store : find_all<StoreInst>(*function)) {
+            const Value *stored = store->getValueOperand();
+            if (holds_gc_pointer(stored->getType()) && !isa<Constant>(stored) &&
+                !is_gc_pointer(store->getPointerOperandType()))
+                work.push_back({store->getPointerOperand(), store});
+        }
+    }
+    for (DenseSet<const Value *> visited; !work.empty();) {
+        auto [address, store] = work.pop_back_val();
+        if (!address->getType()->isPointerTy() || !visited.insert(address).second)
+            continue;
+        if (const auto *alloca = dyn_cast<AllocaInst>(address)) {
+            if (is_plain_data(alloca) && is_managed(*alloca->getFunction()) &&
+                progress_of(*alloca->getFunction()) == Progress::PREPARED)
+                job.refuse(*store, NOT_SHOWN);
+        } else if (const auto *parameter = dyn_cast<Argument>(address)) {
+            for (const User *user : parameter->getParent()->users()) {
+                const auto *call = dyn_cast<CallBase>(user);
+                if (call && parameter->getArgNo() < call->arg_size() &&
+                    known_parameter(call->getArgOperandUse(parameter->getArgNo())) == parameter)
+                    work.push_back({call->getArgOperand(parameter->getArgNo()), store});
+            }
+        } else if (isa<GetElementPtrInst, SelectInst, PHINode>(address)) {
+            for (const Value *source : cast<User>(address)->operand_values())
+                work.push_back({source, store});
+        }
+    }
+}
+
 } // namespace
 
 void check_locals(Job &job)
@@ -190,6 +224,8 @@ void check_locals(Job &job)
             job.refuse(*function, "the function's allocas hold over " + Twine(MOST_SLOTS) +
                                       " GC pointers; keep them on the GC heap");
     }
+    if (!job.has_refused())
+        check_places_of_stores(job);
 }
 
 } // namespace stackmap

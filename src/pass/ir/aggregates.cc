@@ -32,8 +32,7 @@ void list_paths(Type *type, Path &path, SmallVectorImpl<Path> &paths)
         paths.push_back(path);
         return;
     }
-    uint64_t count = type->isArrayTy() ? type->getArrayNumElements() : type->getNumContainedTypes();
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = 0; i < count_members(type); i++) {
         path.push_back(i);
         list_paths(ExtractValueInst::getIndexedType(type, i), path, paths);
         path.pop_back();

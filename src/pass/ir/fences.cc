@@ -11,9 +11,8 @@ static Value *fence_members(IRBuilder<> &builder, Value *value)
     Type *type = value->getType();
     if (is_gc_pointer(type))
         return convert(builder, value, type);
-    uint64_t count = type->isArrayTy() ? type->getArrayNumElements() : type->getNumContainedTypes();
     Value *whole = value;
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = 0; i < count_members(type); i++) {
         if (holds_gc_pointer(ExtractValueInst::getIndexedType(type, i)))
             whole = builder.CreateInsertValue(
                 whole, fence_members(builder, builder.CreateExtractValue(value, i)), i);

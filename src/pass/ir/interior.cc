@@ -147,12 +147,23 @@ bool Finder::is_address_plus_offset(const Value *bits) const
     return has_offset || offset_of(source_of_conversion(bits)).is_interior();
 }
 
+bool is_search_in_libc(const Instruction &pointer)
+{
+    const auto *call = dyn_cast<CallBase>(&pointer);
+    const Function *callee = call ? call->getCalledFunction() : nullptr;
+    return callee && callee->isDeclaration() && !callee->hasGC() &&
+           is_contained(ArrayRef<StringRef>({"memchr", "memrchr", "memmem", "memccpy", "mempcpy",
+                                             "strchr", "strrchr", "strstr", "strpbrk", "stpcpy",
+                                             "stpncpy", "bsearch"}),
+                        callee->getName());
+}
+
 Offset Finder::work_out(const Instruction &pointer)
 {
     if (const auto *step = dyn_cast<GetElementPtrInst>(&pointer))
         return after_step(offset_of(step->getPointerOperand()), *step);
-    if (!is_tagged && is_conversion_to_gc(&pointer) &&
-        is_address_plus_offset(source_of_conversion(&pointer))) {
+    if (is_search_in_libc(pointer) || (!is_tagged && is_conversion_to_gc(&pointer) &&
+                                       is_address_plus_offset(source_of_conversion(&pointer)))) {
         converted.insert(&pointer);
         return ANYWHERE;
     }
@@ -223,7 +234,7 @@ const Use *Finder::follow_without_base(const Value &start)
             if (parameter)
                 work.push_back(parameter);
             else if (holds_gc_pointer(user->getType()) &&
-                     (isa<GetElementPtrInst>(user) || merges_pointers(user)))
+                     (isa<GetElementPtrInst, ExtractValueInst>(user) || merges_pointers(user)))
                 work.push_back(user);
         }
     }

@@ -16,7 +16,7 @@ struct InteriorPointers {
     /* Each use that gives one to memory, to a caller, or to a callee that may keep it. */
     SmallVector<const Use *> escapes;
 
-    /* Each that a conversion makes, and that is live across this safepoint. */
+    /* Each that a conversion or libc makes, and that is live across this safepoint. */
     SmallVector<std::pair<const Instruction *, const CallBase *>> crossings;
 
     /* Those whose function does not know their base. None is live across a safepoint. */

@@ -20,6 +20,12 @@ bool holds_gc_pointer(const Type *type)
                                    : is_gc_pointer(type);
 }
 
+uint64_t count_members(const Type *aggregate)
+{
+    return aggregate->isArrayTy() ? aggregate->getArrayNumElements()
+                                  : aggregate->getNumContainedTypes();
+}
+
 bool passes_gc_pointers(const FunctionType *type)
 {
     return any_of(type->subtypes(), holds_gc_pointer);
@@ -33,7 +39,8 @@ bool uses_gc_pointers(const Function &function)
     auto has_gc_pointers = [](const Instruction &instruction) {
         const auto *alloca = dyn_cast<AllocaInst>(&instruction);
         return holds_gc_pointer(instruction.getType()) ||
-               (alloca && holds_gc_pointer(alloca->getAllocatedType()));
+               (alloca && (holds_gc_pointer(alloca->getAllocatedType()) ||
+                           alloca->getMetadata(STACK_OBJECT)));
     };
     return passes_gc_pointers(function.getFunctionType()) ||
            any_of(function.args(), copies_gc_pointers) ||

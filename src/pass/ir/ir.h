@@ -35,9 +35,11 @@ constexpr StringLiteral MANAGED_CALLEE = "stackmap-managed";
 constexpr StringLiteral STATEPOINT_ID = "statepoint-id";
 constexpr StringLiteral PATCH_BYTES = "statepoint-num-patch-bytes";
 constexpr StringLiteral DEOPT_LOWERING = "deopt-lowering";
+constexpr StringLiteral STACK_OBJECT = "stackmap.object"; /* Metadata, on an alloca. */
 
 bool is_gc_pointer(const Type *type); /* Or a vector of them. */
 bool holds_gc_pointer(const Type *type);
+uint64_t count_members(const Type *aggregate);
 bool passes_gc_pointers(const FunctionType *type);
 bool uses_gc_pointers(const Function &function);
 

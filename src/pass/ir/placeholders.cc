@@ -43,7 +43,7 @@ static std::string short_name(const Type *type)
                                : "i" + std::to_string(type->getIntegerBitWidth());
 }
 
-/* A constant never moves. */
+/* What a front end writes as a constant never moves. */
 Value *convert(IRBuilder<> &builder, Value *value, Type *type)
 {
     if (isa<Constant>(value))

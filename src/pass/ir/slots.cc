@@ -110,12 +110,7 @@ bool are_slots_at(const Value *address, Type *type, const DataLayout &layout)
     const Value *variable = start->stripInBoundsOffsets();
     Runs runs;
     uint64_t size = 0;
-    if (const auto *global = dyn_cast<GlobalVariable>(variable);
-        global && global->getValueType()->isSized()) {
-        runs = runs_of(global->getValueType(), layout);
-        size = layout.getTypeAllocSize(global->getValueType());
-    } else if (const auto *alloca = dyn_cast<AllocaInst>(variable);
-               alloca && !is_stack_object(*alloca)) {
+    if (const auto *alloca = dyn_cast<AllocaInst>(variable); alloca && !is_stack_object(*alloca)) {
         runs = runs_of(*alloca);
         size = runs.empty() ? 0 : alloca->getAllocationSize(layout)->getFixedValue();
     }

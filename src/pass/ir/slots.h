@@ -27,7 +27,7 @@ bool has_slot_at(ArrayRef<Run> runs, int64_t offset);
 /* The slots that overlap some bytes, in order, each as its offset from their start. */
 SmallVector<int64_t> slots_within(ArrayRef<Run> runs, int64_t start, uint64_t size);
 
-/* Whether an address is sure to be that of slots, in an alloca or a global variable. */
+/* Whether an address is sure to be that of slots. */
 bool are_slots_at(const Value *address, Type *type, const DataLayout &layout);
 
 /* A load, store, atomic operation, memcpy, memmove or memset. */

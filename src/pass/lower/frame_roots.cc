@@ -59,6 +59,11 @@ SmallVector<FrameRoots, 0> root_allocas(Function &function, ArrayRef<CallBase *>
         bool is_certain = !has_setjmp && all_of(calls, [&](const CallBase *call) {
             return may.isAliveAfter(root.alloca, call) == must.isAliveAfter(root.alloca, call);
         });
+        /* A load that LLVM has moved above its test must give a good root too. */
+        is_certain &= all_of(MemoryUses(*root.alloca).accesses, [&](const Access &access) {
+            return !isa<LoadInst>(access.instruction) ||
+                   must.isAliveAfter(root.alloca, access.instruction);
+        });
         for (auto [call, list] : zip(calls, listed)) {
             if (!is_certain || must.isAliveAfter(root.alloca, call))
                 list.push_back(root);

@@ -3,6 +3,7 @@
 #include "pass/ir/aggregates.h"
 #include "pass/ir/leaves.h"
 #include "pass/ir/placeholders.h"
+#include "pass/ir/undefined.h"
 #include "pass/optimiser.h"
 
 #include <llvm/Transforms/Utils/Local.h>
@@ -37,7 +38,11 @@ static void remove_placeholders(Function &function)
     for (CallInst *call :
          find_all<CallInst>(function, [](auto &one) { return is_placeholder(&one); })) {
         IRBuilder<> builder(call);
-        if (Value *source = source_of_conversion(call))
+        Value *source = source_of_conversion(call);
+        /* LLVM would list a constant as itself, and never move it. */
+        if (is_conversion_to_gc(call) && isa<Constant>(source) && source->getType()->isIntOrPtrTy())
+            source = opaque_copy(builder, source);
+        if (source)
             replace_instruction(*call, plain_cast(builder, source, call->getType()));
         else
             call->eraseFromParent();
@@ -46,6 +51,7 @@ static void remove_placeholders(Function &function)
 
 static void lower_function(Job &job, Function &written)
 {
+    null_undefined_pointers(written);
     Function &function = split_off_saving_stub(make_jumps(job, written), job.target);
     removeUnreachableBlocks(function);
     route_through_thunks(function, job.target);
@@ -55,6 +61,7 @@ static void lower_function(Job &job, Function &written)
     }
     null_undefined_pointers(function);
     if (has_safepoint(function)) {
+        null_unused_lanes(function);
         remake_cheap_pointers(function);
         keep_in_frame_across_setjmp(function);
         shape_frame(function, job.target);

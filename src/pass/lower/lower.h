@@ -45,7 +45,6 @@ void keep_branches_from_folding(Function &function);
 
 /* values.cc */
 void separate_invokes(Function &function);
-void null_undefined_pointers(Function &function);
 void remake_cheap_pointers(Function &function);
 void keep_roots_out_of_lanes(Function &function);
 

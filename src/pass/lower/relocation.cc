@@ -74,7 +74,7 @@ class Relocator
     AllocaInst *add_memory(Type *type, const Twine &name);
     Variable *variable_for(Value *pointer);
     void keep_as_number(Value &pointer, ArrayRef<Use *> uses);
-    void keep_for_callee(Value *argument, Safepoint &safepoint);
+    void keep_for_callee(CallBase &call, Value *argument, Safepoint &safepoint);
     void make_variables();
 
     void relocate(CallBase &call, const Safepoint &safepoint, FrameRoots &in_frame);
@@ -117,12 +117,21 @@ void Relocator::keep_as_number(Value &pointer, ArrayRef<Use *> uses)
 }
 
 /* An object that a C function is working on may have no other root. */
-void Relocator::keep_for_callee(Value *argument, Safepoint &safepoint)
+void Relocator::keep_for_callee(CallBase &call, Value *argument, Safepoint &safepoint)
 {
+    Type *type = argument->getType();
+    if (!holds_gc_pointer(type) || isa<Constant>(argument))
+        return;
     if (auto *member = dyn_cast<InsertValueInst>(argument)) {
         for (Value *operand : member->operands())
-            keep_for_callee(operand, safepoint);
-    } else if (is_gc_pointer(argument->getType()) && !isa<Constant>(bases.of(argument))) {
+            keep_for_callee(call, operand, safepoint);
+    } else if (type->isAggregateType()) {
+        for (unsigned i = 0; i < count_members(type); i++) {
+            Value *part = IRBuilder<>(&call).CreateExtractValue(argument, i);
+            perhaps_unused.emplace_back(part);
+            keep_for_callee(call, part, safepoint);
+        }
+    } else if (!isa<Constant>(bases.of(argument))) {
         Variable *base = variable_for(bases.of(argument));
         if (safepoint.live.insert(base))
             safepoint.only_kept.push_back(base);
@@ -157,7 +166,7 @@ void Relocator::make_variables()
     for (auto &[call, safepoint] : safepoints) {
         for (Use &argument : call->args()) {
             if (!calls_managed_code(*call) && !call->isByValArgument(argument.getOperandNo()))
-                keep_for_callee(argument, safepoint);
+                keep_for_callee(*call, argument, safepoint);
         }
     }
     for (const auto &[pointer, uses, calls] : crossings) {

@@ -44,10 +44,13 @@ static void check_size(Job &job, const CallBase &call, ArrayRef<FrameRoot> in_fr
                        size_t deopt_values, size_t pointers)
 {
     constexpr size_t MOST_OPERANDS = 65000;
-    uint64_t slots = 0;
-    for (const FrameRoot &root : in_frame)
+    uint64_t slots = 0, runs = 0;
+    for (const FrameRoot &root : in_frame) {
         slots += count_slots(root.runs);
-    if (slots > SM_MOST_RUN_SLOTS || 4 * deopt_values + 8 * pointers > MOST_OPERANDS)
+        runs += root.runs.size();
+    }
+    /* A value takes up to 4, but each of a run's three constants takes 2. */
+    if (slots > SM_MOST_RUN_SLOTS || 4 * deopt_values - 6 * runs + 8 * pointers > MOST_OPERANDS)
         job.refuse(call,
                    "more is live across this call than a record can list; split the function, "
                    "or keep its values on the GC heap");
@@ -131,6 +134,8 @@ CallBase &make_statepoint(Job &job, CallBase &call, ArrayRef<Value *> pointers,
             statepoint.addFnAttr(hint);
     }
 
+    if (call.getType()->isEmptyTy()) /* LLVM crashes on a result that takes no register. */
+        call.replaceAllUsesWith(Constant::getNullValue(call.getType()));
     if (!call.getType()->isVoidTy() && !call.use_empty()) {
         builder.SetInsertPoint(place_after(call));
         builder.SetCurrentDebugLocation(call.getDebugLoc());

@@ -22,6 +22,15 @@ struct Frame {
 
 } // namespace
 
+/* LLVM has no statepoint for a call through a register that is hardened against speculation. */
+static bool is_hardened(const CallBase &call)
+{
+    StringRef features = call.getFunction()->getFnAttribute("target-features").getValueAsString();
+    const Function *callee = call.getCalledFunction();
+    return (features.contains("+retpoline") || features.contains("+lvi-cfi")) &&
+           (!callee || callee->hasFnAttribute(Attribute::NonLazyBind));
+}
+
 /*
  * A callee that pops its arguments can leave the stack pointer anywhere. The frame pointer then
  * finds the frame, but not slots that are aligned, and a landing pad trusts the stack pointer.
@@ -31,7 +40,7 @@ static bool needs_thunk(const CallBase &call, const Frame &frame, const Target &
     CallingConv::ID convention = call.getCallingConv();
     if (call.hasFnAttr(PATCH_BYTES) || call.getIntrinsicID())
         return false;
-    return call.getFunctionType()->isVarArg() ||
+    return call.getFunctionType()->isVarArg() || is_hardened(call) ||
            !target.returns_in_registers(call.getType(), convention) ||
            !all_of(bundles_of(call), belongs_to_statepoint) ||
            target.destroys_frame_pointer(convention) ||

@@ -27,41 +27,6 @@ void separate_invokes(Function &function)
     }
 }
 
-static Constant *with_null_for_undefined(Constant *value)
-{
-    if (!holds_gc_pointer(value->getType()))
-        return value;
-    if (isa<UndefValue>(value))
-        return Constant::getNullValue(value->getType());
-    if (!isa<ConstantAggregate>(value))
-        return value;
-    SmallVector<Constant *> parts;
-    for (Value *part : value->operands())
-        parts.push_back(with_null_for_undefined(cast<Constant>(part)));
-    if (auto *fields = dyn_cast<StructType>(value->getType()))
-        return ConstantStruct::get(fields, parts);
-    auto *array = dyn_cast<ArrayType>(value->getType());
-    return array ? ConstantArray::get(array, parts) : ConstantVector::get(parts);
-}
-
-/* An undefined pointer or lane is whatever a register held, and would be a root of rubbish. */
-void null_undefined_pointers(Function &function)
-{
-    for (Instruction &instruction : instructions(function)) {
-        for (Use &operand : instruction.operands()) {
-            if (auto *constant = dyn_cast<Constant>(operand))
-                operand = with_null_for_undefined(constant);
-        }
-        auto *shuffle = dyn_cast<ShuffleVectorInst>(&instruction);
-        if (!shuffle || !is_gc_pointer(shuffle->getType()))
-            continue;
-        SmallVector<int> lanes(shuffle->getShuffleMask());
-        for (int &lane : lanes)
-            lane = std::max(lane, 0);
-        shuffle->setShuffleMask(lanes);
-    }
-}
-
 /*
  * A field's address costs nothing to make again. The vectoriser makes a vector from one pointer
  * ahead of a loop, and a stack map could not even describe a scalable one.
@@ -71,10 +36,13 @@ static bool is_cheap(const Value *pointer)
     if (!is_gc_pointer(pointer->getType()))
         return false;
     const auto *step = dyn_cast<GetElementPtrInst>(pointer);
+    if (isa<ScalableVectorType>(pointer->getType()))
+        return isa<ShuffleVectorInst, InsertElementInst, GetElementPtrInst>(pointer);
+    if (const auto *shuffle = dyn_cast<ShuffleVectorInst>(pointer))
+        return isa<Constant>(shuffle->getOperand(1)) && is_cheap(shuffle->getOperand(0));
     if (pointer->getType()->isVectorTy())
-        return isa<ShuffleVectorInst, InsertElementInst, GetElementPtrInst>(pointer) &&
-               (isa<ScalableVectorType>(pointer->getType()) || step ||
-                isa<Constant>(cast<User>(pointer)->getOperand(isa<ShuffleVectorInst>(pointer))));
+        return step || (isa<InsertElementInst>(pointer) &&
+                        isa<Constant>(cast<User>(pointer)->getOperand(0)));
     return step && step->hasAllConstantIndices();
 }
 

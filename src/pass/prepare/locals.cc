@@ -9,8 +9,6 @@
 namespace stackmap
 {
 
-constexpr StringLiteral STACK_OBJECT = "stackmap.object";
-
 /* A record cannot name the caller's memory, so the function works on a copy. */
 static void copy_byval_parameter(Argument &parameter)
 {

@@ -146,6 +146,20 @@ static void keep_polls_from_leaves(Job &job, const Function &poll)
     }
 }
 
+/* The poll, and what it calls. A poll in those would recur without end. */
+static SmallSetVector<Function *, 8> find_slow_path(Function &poll)
+{
+    SmallSetVector<Function *, 8> path;
+    path.insert(&poll);
+    for (size_t i = 0; i < path.size(); i++) {
+        for (const CallBase *call : find_all<CallBase>(*path[i])) {
+            if (Function *callee = call->getCalledFunction())
+                path.insert(callee);
+        }
+    }
+    return path;
+}
+
 /* A variadic function's arguments are no roots, so nothing may move before it has read them. */
 void place_polls(Job &job, ArrayRef<Function *> managed)
 {
@@ -156,9 +170,10 @@ void place_polls(Job &job, ArrayRef<Function *> managed)
         return job.refuse(*managed.front(), POLL + " has parameters; it must take none");
     poll->removeFnAttr(Attribute::AlwaysInline);
 
+    SmallSetVector<Function *, 8> slow_path = find_slow_path(*poll);
     FunctionSet polled;
     for (Function *function : managed) {
-        if (function != poll && !function->hasFnAttribute(LEAF))
+        if (!slow_path.count(function) && !function->hasFnAttribute(LEAF))
             polled.insert(function);
     }
     FunctionSet recurring = find_recurring(job, polled);

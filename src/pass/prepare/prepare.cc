@@ -3,6 +3,7 @@
 #include "pass/ir/aggregates.h"
 #include "pass/ir/leaves.h"
 #include "pass/ir/tail_calls.h"
+#include "pass/ir/undefined.h"
 #include "pass/optimiser.h"
 
 #include <llvm/Transforms/Utils/Local.h>
@@ -52,6 +53,7 @@ void prepare(Job &job)
             expand_uses_of_bases(*function);
             delay_entry_poll(*function);
         }
+        null_undefined_pointers(*function);
         keep_guaranteed_tail_calls(*function, job.target);
     }
     for (Function *function : job.functions) {

@@ -38,12 +38,22 @@ bool needs_no_fence(const Value *pointer)
     return isa<CallBase>(pointer) && !isa<IntrinsicInst>(pointer);
 }
 
+/* A heap may be a static array, or lie at a fixed address, but nothing is mapped so near to 0. */
+bool may_be_objects_address(const Value *constant)
+{
+    const auto *number = dyn_cast<ConstantInt>(constant);
+    return !cast<Constant>(constant)->isNullValue() &&
+           !(number && number->getValue().isSignedIntN(17));
+}
+
 Value *Folder::fold(CallInst &conversion)
 {
     Value *source = source_of_conversion(&conversion);
     IRBuilder<> builder(&conversion);
     if (isa<Constant>(source))
-        return plain_cast(builder, source, conversion.getType());
+        return is_conversion_to_gc(&conversion) && may_be_objects_address(source)
+                   ? nullptr
+                   : plain_cast(builder, source, conversion.getType());
     if (is_fence(&conversion))
         return needs_no_fence(source) || is_used_up_at_once(conversion, liveness()) ? source
                                                                                     : nullptr;

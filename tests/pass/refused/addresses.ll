@@ -123,3 +123,20 @@ define void @run(i64 %n, ...) gc "stackmap" {
   %late = load %gc, ptr %area ; blamed
   ret void
 }
+
+;;; the second of two addresses that go through one helper
+; ERROR: is used as a pointer after
+define internal i64 @round_down(i64 %bits) {
+  %rounded = and i64 %bits, -8
+  ret i64 %rounded
+}
+define void @run(%gc %p, %gc %q) gc "stackmap" {
+  %first = ptrtoint %gc %p to i64
+  call i64 @round_down(i64 %first)
+  %second = ptrtoint %gc %q to i64 ; blamed
+  %rounded = call i64 @round_down(i64 %second)
+  call void @gc_collect()
+  %plain = inttoptr i64 %rounded to ptr
+  store i64 0, ptr %plain
+  ret void
+}

@@ -92,3 +92,26 @@ define void @run(%gc %p, i64 %n) section "hot" gc "stackmap" {
 define void @run() gc "stack-map" {
   ret void
 }
+
+;;; a helper reads a variadic argument after a safepoint
+; ERROR: a variadic argument is no root
+declare void @llvm.va_start(ptr)
+define i64 @read_first(ptr %list) gc "stackmap" {
+  %box = va_arg ptr %list, %gc
+  %number = load i64, %gc %box
+  ret i64 %number
+}
+define void @run(i64 %count, ...) gc "stackmap" {
+  %list = alloca [4 x i64]
+  call void @llvm.va_start(ptr %list)
+  call void @gc_collect()
+  call i64 @read_first(ptr %list) ; blamed
+  ret void
+}
+
+;;; three lanes in a deopt bundle
+; ERROR: an odd number or size of lanes
+define void @run(<3 x float> %lanes) gc "stackmap" {
+  call void @gc_collect() [ "deopt"(<3 x float> %lanes) ] ; blamed
+  ret void
+}

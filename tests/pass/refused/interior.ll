@@ -124,3 +124,28 @@ define void @run(%gc %p, i64 %n) gc "stackmap" {
   load volatile i64, %gc %aligned
   ret void
 }
+
+;;; in a struct that the callee takes apart after a safepoint
+; ERROR: an interior pointer is passed to first
+define i64 @first({ %gc, i64 } %slice) gc "stackmap" {
+  call void @gc_collect()
+  %start = extractvalue { %gc, i64 } %slice, 0
+  %number = load i64, %gc %start
+  ret i64 %number
+}
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %third = getelementptr i64, %gc %p, i64 3
+  %slice = insertvalue { %gc, i64 } { %gc null, i64 5 }, %gc %third, 0
+  call i64 @first({ %gc, i64 } %slice) ; blamed
+  ret void
+}
+
+;;; found by libc
+; ERROR: an interior pointer made by libc
+declare %gc @memchr(%gc, i32, i64)
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %found = call %gc @memchr(%gc %p, i32 42, i64 %n) ; blamed
+  call void @gc_collect()
+  store i8 0, %gc %found
+  ret void
+}

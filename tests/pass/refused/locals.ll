@@ -151,3 +151,28 @@ define void @run(%gc %p, i64 %n) gc "stackmap" {
   call void @escape(ptr %b)
   ret void
 }
+
+;;; stored through a choice of two allocas of bytes
+; ERROR: whose type does not show it
+define void @run(%gc %p, i1 %which) gc "stackmap" {
+  %first = alloca [8 x i8]
+  %second = alloca [8 x i8]
+  %either = select i1 %which, ptr %first, ptr %second
+  store %gc %p, ptr %either ; blamed
+  call void @escape(ptr %either)
+  ret void
+}
+
+;;; stored by a callee at a variable place in an alloca of bytes
+; ERROR: whose type does not show it
+define void @run(ptr %out, i64 %i, %gc %p) gc "stackmap" {
+  %place = getelementptr %gc, ptr %out, i64 %i
+  store %gc %p, ptr %place ; blamed
+  ret void
+}
+define void @owner(%gc %p, i64 %n) gc "stackmap" {
+  %bytes = alloca [16 x i8]
+  call void @run(ptr %bytes, i64 %n, %gc %p)
+  call void @escape(ptr %bytes)
+  ret void
+}

@@ -175,3 +175,87 @@ define i64 @f(%gc %p) gc "stackmap" {
   %moved_by = sub i64 %after, %before
   ret i64 %moved_by
 }
+
+;;; an object at a constant address in a static heap is still a root
+; RUN: default<O2>
+; CHECK: asm "", "=r,0"(ptr {{.*}}@heap)
+; CHECK: @gc_collect{{.*}} [ "gc-live"(ptr addrspace(1) %
+@heap = external global [4096 x i8]
+@top = external global ptr
+define i64 @f() gc "stackmap" {
+  store ptr @heap, ptr @top
+  %start = load ptr, ptr @top
+  %box = addrspacecast ptr %start to %gc
+  call void @gc_collect()
+  %n = load i64, %gc %box
+  ret i64 %n
+}
+
+;;; lanes that are loaded and never used are no roots
+; RUN: stackmap-lower
+; CHECK: shufflevector <4 x ptr addrspace(1)> %wide, <4 x ptr addrspace(1)> zeroinitializer, <4 x i32> <i32 0, i32 4, i32 2, i32 4>
+; CHECK: @gc_collect
+define void @f(ptr %from, ptr %to) "stackmap-progress"="protected" gc "stackmap" {
+  %wide = load <4 x %gc>, ptr %from
+  call void @gc_collect()
+  %picked = shufflevector <4 x %gc> %wide, <4 x %gc> poison, <2 x i32> <i32 0, i32 2>
+  store <2 x %gc> %picked, ptr %to
+  ret void
+}
+
+;;; a struct that goes straight from one call to C keeps its object alive
+; RUN: stackmap
+; CHECK: @print{{.*}} [ "gc-live"(ptr addrspace(1) %
+declare { %gc, i64 } @make()
+declare void @print({ %gc, i64 })
+define void @f() gc "stackmap" {
+  %string = call { %gc, i64 } @make()
+  call void @print({ %gc, i64 } %string)
+  ret void
+}
+
+;;; an inline function's private table leaves the group with it
+; RUN: stackmap
+; CHECK: @table = private constant i64 21{{$}}
+$f = comdat any
+@table = private constant i64 21, comdat($f)
+define linkonce_odr ptr @f() comdat gc "stackmap" {
+  call void @gc_collect()
+  ret ptr @table
+}
+
+;;; equal functions are not merged
+; RUN: stackmap,mergefunc
+; CHECK-COUNT-2: call token {{.*}}@gc_collect
+define i64 @f(i64 %n) unnamed_addr gc "stackmap" {
+  call void @gc_collect()
+  ret i64 %n
+}
+define i64 @g(i64 %n) unnamed_addr gc "stackmap" {
+  call void @gc_collect()
+  ret i64 %n
+}
+
+;;; a loop that compares bytes compiles with SVE
+; RUN: default<O2>
+; ONLY: aarch64
+; CHECK: define {{.*}}@f(
+define i32 @f(%gc %a, %gc %b, i32 %start, i32 %end) "target-features"="+sve" gc "stackmap" {
+entry:
+  br label %head
+head:
+  %last = phi i32 [ %start, %entry ], [ %next, %body ]
+  %next = add i32 %last, 1
+  %is_end = icmp eq i32 %next, %end
+  br i1 %is_end, label %done, label %body
+body:
+  %i = zext i32 %next to i64
+  %in_a = getelementptr inbounds i8, %gc %a, i64 %i
+  %x = load i8, %gc %in_a
+  %in_b = getelementptr inbounds i8, %gc %b, i64 %i
+  %y = load i8, %gc %in_b
+  %is_same = icmp eq i8 %x, %y
+  br i1 %is_same, label %head, label %done
+done:
+  ret i32 %next
+}

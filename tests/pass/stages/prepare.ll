@@ -166,3 +166,25 @@ define tailcc i64 @f(i64 %n) gc "stackmap" {
   %r = tail call tailcc i64 @g(i64 %n, i64 1)
   ret i64 %r
 }
+
+;;; a size that shares a helper with an address is no address, and nor is a fixnum that indexes a table
+; RUN: stackmap
+; CHECK: define void @f(
+@table = external global [64 x i8]
+define internal i64 @round_down(i64 %bits) {
+  %rounded = and i64 %bits, -8
+  ret i64 %rounded
+}
+define void @f(%gc %p, %gc %fixnum, ptr %buffer, i64 %size) gc "stackmap" {
+  %address = ptrtoint %gc %p to i64
+  call i64 @round_down(i64 %address)
+  %rounded = call i64 @round_down(i64 %size)
+  %end = inttoptr i64 %rounded to ptr
+  %bits = ptrtoint %gc %fixnum to i64
+  %cell = getelementptr i8, ptr @table, i64 %bits
+  call void @gc_collect()
+  store ptr %end, ptr %cell
+  ret void
+}
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"stackmap.tagged", i32 1}

@@ -32,10 +32,11 @@ define void @f(%gc %p) gc "stackmap" {
 ; CHECK-NEXT: @stackmap.convert.p1.p1(ptr addrspace(1) %kept)
 ; CHECK-NOT: @stackmap.convert
 ; CHECK: ret ptr
-@root = global %gc null
 define %gc @f(%gc %p) gc "stackmap" {
+  %root = alloca %gc
+  call void @escape(ptr %root)
   %kept = load %gc, %gc %p
-  %slot = load %gc, ptr @root
+  %slot = load %gc, ptr %root
   %brief = load %gc, %gc %p
   store %gc %slot, %gc %brief
   call void @gc_collect()

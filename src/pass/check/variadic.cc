@@ -1,0 +1,54 @@
+/* A variadic argument is no root, so one of GC type must be read before any safepoint. */
+#include "pass/check/check.h"
+
+#include <llvm/Analysis/ValueTracking.h>
+
+namespace stackmap
+{
+
+static bool is_variadic_list(const Value *address)
+{
+    const Value *list = getUnderlyingObject(address);
+    auto is_start = [](const User *user) { return isa<VAStartInst>(user); };
+    return isa<AllocaInst>(list) && any_of(list->users(), [&](const User *user) {
+               return is_start(user) || any_of(user->users(), is_start);
+           });
+}
+
+/* clang does not use va_arg, but loads through a pointer that it finds in the list. */
+static bool reads_variadic_argument(const Instruction &instruction)
+{
+    SmallVector<const Value *> areas;
+    if (isa<LoadInst>(instruction) && instruction.getFunction()->isVarArg())
+        getUnderlyingObjects(instruction.getOperand(0), areas);
+    return isa<VAArgInst>(instruction) || any_of(areas, [](const Value *area) {
+               return isa<LoadInst>(area) && is_variadic_list(cast<LoadInst>(area)->getOperand(0));
+           });
+}
+
+/* A function that reads another's list, as vprintf does, makes each call of it a read. */
+void check_variadic_arguments(Job &job)
+{
+    SmallSetVector<Instruction *, 8> reads;
+    for (Function *function : job.managed_functions()) {
+        for (Instruction &value : instructions(*function)) {
+            if (holds_gc_pointer(value.getType()) && reads_variadic_argument(value))
+                reads.insert(&value);
+        }
+    }
+    for (size_t i = 0; i < reads.size(); i++) {
+        Function &function = *reads[i]->getFunction();
+        if (job.liveness_of(function).follows_safepoint(*reads[i]))
+            job.refuse(*reads[i],
+                       "a variadic argument is no root, and this one is read after a call "
+                       "or a poll; read it first, or pass an array");
+        for (User *user : function.users()) {
+            auto *call = dyn_cast<CallBase>(user);
+            if (!function.isVarArg() && call && call->getCalledFunction() == &function &&
+                is_contained(job.functions, call->getFunction()))
+                reads.insert(call);
+        }
+    }
+}
+
+} // namespace stackmap

@@ -21,8 +21,16 @@ static sm_index *the_index;
 static const recorded_stack *stacks;
 static uint64_t random_state = 1;
 static sm_error err;
+
+static bool stays_young(const void *object, void *data)
+{
+    (void)object, (void)data;
+    return false;
+}
+
 static const sm_scan_options minor = {.size = sizeof minor,
-                                      .flags = SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK};
+                                      .flags = SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK,
+                                      .stays_young = stays_young};
 
 static void require(sm_status status)
 {

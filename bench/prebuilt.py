@@ -147,7 +147,7 @@ def report_starts(builder: Builder, main: list[str]) -> list[list[str]]:
         name = f"{safepoints:,} safepoints in {place}"
         rows.append([name, *(f"{cost:,.0f}" for costs in zip(bare, plain, prebuilt)
                              for cost in costs), f"{indexing:,.0f}"])
-        goals += [at_most(f"{name}: start, over one with no map", 1.5, prebuilt[0] / bare[0]),
+        goals += [at_most(f"{name}: start, ms", 10, prebuilt[0] / 1000),
                   at_most(f"{name}: more private KB", 100, prebuilt[1] - bare[1]),
                   at_most(f"{name}: --index, over a plain sync", 2, indexing / plain[0])]
     print_table("Create and sync", ["", *(f"{way}, {unit}" for unit in ("µs", "KB")

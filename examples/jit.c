@@ -109,7 +109,7 @@ int main(int argc, char **argv)
         fputs("Usage: jit rtdyld|jitlink binary_trees.ll\n", stderr);
         return 2;
     }
-    sm_index *index = gc_start((gc_config){.space_bytes = 1 << 16, .stress = true, .is_jit = true});
+    sm_index *index = gc_start((gc_config){.space_bytes = 1 << 16, .stress = true});
     LLVMOrcLLJITRef jit = start_jit(index, strcmp(argv[1], "rtdyld") == 0);
     bool right = true;
     for (uint64_t round = 0; round < ROUNDS; round++)

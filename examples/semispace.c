@@ -124,11 +124,7 @@ sm_index *gc_start(gc_config config)
     gc->other_space = map_space(config.space_bytes);
 
     sm_error err;
-    /* Without this flag, a program whose map was lost would run, and find no roots. */
-    sm_index_options options = {.size = sizeof options,
-                                .flags = config.is_jit ? 0 : SM_INDEX_REQUIRE_MAP};
-    if (sm_index_create(&options, &gc->index, &err) != SM_OK ||
-        sm_index_sync(gc->index, &err) != SM_OK)
+    if (sm_index_create(NULL, &gc->index, &err) != SM_OK || sm_index_sync(gc->index, &err) != SM_OK)
         gc_die(err.message);
     return gc->index;
 }

@@ -7,7 +7,6 @@
 typedef struct gc_config {
     size_t space_bytes; /* Of each half of the heap; a multiple of the page size. */
     bool stress;        /* Collect at every allocation, and make the old half inaccessible. */
-    bool is_jit;        /* The program itself has no managed code. */
     void (*before_collection)(sm_index *index); /* May be NULL. */
 } gc_config;
 

@@ -4,9 +4,9 @@
 
 use std::cell::RefCell;
 use std::ffi::{c_void, CStr};
-use std::mem::{size_of, take};
+use std::mem::take;
 use std::os::raw::c_char;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 /// The little of stackmap.h that this needs. bindgen makes all of it.
 #[repr(C)]
@@ -17,21 +17,11 @@ struct Error {
 }
 
 /// sm_index_options. Its size tells the library which release it is from.
-#[repr(C)]
-struct Options {
-    size: usize,
-    flags: u32,
-    kernel: u32,
-    callbacks: [usize; 6],
-}
-
-const SM_INDEX_REQUIRE_MAP: u32 = 4;
-
 type Object = *mut u64;
 type Visit = unsafe extern "C" fn(*const *mut Object, usize, *mut c_void);
 
 extern "C" {
-    fn sm_index_create(options: *const Options, out: *mut *mut c_void, err: *mut Error) -> u32;
+    fn sm_index_create(options: *const c_void, out: *mut *mut c_void, err: *mut Error) -> u32;
     fn sm_index_sync(index: *mut c_void, err: *mut Error) -> u32;
     fn sm_scan(index: *mut c_void, visit: Visit, data: *mut c_void, err: *mut Error) -> u32;
     fn binary_trees(tallest: u64) -> u64;
@@ -110,10 +100,8 @@ extern "C" fn gc_alloc(pointers: u64, words: u64) -> Object {
 }
 
 fn main() {
-    let flags = SM_INDEX_REQUIRE_MAP;
-    let options = Options { size: size_of::<Options>(), flags, kernel: 0, callbacks: [0; 6] };
     let mut index = null_mut();
-    require(|err| unsafe { sm_index_create(&options, &mut index, err) });
+    require(|err| unsafe { sm_index_create(null(), &mut index, err) });
     require(|err| unsafe { sm_index_sync(index, err) });
     HEAP.with(|heap| heap.borrow_mut().index = index);
 

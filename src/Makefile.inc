@@ -64,6 +64,7 @@ src_libcommon_la_SOURCES = \
 	src/compile/source.h \
 	src/format/descriptor.h \
 	src/format/layout.h \
+	src/format/outline.h \
 	src/format/pass_output.h \
 	src/index/index.c \
 	src/index/index.h \
@@ -76,7 +77,6 @@ src_libcommon_la_SOURCES = \
 	src/object/identify.h \
 	src/object/room.c \
 	src/object/room.h \
-	src/os/kept_bytes.h \
 	src/os/loader.h \
 	src/os/lock.c \
 	src/os/lock.h \
@@ -187,6 +187,7 @@ src_libcore_la_SOURCES = \
 	src/profile/counters.h \
 	src/profile/recorder.c \
 	src/profile/recorder.h \
+	src/unwind/call_sites.c \
 	src/unwind/verify.h \
 	src/walk/audit.c \
 	src/walk/audit.h \
@@ -205,6 +206,8 @@ src_libcore_la_SOURCES = \
 	src/walk/kernel_portable.c \
 	src/walk/kernel_state.c \
 	src/walk/kernel_state.h \
+	src/walk/left_stack.c \
+	src/walk/left_stack.h \
 	src/walk/marker.c \
 	src/walk/marker.h \
 	src/walk/scan.c \
@@ -213,9 +216,14 @@ src_libcore_la_SOURCES = \
 	src/walk/scanner.h \
 	src/walk/trace.c \
 	src/walk/trace.h \
+	src/walk/unmark.c \
+	src/walk/unmark.h \
 	src/walk/whole_stack.c \
+	src/world/account.c \
 	src/world/block.c \
 	src/world/fibers.c \
+	src/world/park.c \
+	src/world/scan.c \
 	src/world/stacks.c \
 	src/world/stop.c \
 	src/world/world.c \
@@ -245,7 +253,6 @@ src_libcommon_la_SOURCES += \
 	src/os/linux/image.h \
 	src/os/linux/image_file.c \
 	src/os/linux/image_file.h \
-	src/os/linux/kept_bytes.c \
 	src/os/linux/libc.h \
 	src/os/linux/loader.c \
 	src/os/linux/mapped_paths.c \
@@ -253,7 +260,6 @@ src_libcommon_la_SOURCES += \
 	src/os/linux/memory.c \
 	src/os/linux/replace_file.c
 src_libcore_la_SOURCES += \
-	src/index/relay_personality.c \
 	src/os/linux/thread.c \
 	src/os/linux/unwinders.c
 if MUSL

@@ -75,10 +75,18 @@ static void forward_slots(void **const *slots, size_t count, void *data)
     gc->stack_roots += count;
 }
 
+/* Every survivor goes to the old space. */
+static bool stays_young(const void *object, void *data)
+{
+    (void)data;
+    return lies_in(object, nursery, NURSERY_BYTES);
+}
+
 /* A minor collection moves no old object, so it may skip the frames that hold only those. */
 static void scan_stacks(collection *gc)
 {
-    sm_scan_options options = {.size = sizeof options, .flags = SM_SCAN_LEAVE_MARKS};
+    sm_scan_options options = {
+        .size = sizeof options, .flags = SM_SCAN_LEAVE_MARKS, .stays_young = stays_young};
     if (!gc->condemned)
         options.flags |= SM_SCAN_STOP_AT_MARK;
     sm_error err;

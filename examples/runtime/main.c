@@ -80,8 +80,7 @@ int main(int argc, char **argv)
         return 2;
     }
     sm_error err;
-    sm_index_options options = {.size = sizeof options, .flags = SM_INDEX_REQUIRE_MAP};
-    rt_require(sm_index_create(&options, &rt_index, &err), &err);
+    rt_require(sm_index_create(NULL, &rt_index, &err), &err);
     rt_require(sm_index_sync(rt_index, &err), &err);
     rt_require(sm_world_create(&rt_stop_wanted, &rt_world, &err), &err);
     static rt_root global = {.slot = &rt_latest_list};

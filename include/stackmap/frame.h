@@ -55,6 +55,7 @@ SM_API sm_status sm_cursor_visit(sm_cursor *cursor, sm_visit_fn *visit, void *da
 /**
  * The address of a location of the current frame: the slot, the place where the register is saved,
  * or for a Direct location the object itself. A constant has none, which is SM_ERR_ARGUMENT.
+ * Any mark that hides the frame is taken out, so you may write there until the next scan.
  */
 SM_API sm_status sm_cursor_address(const sm_cursor *cursor, const sm_location *location,
                                    void **address, sm_error *err);

@@ -24,7 +24,7 @@ typedef enum sm_index_flag {
      * compiled with -no-x86-call-frame-opt.
      */
     SM_INDEX_TRUST_STACK_SIZES = 1 << 1,
-    /** sm_index_sync() fails with SM_ERR_NO_MAP while the index has no map. */
+    /** sm_index_sync() fails with SM_ERR_NO_MAP while the index has no map, before a scan would. */
     SM_INDEX_REQUIRE_MAP = 1 << 2,
     /** sm_index_sync() opens no file, so it finds only prebuilt indexes. You add each map. */
     SM_INDEX_NO_FILES = 1 << 3,
@@ -39,6 +39,8 @@ typedef enum sm_index_flag {
     SM_INDEX_HANDLERS_IN_SCANS = 1 << 6,
     /** Keep each root's position in its record, for sm_cursor_position(). */
     SM_INDEX_ROOT_POSITIONS = 1 << 7,
+    /** A JIT will add the first map. Without this, a scan fails with SM_ERR_NO_MAP until then. */
+    SM_INDEX_MAP_COMES_LATER = 1 << 8,
 } sm_index_flag;
 
 /** The loop that scans most frames. All give the same roots. */
@@ -140,6 +142,8 @@ typedef struct sm_code {
     const void *function_table;
     size_t function_count;
     uintptr_t image_base;
+    /** Unwind data with neither `map` nor `managed` is refused, unless this says that all is C. */
+    bool is_foreign;
 } sm_code;
 
 /**

@@ -35,7 +35,7 @@ SM_API sm_status sm_scan(sm_index *index, sm_visit_fn *visit, void *data, sm_err
 
 /**
  * Call @p fn, declaring that no frame older than it matters: scans end here, and the roots of any
- * older managed frame are lost. To pass over native code, use sm_reenter().
+ * older managed frame are lost, as verify mode reports. To pass over native code, use sm_reenter().
  */
 SM_API void sm_enter(void (*fn)(void *data), void *data);
 
@@ -64,11 +64,11 @@ SM_API sm_status sm_scan_context(sm_index *index, sm_context *context, sm_visit_
 typedef struct sm_derived {
     void *slot;
     const void *base_slot;
-    uintptr_t old_base;
-    size_t width; /**< Of both slots: 8, or 4 for narrow roots. */
+    uintptr_t offset; /**< From its base. */
+    size_t width;     /**< Of both slots: 8, or 4 for narrow roots. */
 } sm_derived;
 
-/** The caller's array. Scans append to it, so one buffer can serve many stacks. */
+/** The caller's array. Scans append to it, so it can serve many stacks, and several passes. */
 typedef struct sm_derived_buffer {
     sm_derived *items;
     size_t capacity;
@@ -80,20 +80,18 @@ typedef struct sm_derived_buffer {
  * Flags for sm_scan_options.
  *
  * A *mark* takes the place of a return address. It shows that the older frames have not run since a
- * scan visited them. Returns, exceptions and longjmp pass it, and the runtime has nothing to do.
+ * scan found only old objects in them. Returns, exceptions and longjmp pass it, and the runtime has
+ * nothing to do. It is taken out when a later scan or a cursor changes one of those frames.
  */
 typedef enum sm_scan_flag {
     /**
-     * Mark the stack. It counts as one collection that the visited roots have survived, so mark a
-     * stack at most once in each. A scan without a visitor, or that ends at `stop_at`, leaves none.
+     * Mark the stack, by asking `stays_young`. A scan that fails, has no visitor, or ends at
+     * `stop_at` leaves no mark. Outside a world, set it only in a collection's last pass.
      */
     SM_SCAN_LEAVE_MARKS = 1 << 0,
-    /**
-     * The scan may skip roots that `promotion_age` marking scans have visited, and that cannot have
-     * changed since. The collection must neither move nor free what those point to.
-     */
+    /** Skip the frames beyond a mark. The collection must neither move nor free an old object. */
     SM_SCAN_STOP_AT_MARK = 1 << 1,
-    /** Grow the `deferred` buffer with realloc(). It may start zeroed; free() its `items`. */
+    /** Grow the `deferred` buffer. It starts zeroed, and sm_derived_buffer_free() frees it. */
     SM_SCAN_GROW_DEFERRED = 1 << 2,
 } sm_scan_flag;
 
@@ -105,7 +103,7 @@ typedef struct sm_scan_options {
     /**
      * End, with SM_OK, after the frame that reaches this address: a frame's stack pointer, or any
      * address in a managed frame. It is only an address, not a mark: if the stack has returned
-     * past it and grown back, the new frames beyond it are skipped, and their roots lost.
+     * past it and grown back, the new frames beyond it are skipped. Verify mode reports that.
      */
     const void *stop_at;
     /**
@@ -115,8 +113,11 @@ typedef struct sm_scan_options {
     sm_derived_buffer *deferred;
 
     uint32_t flags; /**< sm_scan_flag bits. */
-    /** How many collections an object survives before it is old: up to 255, and 0 means 1. */
-    uint32_t promotion_age;
+    /**
+     * Whether a root's object will still be young when this collection ends. It is given what the
+     * visitor left in the slot, unless that is null, and the visitor's `data`. Marks need it.
+     */
+    bool (*stays_young)(const void *object, void *data);
     /**
      * The parked stack now lies this many bytes from where it ran, a multiple of 8. The context is
      * still what sm_park() gave. Nothing is read at the old place, and every address that the scan
@@ -141,8 +142,11 @@ SM_API sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, 
                                   const sm_scan_options *options, sm_visit_fn *visit, void *data,
                                   sm_error *err);
 
-/** Move each derived pointer as far as its base has moved, and empty the buffer. */
+/** Put each derived pointer at the offset from its base that it first had, and empty the buffer. */
 SM_API void sm_derived_buffer_update(sm_derived_buffer *buffer);
+
+/** Free what SM_SCAN_GROW_DEFERRED allocated, and zero the buffer. */
+SM_API void sm_derived_buffer_free(sm_derived_buffer *buffer);
 
 /*
  * The next two walk a whole stack, or the calling thread's if the context is NULL, and fail as a
@@ -150,8 +154,8 @@ SM_API void sm_derived_buffer_update(sm_derived_buffer *buffer);
  */
 
 /**
- * Take this index's marks out of a stack. Do so after writing to an old frame's root through a
- * cursor, or when old objects become young again. The stack's thread must not be unwinding it.
+ * Take this index's marks out of a stack, and end its idleness if it is a world's fiber. Do so when
+ * old objects become young again.
  */
 SM_API sm_status sm_stack_unmark(sm_index *index, sm_context *context,
                                  const sm_scan_options *options, sm_error *err);

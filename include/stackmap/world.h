@@ -6,6 +6,9 @@
  * thread. So a running thread must not wait for anything that a stopped one may hold: take such
  * locks inside sm_world_block(). Each call concerns the calling thread.
  *
+ * A scan finds the roots of attached threads and listed fibers. It fails with SM_ERR_UNLISTED_STACK
+ * if it can tell that another stack has managed frames.
+ *
  * A forked child's world has only the thread that forked, and a stop goes on there only if it was
  * that thread's. Fork while running or inside your own stop: otherwise the child's heap may be in
  * the middle of another thread's collection.
@@ -46,14 +49,14 @@ SM_API void sm_world_poll(sm_world *world);
  * Call @p fn, which must not touch the GC heap, with this thread parked: collections go ahead
  * without it. If one is under way when @p fn returns, throws or is cancelled, wait for its end.
  *
- * On a fiber, an sm_park() inside @p fn is a yield: the thread runs again, and the one on which
- * sm_park() returns is blocked in its place. A fiber's stack must not lie inside a thread's own.
+ * On a fiber, a park inside @p fn is a yield: the thread runs again, and the one on which the park
+ * returns is blocked in its place.
  */
 SM_API void sm_world_block(sm_world *world, void (*fn)(void *data), void *data);
 
 /**
  * The reverse, for a callback from blocked native code: call @p fn with this thread running.
- * Scans pass over the native code, as with sm_reenter(), if it is on the same stack as the block.
+ * Scans pass over the native code, as with sm_reenter(), whichever stack that calls back from.
  */
 SM_API void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data);
 
@@ -80,10 +83,10 @@ typedef struct sm_shared_scan {
 
 /**
  * sm_world_scan() with options, which may be NULL. Those that concern one stack must be zero: the
- * bounds, `stop_at` and `stack_delta`. With SM_SCAN_STOP_AT_MARK, a fiber that has not run during
- * `promotion_age` marking scans is skipped untouched, unless it has stack objects.
+ * bounds, `stop_at` and `stack_delta`. With SM_SCAN_STOP_AT_MARK, a fiber that has not run since a
+ * marking scan found only old objects in it is skipped untouched, unless it has stack objects.
  *
- * Threads that pass the same @p shared, with the same flags and age, each take stacks until none is
+ * Threads that pass the same @p shared, with the same options, each take stacks until none is
  * left. The scan is done when all have returned. @p shared is NULL for a thread that works alone.
  */
 SM_API sm_status sm_world_scan_with(sm_world *world, sm_index *index, sm_shared_scan *shared,

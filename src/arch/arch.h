@@ -26,6 +26,9 @@ enum {
     SM_PROLOGUE_IS_MISCOMPILED = 8,  /* It is LLVM 16's for swiftasync, on Windows. */
 };
 
+/* In the first word of an sm_context: its stack holds no root that a minor scan needs. */
+#define SM_CONTEXT_IS_IDLE 1
+
 #define SM_ASYNC_TAG SM_BIT(60)
 
 /* A signed field of an instruction. */

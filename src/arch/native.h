@@ -42,13 +42,30 @@
 
 /* It ends where the stub's frame does. */
 struct sm_context {
-    sm_context *home; /* Itself, unless this is a copy of the stack. */
+    uint64_t
+        home; /* Its own address, unless this is a copy of the stack; and SM_CONTEXT_IS_IDLE. */
     uint64_t padding[SM_NATIVE_CONTEXT_PADDING];
     uint64_t saved[SM_CONTEXT_WORD(SM_NATIVE_PRESERVED)];
     uint64_t return_address;
 };
 
-/* The addresses to which the callees of sm_enter() and sm_reenter() return. */
+SM_INLINE uint64_t sm_context_home(const sm_context *context)
+{
+    return context->home & ~(uint64_t)SM_CONTEXT_IS_IDLE;
+}
+
+/*
+ * A context that is good while the word at `token` holds `serial`. sm_reenter() takes the address
+ * of one, plus 1, in place of a context. A walk then ends there if the context is no longer good.
+ */
+typedef struct sm_weak_link {
+    sm_context *older;
+    const uint64_t *token;
+    uint64_t serial;
+} sm_weak_link;
+
+/* The addresses to which the callees of sm_park(), sm_enter() and sm_reenter() return. */
+extern const char sm_park_return[] SM_HIDDEN;
 extern const char sm_enter_return[] SM_HIDDEN;
 extern const char sm_reenter_return[] SM_HIDDEN;
 
@@ -75,7 +92,7 @@ SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context
     regs->pc = context->return_address & pc_mask;
     regs->pc_at = (uintptr_t)&context->return_address;
     regs->sp = (uintptr_t)(context + 1);
-    regs->delta = (uintptr_t)context - (uintptr_t)context->home;
+    regs->delta = (uintptr_t)context - sm_context_home(context);
     regs->known = SM_BIT(SM_NATIVE_PRESERVED) - 1;
     regs->by_value = regs->doubtful = regs->claimed = 0;
 #pragma GCC unroll 24

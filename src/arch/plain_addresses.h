@@ -22,6 +22,11 @@ static inline void sm_resume_tag_checks(bool has_tags, uint64_t earlier)
     (void)has_tags, (void)earlier;
 }
 
+static inline bool sm_native_signs_with_pc(void)
+{
+    return false;
+}
+
 static inline bool sm_native_sign_alike(uint64_t word, const uint64_t *address, uint64_t sp,
                                         uint64_t pc_mask)
 {

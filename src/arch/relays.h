@@ -19,10 +19,10 @@
 extern const char sm_relay_code[] SM_HIDDEN;
 extern const char sm_relay_code_end[] SM_HIDDEN;
 
-/* A landing pad. It throws its exception on, as if from the call that returns to its selector. */
-extern const char sm_relay_landing_pad[] SM_HIDDEN;
+/* These turn marks off for good if the CPU, or the calling thread, could fault on one. */
+void sm_vet_cpu_for_marks(void);
+void sm_vet_thread_for_marks(void);
 
-/* False if this thread would fault on returning through a mark, as under a shadow stack. */
 bool sm_can_return_through_marks(void);
 
 /*

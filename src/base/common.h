@@ -22,6 +22,8 @@
 #define SM_INLINE static inline __attribute__((always_inline))
 /* Keeps the functions of every scan together, so that a cold one waits for fewer pages. */
 #define SM_HOT __attribute__((hot))
+/* For a function whose locals must lie in its frame, or that reads frames which may be dead. */
+#define SM_RAW_STACK __attribute__((no_sanitize("address")))
 #define SM_CACHE_LINE 64
 #define SM_SMALLEST_PAGE 4096
 

@@ -33,4 +33,24 @@ static inline uint64_t sm_fnv_1a(uint64_t hash, const uint8_t *bytes, size_t siz
     return hash;
 }
 
+/*
+ * For large parts of stored formats. Four lanes take the words in turn, so that it runs as fast as
+ * memory. A change to any one word changes the result.
+ */
+static inline uint64_t sm_lane_checksum(const uint8_t *bytes, size_t size)
+{
+    uint64_t lanes[4] = {1, 2, 3, 4};
+    size_t at = 0;
+    for (; size - at >= sizeof lanes; at += sizeof lanes) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < SM_COUNT(lanes); i++) {
+            uint64_t mixed =
+                (lanes[i] ^ sm_load(bytes + at + 8 * i, 8, false)) * UINT64_C(0x9e3779b97f4a7c15);
+            lanes[i] = mixed << 32 | mixed >> 32;
+        }
+    }
+    uint64_t sum = lanes[0] + 3 * lanes[1] + 5 * lanes[2] + 7 * lanes[3];
+    return sm_fnv_1a(sum, bytes + at, size - at);
+}
+
 #endif

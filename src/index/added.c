@@ -141,6 +141,8 @@ static sm_status build_and_publish(addition *add, sm_error *err)
     sm_registry_publish(registry, module);
     sm_windows_add(&index->tables, &module->safepoints);
     sm_describe_module(add->added);
+    if (add->from->code->map && index->lacks_map)
+        index->lacks_map = false;
     /* What passed for a loaded object's C may be managed now, and a walk may be caching it. */
     if (around)
         index->generation++;
@@ -190,6 +192,10 @@ sm_status sm_index_add(sm_index *index, const sm_code *code, sm_module **out, sm
         (ours.name_count && !ours.names) || !ours.eh_frame != !ours.eh_frame_size ||
         !ours.function_table != !ours.function_count)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the code's pointers and sizes do not go together");
+    if ((ours.eh_frame || ours.function_table) && !ours.map && !ours.managed && !ours.is_foreign)
+        return SM_FAIL(err, SM_ERR_NO_MAP, 0,
+                       "the code has no stack map, so its functions would pass for C; give its "
+                       "map, or set is_foreign if none of them holds a GC pointer across a call");
     if (ours.map_size >= SM_ONE_BLOB)
         return SM_FAIL(err, SM_ERR_LIMIT, 0, "a stack map section must be smaller than 2^40 bytes");
 

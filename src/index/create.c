@@ -6,7 +6,7 @@
 #include "index/relay_pool.h"
 #include "os/thread.h"
 
-#define KNOWN_FLAGS (2 * SM_INDEX_ROOT_POSITIONS - 1)
+#define KNOWN_FLAGS (2 * SM_INDEX_MAP_COMES_LATER - 1)
 
 /* With cold caches, leaving a mark and returning through it cost as much as scanning this. */
 #define MARK_SPACING 4096
@@ -86,14 +86,18 @@ sm_status sm_index_create(const sm_index_options *options, sm_index **out, sm_er
     index->reenter_return = (uintptr_t)sm_reenter_return;
     index->relays_start = (uintptr_t)sm_relay_code;
     index->relays_size = (uintptr_t)sm_relay_code_end - index->relays_start;
-    index->owner = sm_take_owner();
+    index->owner = sm_new_owner();
+    index->lacks_map = !(chosen.flags & SM_INDEX_MAP_COMES_LATER);
+    index->is_under_memcheck = under_memcheck();
     index->mark_spacing = MARK_SPACING;
-    index->checks_marks = chosen.flags & SM_INDEX_VERIFY;
+    index->is_audited = chosen.flags & SM_INDEX_VERIFY;
+    sm_vet_cpu_for_marks();
+    sm_vet_thread_for_marks();
 
     sm_status status = SM_OK;
     if (chosen.flags & SM_INDEX_VERIFY)
         status = sm_verifier_create(&index->verifier, err);
-    if (status == SM_OK && index->checks_marks && !(index->ledger = sm_ledger_create()))
+    if (status == SM_OK && index->is_audited && !(index->ledger = sm_ledger_create()))
         status = SM_OUT_OF_MEMORY(err);
     if (status == SM_OK && chosen.profile_path)
         status = sm_recorder_open(chosen.profile_path, &index->recorder, err);
@@ -116,7 +120,6 @@ void sm_index_destroy(sm_index *index)
         sm_withdraw(&((sm_added_module *)module)->link);
     sm_verifier_destroy(index->verifier);
     sm_ledger_destroy(index->ledger);
-    sm_release_owner(index->owner);
     sm_index_free(index);
 }
 

@@ -33,6 +33,7 @@ sm_status sm_index_publish_loaded(sm_index *index, sm_module *module, sm_error *
         sm_scan_table *table = sm_scan_table_for(&safepoints->parts[i]);
         is_whole = table;
         if (table) {
+            table->witness = module->fingerprint.witness;
             table->retiree.next = made;
             made = &table->retiree;
         }

@@ -17,16 +17,19 @@ struct sm_index {
     uint8_t kernel;                        /* The one that runs: the stepper, portable or AVX2. */
     bool has_memory_tags;
     bool vets_foreign_frames;
-    uint8_t owner;               /* Of its marks. */
     _Atomic bool has_left_marks; /* Or has been asked to. */
-    bool checks_marks;
-    uint16_t mark_spacing; /* The fewest bytes of stack before a mark, and after it. */
+    bool is_audited;             /* It has a ledger. */
+    _Atomic bool lacks_map;      /* It never had one, and is not waiting for one. */
+    uint16_t owner;              /* Of its marks. */
+    uint16_t mark_spacing;       /* The fewest bytes of stack before a mark, and after it. */
     sm_scan_tables tables;
 
     sm_registry registry;
     sm_index_options options;
     uint64_t reenter_return;            /* 0 in another process, whose frames are all unwound. */
     uint64_t relays_start, relays_size; /* Likewise. */
+    bool is_under_memcheck;
+    _Atomic bool was_synced;
     sm_verifier *verifier;
     struct sm_ledger *ledger; /* In verify mode. */
 
@@ -44,6 +47,9 @@ struct sm_index {
 /* An index with no module, no kernel and no stack ends. NULL when out of memory. */
 sm_index *sm_index_allocate(const sm_arch *arch, const sm_index_options *options);
 void sm_index_free(sm_index *index);
+
+/* For an index that `lacks_map`. */
+sm_status sm_index_explain_no_map(const sm_index *index, sm_error *err);
 
 /* These need the lock held. */
 

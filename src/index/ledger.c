@@ -9,7 +9,10 @@
 /* There is one for each key, and one for each key and fingerprint hashed together. */
 typedef struct line {
     uint64_t hash;
-    uint64_t pardons;
+    union {
+        uint64_t pardons; /* Of a stretch. */
+        uint64_t latest;  /* A frame's fingerprint. */
+    };
 } line;
 
 struct sm_ledger {
@@ -41,22 +44,21 @@ static int by_hash(const void *a, const void *b)
 
 static line *find(const sm_ledger *ledger, uint64_t hash)
 {
-    line *const *found = tfind(&(line){hash, 0}, &ledger->lines, by_hash);
+    line *const *found = tfind(&(line){.hash = hash}, &ledger->lines, by_hash);
     return found ? *found : NULL;
 }
 
-static bool add(sm_ledger *ledger, uint64_t hash)
+/* NULL when out of memory. */
+static line *add(sm_ledger *ledger, uint64_t hash)
 {
-    if (find(ledger, hash))
-        return true;
-    line *made = malloc(sizeof *made);
-    if (!made)
-        return false;
-    *made = (line){hash, 0};
+    line *made = find(ledger, hash);
+    if (made || !(made = malloc(sizeof *made)))
+        return made;
+    *made = (line){.hash = hash};
     if (tsearch(made, &ledger->lines, by_hash))
-        return true;
+        return made;
     free(made);
-    return false;
+    return NULL;
 }
 
 sm_status sm_ledger_record(sm_ledger *ledger, uint64_t key, uint64_t fingerprint, sm_error *err)
@@ -84,4 +86,21 @@ bool sm_ledger_accepts(sm_ledger *ledger, uint64_t key, uint64_t fingerprint)
         return false;
     known->pardons--;
     return true;
+}
+
+sm_status sm_ledger_note_frame(sm_ledger *ledger, uint64_t key, uint64_t fingerprint, sm_error *err)
+{
+    SM_HOLD(&ledger->lock);
+    line *frame = add(ledger, key);
+    if (!frame)
+        return SM_OUT_OF_MEMORY(err);
+    frame->latest = fingerprint;
+    return SM_OK;
+}
+
+bool sm_ledger_has_frame(sm_ledger *ledger, uint64_t key, uint64_t fingerprint)
+{
+    SM_HOLD(&ledger->lock);
+    const line *frame = find(ledger, key);
+    return frame && (frame->latest == fingerprint || frame->latest == SM_ANY_FINGERPRINT);
 }

@@ -3,7 +3,8 @@
  *
  * A *stretch* is the frames from one mark to the next. Its *key* is a hash of where it starts, and
  * its *fingerprint* a hash of its roots. Copied stacks run at the same addresses, so one key can
- * have many right fingerprints, and none is ever forgotten.
+ * have many right fingerprints, and none is ever forgotten. For `stop_at`, each frame has a key
+ * too, under which only its latest fingerprint is kept.
  */
 #ifndef SM_INDEX_LEDGER_H
 #define SM_INDEX_LEDGER_H
@@ -23,5 +24,12 @@ void sm_ledger_pardon(sm_ledger *ledger, uint64_t key);
 
 /* Whether the fingerprint was recorded or pardoned, or the key is new. It uses up that pardon. */
 bool sm_ledger_accepts(sm_ledger *ledger, uint64_t key, uint64_t fingerprint);
+
+/* For a frame whose roots may be rewritten out of our sight. */
+#define SM_ANY_FINGERPRINT 0
+
+sm_status sm_ledger_note_frame(sm_ledger *ledger, uint64_t key, uint64_t fingerprint,
+                               sm_error *err);
+bool sm_ledger_has_frame(sm_ledger *ledger, uint64_t key, uint64_t fingerprint);
 
 #endif

@@ -19,6 +19,9 @@ sm_status sm_use_prebuilt_index(const sm_index *index, const sm_loaded_object *o
     SM_TRY(sm_prebuilt_open(object->room, (uintptr_t)object->room.data - object->bias,
                             index->registry.arch, prebuilt, err));
     const sm_prebuilt *used = *prebuilt;
+    sm_code_outline outline = {object->code_end - object->bias, object->unwind_index,
+                               (uintptr_t)object->unwind_index.data - object->bias};
+    SM_TRY(sm_prebuilt_check_code(used, outline, err));
     SM_TRY(sm_check_handlers(&index->options, used->flags & SM_PREBUILT_HAS_NARROW_ROOTS,
                              used->flags & SM_PREBUILT_HAS_OBJECTS, err));
     SM_TRY(find_unwind_data(object, used, module, err));
@@ -26,11 +29,14 @@ sm_status sm_use_prebuilt_index(const sm_index *index, const sm_loaded_object *o
     if (used->managed.size)
         module->managed = (sm_span){object->bias + used->managed.start, used->managed.size};
 
-    sm_kept_bytes *kept = &module->safepoints.kept;
+    /* Scans use it until the next sync, whatever has become of the object and its file. */
     if (object->fingerprint.place) {
-        if (!sm_keep_bytes(kept, (sm_bytes){object->room.data, sm_prebuilt_size(used)}))
+        size_t size = sm_prebuilt_size(used);
+        void *copy = sm_allocate_for_scans(size);
+        if (!copy)
             return SM_OUT_OF_MEMORY(err);
-        used = (const sm_prebuilt *)kept->data;
+        used = memcpy(copy, used, size);
+        module->safepoints.copied_index = (sm_bytes){copy, size};
     }
     return sm_prebuilt_place(used, object->bias, &module->safepoints, err);
 }

@@ -6,11 +6,9 @@
 
 sm_relay sm_relays[SM_RELAYS];
 
-static _Atomic uint64_t owners_in_use = SM_BIT(SM_NO_OWNER);
-
-SM_INLINE uint64_t key_for(sm_return_address target, uint8_t owner, uint8_t age)
+SM_INLINE uint64_t key_for(sm_return_address target, uint16_t owner)
 {
-    return (uint64_t)owner << 56 | (uint64_t)age << 48 | target.value;
+    return owner * SM_ADDRESS_LIMIT | target.value;
 }
 
 SM_INLINE size_t first_to_try(uint64_t key)
@@ -18,18 +16,20 @@ SM_INLINE size_t first_to_try(uint64_t key)
     return sm_hash_word(0, key) >> (64 - SM_RELAY_BITS);
 }
 
-SM_HOT void sm_prefetch_relay(sm_return_address target, uint8_t owner, uint8_t age)
+SM_HOT void sm_prefetch_relay(sm_return_address target, uint16_t owner)
 {
-    __builtin_prefetch(&sm_relays[first_to_try(key_for(target, owner, age))]);
+    __builtin_prefetch(&sm_relays[first_to_try(key_for(target, owner))]);
 }
 
-SM_HOT uint64_t sm_mark_for(sm_return_address target, uint8_t owner, uint8_t age)
+SM_INLINE uint64_t mark_for(sm_return_address target, uint16_t owner, bool may_take_relay)
 {
-    uint64_t key = key_for(target, owner, age);
+    uint64_t key = key_for(target, owner);
     size_t first = first_to_try(key);
     for (size_t i = first; i < first + RELAYS_TO_TRY; i++) {
         sm_relay *relay = &sm_relays[i % SM_RELAYS];
         uint64_t there = relay->key;
+        if (!there && !may_take_relay)
+            break;
         if (there != key &&
             (there || (!atomic_compare_exchange_strong(&relay->key, &there, key) && there != key)))
             continue;
@@ -41,31 +41,32 @@ SM_HOT uint64_t sm_mark_for(sm_return_address target, uint8_t owner, uint8_t age
     return 0;
 }
 
+SM_HOT uint64_t sm_find_mark(sm_return_address target, uint16_t owner)
+{
+    return mark_for(target, owner, false);
+}
+
+uint64_t sm_make_mark(sm_return_address target, uint16_t owner)
+{
+    return mark_for(target, owner, true);
+}
+
 /* Other code can lie between the module's functions, or share one of them. */
-void sm_free_relays(sm_registry *registry, const sm_module *retired, uint8_t owner)
+void sm_free_relays(sm_registry *registry, const sm_module *retired, uint16_t owner)
 {
     sm_code_extent span = sm_module_span(retired);
     for (sm_relay *relay = sm_relays; relay < sm_relays + SM_RELAYS; relay++) {
         uint64_t key = atomic_load_explicit(&relay->key, memory_order_relaxed);
         sm_code_address call = sm_call_before((sm_return_address){key % SM_ADDRESS_LIMIT});
-        if (call.value - span.start < span.end - span.start && key >> 56 == owner &&
+        if (call.value - span.start < span.end - span.start && key / SM_ADDRESS_LIMIT == owner &&
             !sm_registry_range_at(registry, call))
             relay->key = 0;
     }
 }
 
-uint8_t sm_take_owner(void)
+uint16_t sm_new_owner(void)
 {
-    for (uint64_t left = ~owners_in_use; left;) {
-        unsigned owner = sm_pop_bit(&left);
-        if (!(atomic_fetch_or(&owners_in_use, SM_BIT(owner)) & SM_BIT(owner)))
-            return (uint8_t)owner;
-    }
-    return SM_NO_OWNER;
-}
-
-void sm_release_owner(uint8_t owner)
-{
-    if (owner != SM_NO_OWNER)
-        owners_in_use &= ~SM_BIT(owner);
+    static _Atomic size_t given;
+    size_t owner = ++given;
+    return owner <= UINT16_MAX ? (uint16_t)owner : SM_NO_OWNER;
 }

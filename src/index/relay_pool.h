@@ -1,7 +1,6 @@
 /*
  * The process's relays (arch/relays.h). Each stands for one return address, for any number of
- * stacks. It also says which index left the mark, its *owner*, and the mark's *age*: how many
- * marking scans have visited the frames beyond it.
+ * stacks. It also says which index left the mark, its *owner*.
  */
 #ifndef SM_INDEX_RELAY_POOL_H
 #define SM_INDEX_RELAY_POOL_H
@@ -9,12 +8,11 @@
 #include "arch/native.h"
 #include "registry/registry.h"
 
-#define SM_OLDEST_AGE 255
 #define SM_NO_OWNER 0
 
 typedef struct sm_relay {
     _Alignas(SM_RELAY_STATE_SIZE) _Atomic uint64_t target;
-    _Atomic uint64_t key; /* The owner, the age and the target, from the top; 0 if it is free. */
+    _Atomic uint64_t key; /* The owner above the target; 0 if it is free. */
 } sm_relay;
 
 extern sm_relay sm_relays[SM_RELAYS] SM_HIDDEN;
@@ -35,25 +33,20 @@ SM_INLINE sm_return_address sm_unmarked(sm_return_address address)
     return sm_is_mark(address) ? (sm_return_address){sm_relay_of(address)->target} : address;
 }
 
-SM_INLINE uint8_t sm_relay_owner(const sm_relay *relay)
+SM_INLINE uint16_t sm_relay_owner(const sm_relay *relay)
 {
-    return (uint8_t)(relay->key >> 56);
+    return (uint16_t)(relay->key / SM_ADDRESS_LIMIT);
 }
 
-SM_INLINE uint8_t sm_relay_age(const sm_relay *relay)
-{
-    return (uint8_t)(relay->key >> 48);
-}
-
-/* The mark for a safepoint's return address, or 0 if no relay is free. It takes no lock. */
-uint64_t sm_mark_for(sm_return_address target, uint8_t owner, uint8_t age);
-void sm_prefetch_relay(sm_return_address target, uint8_t owner, uint8_t age);
+/* These take no lock. The first gives the mark for a return address, if it has one, or else 0. */
+uint64_t sm_find_mark(sm_return_address target, uint16_t owner);
+uint64_t sm_make_mark(sm_return_address target, uint16_t owner); /* 0 if no relay is free. */
+void sm_prefetch_relay(sm_return_address target, uint16_t owner);
 
 /* Frees the owner's relays to a module that was just retired. Needs the registry's lock. */
-void sm_free_relays(sm_registry *registry, const sm_module *retired, uint8_t owner);
+void sm_free_relays(sm_registry *registry, const sm_module *retired, uint16_t owner);
 
-/* A number that no live index has; or SM_NO_OWNER, if 63 do. */
-uint8_t sm_take_owner(void);
-void sm_release_owner(uint8_t owner);
+/* Marks can outlive their index, so no number is given twice. SM_NO_OWNER once none is left. */
+uint16_t sm_new_owner(void);
 
 #endif

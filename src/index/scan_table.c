@@ -88,6 +88,7 @@ static void set_main(sm_scan_tables *tables, sm_scan_table *table)
     tables->main_cache = !table         ? NULL
                          : table->cache ? (const void *)table->cache
                                         : table->view.slots;
+    tables->main_witness = table ? sm_pointer(table->witness.place) : NULL;
     tables->main = table;
 }
 

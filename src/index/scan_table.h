@@ -10,6 +10,7 @@
 #ifndef SM_INDEX_SCAN_TABLE_H
 #define SM_INDEX_SCAN_TABLE_H
 
+#include "os/loader.h"
 #include "registry/epoch.h"
 #include "registry/range_map.h"
 #include "table/safepoints.h"
@@ -23,7 +24,8 @@ typedef struct sm_scan_table {
     _Atomic sm_entry *cache;
     _Atomic uint32_t first_key, last_key; /* No key lies outside these. */
     uint32_t
-        sparse_shift; /* For a sparse table: a key's slot is its hash shifted by this. Else 0. */
+        sparse_shift;   /* For a sparse table: a key's slot is its hash shifted by this. Else 0. */
+    sm_witness witness; /* Its object may have been closed, and another opened in its place. */
 
     /* The writer's. */
     size_t count;
@@ -34,9 +36,9 @@ typedef struct sm_scan_table {
 
 /* A zeroed one is empty. */
 typedef struct sm_scan_tables {
-    /* As a rule the largest, which a scan tries first. Its cache is only for fetching early. */
+    /* As a rule the largest, which a scan tries first. The next two are only for fetching early. */
     _Atomic(sm_scan_table *) main;
-    _Atomic(const void *) main_cache;
+    _Atomic(const void *) main_cache, main_witness;
     sm_range_map loaded, windows;
 
     /* The writer's. */

@@ -2,6 +2,7 @@
 #include "index/index.h"
 #include "index/loaded_module.h"
 #include "index/prebuilt_module.h"
+#include "index/relay_pool.h"
 #include "index/window.h"
 
 typedef struct sync_pass {
@@ -10,6 +11,7 @@ typedef struct sync_pass {
     sm_loader_counts counts;
     bool has_changes, any_unloaded;
     bool is_complete;
+    uint64_t new_count;
     sm_status status;
     sm_error *err;
 } sync_pass;
@@ -59,6 +61,8 @@ static sm_status read_sections(const sm_index *index, const sm_loaded_object *ob
     loaded->maps = sections.maps.items;
     loaded->map_count = sections.maps.count;
     loaded->is_worth_retrying = sections.is_worth_retrying;
+    if (!loaded->module.managed.size)
+        loaded->module.managed = sections.managed;
     loaded->identity = sm_loaded_identity(object, loaded->maps, loaded->map_count);
     if (status == SM_OK)
         status = sm_unwind_table_init(&loaded->module.unwind, &sections.unwind, err);
@@ -189,6 +193,14 @@ static bool still_describes(const sync_pass *pass, const sm_range *range,
            loaded->identity == sm_loaded_identity(object, loaded->maps, loaded->map_count);
 }
 
+/* A relay says that its call cannot catch, which need not hold of the next code in this place. */
+static void forget_object(sm_index *index, sm_module *module)
+{
+    sm_index_retire_loaded(index, module);
+    if (index->has_left_marks)
+        sm_free_relays(&index->registry, module, index->owner);
+}
+
 static void follow_object(sm_object_visitor *visitor, const sm_loaded_object *object)
 {
     sync_pass *pass = (sync_pass *)visitor;
@@ -204,10 +216,11 @@ static void follow_object(sm_object_visitor *visitor, const sm_loaded_object *ob
             ((sm_loaded_module *)range->module)->seen_in_sync = index->synced.serial;
             return;
         }
-        sm_index_retire_loaded(index, range->module);
+        forget_object(index, range->module);
     }
     /* One failure does not stop the pass, which must still find out what is gone. */
     sm_status status = add_object(pass, object);
+    pass->new_count++;
     pass->status = status == SM_OK ? pass->status : status;
 }
 
@@ -216,7 +229,7 @@ static bool has_loader_changed(sm_object_visitor *visitor, sm_loader_counts coun
     sync_pass *pass = (sync_pass *)visitor;
     const sm_index *index = pass->index;
     pass->counts = counts;
-    pass->any_unloaded = counts.unloads != index->synced.counts.unloads;
+    pass->any_unloaded |= counts.unloads != index->synced.counts.unloads;
     pass->has_changes = !index->synced.is_complete || pass->any_unloaded ||
                         counts.loads != index->synced.counts.loads;
     return pass->has_changes;
@@ -230,7 +243,7 @@ static void finish_pass(const sync_pass *pass)
     index->synced.refused = NULL;
     SM_FOR_EACH (sm_module, module, &index->registry.loaded_modules) {
         if (((sm_loaded_module *)module)->seen_in_sync != index->synced.serial)
-            sm_index_retire_loaded(index, module);
+            forget_object(index, module);
         else if (module->problem && module->problem->status != SM_ERR_UNCHECKED)
             index->synced.refused = module;
     }
@@ -271,17 +284,38 @@ static sm_status explain_empty_index(const sm_index *index, sm_error *err)
     return SM_FAIL(err, SM_ERR_NO_MAP, 0, "no loaded object has a stack map; " SM_NO_MAP_CAUSES);
 }
 
+/* A scan takes no lock, so it cannot look at the modules. */
+sm_status sm_index_explain_no_map(const sm_index *index, sm_error *err)
+{
+    return SM_FAIL(err, SM_ERR_NO_MAP, 0,
+                   "the index has never had a stack map, so a scan would find no roots; %s; if a "
+                   "JIT will add the first, set SM_INDEX_MAP_COMES_LATER",
+                   index->was_synced ? SM_NO_MAP_CAUSES : "call sm_index_sync first");
+}
+
 sm_status sm_index_sync(sm_index *index, sm_error *err)
 {
     SM_HOLD(&index->registry.lock);
     sync_pass pass = {{has_loader_changed, follow_object}, index, .is_complete = true, .err = err};
     index->synced.serial++;
     sm_visit_loaded_objects(&pass.visitor);
+    /* With dlmopen, glibc's count of unloads can stand still. A load that was not seen shows that.
+     */
+    if (pass.has_changes && !pass.any_unloaded && index->was_synced &&
+        (!index->synced.is_complete ||
+         pass.new_count != pass.counts.loads - index->synced.counts.loads)) {
+        pass.any_unloaded = true;
+        index->synced.serial++;
+        sm_visit_loaded_objects(&pass.visitor);
+    }
     if (pass.has_changes)
         finish_pass(&pass);
     sm_windows_trim(&index->tables, &index->registry.epoch);
     sm_epoch_reclaim(&index->registry.epoch);
 
+    index->was_synced = true;
+    if (index->lacks_map && has_map(index))
+        index->lacks_map = false;
     SM_TRY(pass.status);
     if (index->synced.refused)
         return sm_error_copy(err, index->synced.refused->problem);

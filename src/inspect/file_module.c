@@ -17,6 +17,7 @@ sm_status sm_object_read_index(sm_object *object, sm_error *err)
     object->prebuilt = (sm_bytes){memcpy(copy, room.data, room.size), room.size};
     const sm_prebuilt *index;
     SM_TRY(sm_prebuilt_open(object->prebuilt, object->room.address, arch, &index, err));
+    SM_TRY(sm_prebuilt_check_code(index, sm_object_outline(object), err));
     return sm_prebuilt_check(index, arch, err);
 }
 

@@ -136,7 +136,7 @@ static void read_note_segments(sm_object *object)
         sm_bytes notes = {object->file.data + segment.offset,
                           sm_min(segment.stored_size, MOST_NOTE_BYTES)};
         if (!object->room.is_present)
-            object->room = sm_find_room(notes, segment.address);
+            object->room = sm_find_room(notes, segment.address, 0);
         if (!object->elf.header.section_count)
             sm_object_set_build_id(object, sm_elf_build_id(notes, segment.alignment, false));
     }
@@ -194,6 +194,21 @@ sm_span sm_object_managed_code(const sm_object *object, uint64_t bias)
 {
     const sm_section *section = sm_object_find_section(object, SM_MANAGED_SECTION);
     return section ? (sm_span){bias + section->address, section->size} : (sm_span){0};
+}
+
+sm_code_outline sm_object_outline(const sm_object *object)
+{
+    sm_code_outline outline = {0};
+    sm_elf_segment segment;
+    for (uint32_t i = 0; next_segment(object, PT_LOAD, &i, &segment);) {
+        if (segment.flags & PF_X && segment.stored_size)
+            outline.code_end = sm_max(outline.code_end, segment.address + segment.stored_size);
+    }
+    for (uint32_t i = 0; next_segment(object, PT_GNU_EH_FRAME, &i, &segment);) {
+        outline.unwind_index = (sm_bytes){object->file.data + segment.offset, segment.stored_size};
+        outline.unwind_index_address = segment.address;
+    }
+    return outline;
 }
 
 sm_bytes sm_object_room(const sm_object *object)

@@ -5,6 +5,7 @@
 #include "arch/arch.h"
 #include "base/reader.h"
 #include "base/vector.h"
+#include "format/outline.h"
 #include "object/elf.h"
 #include "object/identify.h"
 #include "object/room.h"
@@ -194,6 +195,7 @@ sm_span sm_object_managed_code(const sm_object *object, uint64_t bias);
 
 /* The room's bytes in the file. Its `data` is NULL if there is none, or no segment holds it. */
 sm_bytes sm_object_room(const sm_object *object);
+sm_code_outline sm_object_outline(const sm_object *object);
 
 /* For a file with no section headers: its code, and the unwind data at that address. */
 sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_data, sm_error *err);

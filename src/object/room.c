@@ -6,37 +6,55 @@ static uint64_t read_distance(const uint8_t *at)
     return word >> 32 == SM_SHORT_DISTANCE >> 32 ? (uint64_t)(int32_t)word : word;
 }
 
-/* Each of a note's first two words counts from its own place. */
-static bool find_span(sm_bytes notes, uint64_t address, uint32_t type, size_t size, sm_span *span)
+/* Its `data` is NULL if there is no such note. */
+static sm_bytes find_note(sm_bytes notes, uint32_t type)
 {
     sm_reader in = sm_reader_at(notes.data, notes.size, 0, false);
-    *span = (sm_span){0};
     /* Whatever the segment says: mold puts notes of both alignments in one. */
     for (sm_elf_note note; sm_elf_next_note(&in, 4, &note);) {
-        if (!sm_elf_note_is_from(&note, SM_NOTE_OWNER) || note.type != type)
-            continue;
-        if (note.content.size != size)
-            return true;
-        uint64_t place = address + (uint64_t)(note.content.data - notes.data);
-        span->start = place + read_distance(note.content.data);
-        span->size = place + 8 + read_distance(note.content.data + 8) - span->start;
-        return true;
+        if (sm_elf_note_is_from(&note, SM_NOTE_OWNER) && note.type == type)
+            return note.content;
     }
-    return false;
+    return (sm_bytes){0};
 }
 
-sm_room sm_find_room(sm_bytes notes, uint64_t address)
+/* Each distance counts from its own place. */
+static uint64_t follow(sm_bytes notes, uint64_t address, const uint8_t *distance)
 {
-    sm_span span;
-    bool is_present = find_span(notes, address, SM_ROOM_NOTE_TYPE, SM_ROOM_NOTE_SIZE, &span);
-    return (sm_room){is_present, span.start, span.size};
+    return address + (uint64_t)(distance - notes.data) + read_distance(distance);
 }
 
-sm_span sm_find_managed_code(sm_bytes notes, uint64_t address)
+sm_room sm_find_room(sm_bytes notes, uint64_t address, uint64_t bias)
 {
-    sm_span span;
-    find_span(notes, address, SM_PASS_NOTE_TYPE, SM_PASS_NOTE_SIZE, &span);
-    return span;
+    sm_bytes pinned = find_note(notes, SM_PINNED_ROOM_NOTE_TYPE);
+    sm_bytes note = pinned.data ? pinned : find_note(notes, SM_ROOM_NOTE_TYPE);
+    if (note.size != SM_ROOM_NOTE_SIZE)
+        return (sm_room){.is_present = note.data};
+    if (pinned.data)
+        return (sm_room){true, bias + sm_load(note.data, 8, false),
+                         sm_load(note.data + 8, 8, false), note.data};
+    uint64_t start = follow(notes, address, note.data);
+    return (sm_room){true, start, follow(notes, address, note.data + 8) - start, note.data};
+}
+
+sm_bytes sm_pin_room(uint8_t *note, uint64_t address, uint64_t size)
+{
+    uint8_t *type = note - sm_align_up(sizeof SM_NOTE_OWNER, 4) - 4;
+    sm_store(type, 4, false, SM_PINNED_ROOM_NOTE_TYPE);
+    sm_store(note, 8, false, address);
+    sm_store(note + 8, 8, false, size);
+    return (sm_bytes){type, (size_t)(note + SM_ROOM_NOTE_SIZE - type)};
+}
+
+sm_span sm_find_managed_code(sm_bytes notes, uint64_t address, uint64_t *map)
+{
+    sm_bytes note = find_note(notes, SM_PASS_NOTE_TYPE);
+    *map = 0;
+    if (note.size != SM_PASS_NOTE_SIZE)
+        return (sm_span){0};
+    uint64_t start = follow(notes, address, note.data);
+    *map = follow(notes, address, note.data + 16);
+    return (sm_span){start, follow(notes, address, note.data + 8) - start};
 }
 
 bool sm_is_map_stand_in(const sm_elf *elf, uint64_t offset, uint64_t size)

@@ -16,6 +16,8 @@
 #define SM_ROOM_NOTE_SECTION ".note.stackmap"
 #define SM_ROOM_NOTE_TYPE 1
 #define SM_ROOM_NOTE_SIZE 16
+/* `smprep --index` puts addresses in place of the distances, since patchelf moves notes. */
+#define SM_PINNED_ROOM_NOTE_TYPE 3
 
 /* Stands where the map was, so that a reader that knows of no index refuses the file. */
 #define SM_MAP_STAND_IN "\377indexed"
@@ -31,6 +33,7 @@
 #define SM_NOT_INDEXED                                                                      \
     "its objects were compacted, and it was never indexed; run smprep --index on it after " \
     "linking, and before it is stripped"
+#define SM_MOVED_CODE_REMEDY "leave that tool out, or link without smprep --compact"
 #define SM_MIXED_LINK \
     "only some of the objects with a stack map were compacted; run smprep --compact on them all"
 
@@ -41,14 +44,18 @@
 typedef struct sm_room {
     bool is_present;
     uint64_t address, size;
+    const uint8_t *note; /* Its content. */
 } sm_room;
 
 /* Looks through a run of notes that lies at `address`. A note of another size gives an empty room.
  */
-sm_room sm_find_room(sm_bytes notes, uint64_t address);
+sm_room sm_find_room(sm_bytes notes, uint64_t address, uint64_t bias);
+
+/* Rewrites the note whose content this is, and returns the bytes that it changed. */
+sm_bytes sm_pin_room(uint8_t *note, uint64_t address, uint64_t size);
 
 /* Likewise for the `stackmap` pass's note. Empty if there is none. */
-sm_span sm_find_managed_code(sm_bytes notes, uint64_t address);
+sm_span sm_find_managed_code(sm_bytes notes, uint64_t address, uint64_t *map);
 
 /* Whether these bytes of the file are SM_MAP_STAND_IN alone. */
 bool sm_is_map_stand_in(const sm_elf *elf, uint64_t offset, uint64_t size);

@@ -9,10 +9,23 @@
 
 #include <stackmap/index.h>
 
+/* A word that only this object has in this place. `place` is 0 if there is none. */
+typedef struct sm_witness {
+    uint64_t place, value;
+} sm_witness;
+
+/* Only for an object in whose code a frame stands. Even so it can fault, if that is a smaller one.
+ */
+SM_INLINE bool sm_witness_holds(sm_witness witness)
+{
+    return !witness.place || sm_load(sm_pointer(witness.place), SM_WORD, false) == witness.value;
+}
+
 /* What tells a loaded object from a later one in its place, at a cost that a scan can pay. */
 typedef struct sm_fingerprint {
     uint64_t place; /* 0 for an object that is never unloaded. */
     uint64_t value;
+    sm_witness witness; /* A quicker test. */
 } sm_fingerprint;
 
 /* Valid only inside the visitor, where the object cannot be unmapped. */
@@ -25,9 +38,10 @@ typedef struct sm_loaded_object {
     bool lends_maps; /* sm_is_still_loaded() is safe to ask even once it is closed. */
     sm_first_frames first_frames;
     sm_bytes build_id;
-    bool has_room;   /* For a prebuilt index. */
-    sm_bytes room;   /* Empty if its note gives a place outside the object. */
-    sm_span managed; /* As the `stackmap` pass noted it. */
+    sm_bytes unwind_index; /* The linker's, if there is one. */
+    bool has_room;         /* For a prebuilt index. */
+    sm_bytes room;         /* Empty if its note gives a place outside the object. */
+    sm_span managed;       /* As the `stackmap` pass noted it. */
     sm_fingerprint fingerprint;
     struct sm_image *image; /* Private. */
 } sm_loaded_object;
@@ -53,6 +67,7 @@ void sm_visit_loaded_objects(sm_object_visitor *visitor);
 typedef struct sm_loaded_sections {
     SM_VECTOR(sm_bytes) maps;
     sm_unwind_data unwind;
+    sm_span managed;
     bool is_worth_retrying; /* Its file was unreadable for want of descriptors or memory. */
 } sm_loaded_sections;
 

@@ -21,4 +21,7 @@ void sm_release(sm_reservation *reservation);
 /* Whether each page of [start, end) is mapped. */
 bool sm_is_mapped(uint64_t start, uint64_t end);
 
+/* Whether this byte can be read without a fault. It makes a system call. */
+bool sm_is_readable(uint64_t address);
+
 #endif

@@ -2,13 +2,16 @@
 #ifndef SM_OS_THREAD_H
 #define SM_OS_THREAD_H
 
-#include "base/common.h"
+#include "base/address.h"
 
 #include <pthread.h>
 
 /* One pointer for each thread, null at first. Neither call allocates. */
 void *sm_thread_pointer(void);
 void sm_set_thread_pointer(void *pointer);
+
+/* All that the stack that this thread was born with may grow to. */
+sm_span sm_thread_stack(void);
 
 /* Whether `address` is on the stack that this thread was born with, and so not on a fiber's. */
 bool sm_is_on_thread_stack(const void *address);

@@ -23,6 +23,9 @@ void sm_unwinders_fini(sm_unwinders *unwinders);
 /* The handle of the entry that one of them has for `*address`, which becomes its start; or NULL. */
 const void *sm_unwinders_search(const sm_unwinders *unwinders, uint64_t *address);
 
+/* Those of C and C++ never catch where a call site has only a clean-up. Another routine might. */
+bool sm_is_usual_personality(uint64_t routine);
+
 /* For messages: the call that takes a JIT's unwind data, and why a search may have missed some. */
 extern const char sm_unwinders_call[];
 const char *sm_unwinders_excuse(const sm_unwinders *unwinders);

@@ -119,6 +119,7 @@ Error Attachment::add_to_index(LinkedObject &object)
     for (auto &[address, name] : object.functions)
         names.push_back({address, name.c_str()});
     object.code.size = sizeof object.code;
+    object.code.is_foreign = !object.code.map; /* The linker was told to keep any. */
     object.code.name = object.name.c_str();
     object.code.names = names.data();
     object.code.name_count = names.size();
@@ -332,6 +333,15 @@ Error attach(LLJIT &jit, sm_index *index, const std::string &passes)
     Module empty("", context);
     if (Error error = run_pass_for_jit(empty, nullptr, passes))
         return error;
+
+    /* A scan may come before the first module, and must not take the index for one that lost its
+     * map. */
+    alignas(8) static const uint32_t EMPTY_MAP[] = {3, 0, 0, 0};
+    sm_module *nothing;
+    sm_error err;
+    if (sm_index_add_section(index, EMPTY_MAP, sizeof EMPTY_MAP, &nothing, &err) != SM_OK)
+        return failure(err.status, err.message);
+    sm_index_remove(index, nothing);
 
     /* The linker owns the attachment, which therefore goes with the JIT. */
     auto attachment = std::make_shared<Attachment>(jit.getExecutionSession(), index);

@@ -54,12 +54,15 @@ static sm_status fill_room(job *work, const sm_object *object, const builder *bu
     if (built->stack_sizes.count)
         memcpy((uint8_t *)(index + 1) + table_size, built->stack_sizes.items,
                built->stack_sizes.count);
+    sm_prebuilt_tie_to_code(index, sm_object_outline(object));
     sm_prebuilt_seal(index);
 
     work->new_index = sm_room_is_empty(room) ? room : (sm_bytes){0};
     work->is_changed = memcmp(room.data, index, room.size) != 0;
     memcpy(work->data + (room.data - object->file.data), index, room.size);
     sm_free_for_scans(index);
+    work->new_note = sm_pin_room(work->data + (object->room.note - object->file.data),
+                                 object->room.address, room.size);
     return SM_OK;
 }
 
@@ -146,6 +149,14 @@ static sm_status index_object(job *work, sm_object *object, sm_error *err)
                              "and link it again");
     if (!object->room.is_present && !object->is_compacted)
         return SM_FAIL(err, SM_ERR_NO_MAP, 0, "there is no stack map; " SM_NO_MAP_CAUSES);
+    /* It moves code and leaves the map, which is no longer in memory, as it was. */
+    if (sm_object_find_section(object, ".note.bolt_info") ||
+        sm_object_find_section(object, ".bolt.org.eh_frame"))
+        return SM_FAIL(err, SM_ERR_CONFLICT, 0, "BOLT has moved its code; " SM_MOVED_CODE_REMEDY);
+    /* patchelf may have moved the note. */
+    const sm_section *room = sm_object_find_section(object, SM_ROOM_SECTION);
+    if (room && object->room.note && room->size == object->room.size)
+        object->room.address = room->address;
     if (!sm_object_arch(object) || sm_object_room(object).size < COMMON_SHARE_SIZE)
         return SM_FAIL(err, SM_ERR_MALFORMED, 0,
                        "a sync would not find its index; keep " SM_ROOM_NOTE_SECTION

@@ -28,7 +28,8 @@ typedef struct job {
     /* The result: `grown` if that is not empty, and otherwise `data`. */
     bool is_changed;
     sm_output grown;
-    sm_bytes new_index; /* In `data`, if all that changed is that an empty room was filled. */
+    sm_bytes new_note;  /* In `data`: what changed in the note that leads to the room. */
+    sm_bytes new_index; /* In `data`, if all else that changed is that an empty room was filled. */
 } job;
 
 typedef sm_status job_fn(job *work, sm_error *err);

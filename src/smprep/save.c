@@ -24,7 +24,9 @@ static sm_status fill_in_place(int fd, const job *work, sm_error *err)
 {
     const uint8_t *room = work->new_index.data;
     size_t offset = (size_t)(room - work->data), word = SM_ROOM_BEGUN_SIZE;
-    bool is_written = write_at(fd, SM_ROOM_BEGUN, word, offset) &&
+    const uint8_t *note = work->new_note.data;
+    bool is_written = write_at(fd, note, work->new_note.size, (size_t)(note - work->data)) &&
+                      write_at(fd, SM_ROOM_BEGUN, word, offset) &&
                       write_at(fd, room + word, work->new_index.size - word, offset + word) &&
                       write_at(fd, room, word, offset);
     int cause = errno;

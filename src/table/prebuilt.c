@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "object/room.h"
+#include "unwind/unwind.h"
 
 #define DAMAGED(err, what)                                                                       \
     SM_FAIL(err, SM_ERR_MALFORMED, 0,                                                            \
@@ -35,8 +36,9 @@ static uint64_t head_checksum(const sm_prebuilt *index)
 
 static uint64_t body_checksum(const sm_prebuilt *index)
 {
-    return sm_fnv_1a(SM_FNV_START, (const uint8_t *)(index + 1),
-                     sm_prebuilt_size(index) - sizeof *index);
+    const uint8_t *body = (const uint8_t *)(index + 1);
+    size_t size = sm_prebuilt_size(index) - sizeof *index;
+    return index->version == 1 ? sm_fnv_1a(SM_FNV_START, body, size) : sm_lane_checksum(body, size);
 }
 
 void sm_prebuilt_seal(sm_prebuilt *index)
@@ -71,16 +73,40 @@ sm_status sm_prebuilt_open(sm_bytes room, uint64_t address, const sm_arch *arch,
         return DAMAGED(err, "its header fails its checksum");
     if (found->machine != arch->elf_machine || found->address != address)
         return DAMAGED(err, "it was made for another file, or a tool has moved it");
+    if (found->body_checksum != body_checksum(found))
+        return DAMAGED(err, "it fails its checksum");
     *index = found;
     return SM_OK;
+}
+
+void sm_prebuilt_tie_to_code(sm_prebuilt *index, sm_code_outline outline)
+{
+    sm_bytes bytes = outline.unwind_index;
+    index->code_end = outline.code_end;
+    index->unwind_index_checksum = bytes.size ? sm_lane_checksum(bytes.data, bytes.size) : 0;
+}
+
+/* Version 1 knows only where the unwind data was. */
+sm_status sm_prebuilt_check_code(const sm_prebuilt *index, sm_code_outline outline, sm_error *err)
+{
+    sm_prebuilt now = *index;
+    if (index->version > 1)
+        sm_prebuilt_tie_to_code(&now, outline);
+    uint64_t unwind_address = sm_unwind_index_target((sm_unwind_bytes){
+        outline.unwind_index.data, outline.unwind_index.size, outline.unwind_index_address});
+    if (now.code_end == index->code_end &&
+        now.unwind_index_checksum == index->unwind_index_checksum &&
+        (!unwind_address || unwind_address == index->unwind_address))
+        return SM_OK;
+    return SM_FAIL(err, SM_ERR_CONFLICT, 0,
+                   "a tool such as BOLT has moved the code since its prebuilt index was "
+                   "made; " SM_MOVED_CODE_REMEDY);
 }
 
 sm_status sm_prebuilt_check(const sm_prebuilt *index, const sm_arch *arch, sm_error *err)
 {
     const sm_table *table = sm_prebuilt_table(index);
     size_t size = sm_table_sections_of(table).end;
-    if (index->body_checksum != body_checksum(index))
-        return DAMAGED(err, "it fails its checksum");
     if (table->root_array_words > FREE_ARRAY_WORDS + MOST_ARRAY_WORDS_A_BYTE * size)
         return SM_FAIL(err, SM_ERR_LIMIT, 0,
                        "the prebuilt index has over %d roots for each of its bytes, which is more "

@@ -9,10 +9,11 @@
 #define SM_TABLE_PREBUILT_H
 
 #include "base/address.h"
+#include "format/outline.h"
 #include "table/safepoints.h"
 
 #define SM_PREBUILT_MAGIC "SMINDEX\n"
-#define SM_PREBUILT_VERSION 1
+#define SM_PREBUILT_VERSION 2
 
 enum {
     SM_PREBUILT_HAS_NARROW_ROOTS = 1,
@@ -25,7 +26,7 @@ typedef struct sm_prebuilt {
     _Alignas(SM_CACHE_LINE) char magic[8];
     uint32_t version;
     uint32_t unused;
-    uint64_t head_checksum; /* From `body_checksum` to the buckets: all that a sync reads. */
+    uint64_t head_checksum; /* From `body_checksum` to the buckets. */
     uint64_t body_checksum; /* From the table to the end. */
     uint64_t address;       /* Its own. */
     uint64_t base;          /* The table's. */
@@ -35,7 +36,9 @@ typedef struct sm_prebuilt {
     uint32_t stack_sizes_size;
     uint16_t machine, flags;
     sm_span managed; /* The section of the `stackmap` pass, whose note compacting removes. */
-    uint8_t reserved[32];
+    /* From version 2. They tie the index to its code. */
+    uint64_t code_end, unwind_index_checksum;
+    uint8_t zeros[16];
 } sm_prebuilt;
 
 _Static_assert(sizeof(sm_prebuilt) == 128, "the header is part of a stored format");
@@ -56,11 +59,15 @@ size_t sm_prebuilt_size(const sm_prebuilt *index);
 /* Whether `smprep --index` has yet to fill this room. */
 bool sm_room_is_empty(sm_bytes room);
 
-/* Checks as much as a sync reads, in constant time. The room was linked for `address`. */
+/* Checks its checksums. The room was linked for `address`. */
 sm_status sm_prebuilt_open(sm_bytes room, uint64_t address, const sm_arch *arch,
                            const sm_prebuilt **index, sm_error *err);
 
-/* Checks the rest of an open one. */
+/* Fails if a tool has moved the code since an open index was made. */
+sm_status sm_prebuilt_check_code(const sm_prebuilt *index, sm_code_outline outline, sm_error *err);
+void sm_prebuilt_tie_to_code(sm_prebuilt *index, sm_code_outline outline);
+
+/* Checks that an open one is well formed, as one that was forged need not be. */
 sm_status sm_prebuilt_check(const sm_prebuilt *index, const sm_arch *arch, sm_error *err);
 
 /* Sets the checksums of one that is otherwise whole. */

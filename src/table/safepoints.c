@@ -118,8 +118,8 @@ sm_status sm_safepoints_reserve_arrays(sm_safepoints *all, sm_error *err)
 
 size_t sm_safepoints_bytes(const sm_safepoints *all)
 {
-    size_t bytes =
-        all->part_count * sizeof(sm_part) + all->lent.count * sizeof(sm_blob) + all->kept.copied;
+    size_t bytes = all->part_count * sizeof(sm_part) + all->lent.count * sizeof(sm_blob) +
+                   all->copied_index.size;
     for (size_t i = 0; i < all->part_count; i++) {
         const sm_table *table = all->parts[i].table;
         bytes += table->rule_count * sizeof(sm_call_rule) +
@@ -139,6 +139,6 @@ void sm_safepoints_fini(sm_safepoints *all)
     free(all->parts);
     free(all->lent.items);
     sm_release(&all->arrays);
-    sm_release_kept(&all->kept);
+    sm_free_for_scans(all->copied_index.data);
     *all = (sm_safepoints){0};
 }

@@ -2,7 +2,6 @@
 #ifndef SM_TABLE_SAFEPOINTS_H
 #define SM_TABLE_SAFEPOINTS_H
 
-#include "os/kept_bytes.h"
 #include "os/memory.h"
 #include "table/layout.h"
 
@@ -25,7 +24,7 @@ typedef struct sm_safepoints {
 
     /* The table of a prebuilt index lies in a file's pages, and is not the part's to free. */
     bool is_prebuilt;
-    sm_kept_bytes kept;
+    sm_bytes copied_index; /* That of an object which may be closed. */
 } sm_safepoints;
 
 /* `parts` has room for one more. It takes the table, even if it fails. */

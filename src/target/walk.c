@@ -33,7 +33,7 @@ static sm_status start_fiber(thread_walk *walk, uint64_t context, sm_error *err)
     if (!sm_memory_read(regs->memory, context, &home, sizeof home) ||
         !sm_memory_read(regs->memory, regs->pc_at, &regs->pc, sizeof regs->pc))
         return SM_FAIL(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, context);
-    regs->delta = context - home;
+    regs->delta = context - (home & ~(uint64_t)SM_CONTEXT_IS_IDLE);
     regs->known = sm_arch_preserved(arch);
     for (unsigned column = 0; column < arch->preserved_count; column++)
         regs->at[column] = regs->pc_at - (uint64_t)(arch->preserved_count - column) * SM_WORD;

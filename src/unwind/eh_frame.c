@@ -48,11 +48,13 @@ static bool read_augmentation(sm_reader *in, const char *letters, sm_fde *fde)
         case 'R':
             fde->pointer_encoding = (uint8_t)sm_read(&data, 1);
             break;
-        case 'P': /* The personality routine, which only exceptions need. */
-            sm_read_encoded(&data, sm_read(&data, 1) & 0x0f, 0);
+        case 'P':
+            fde->personality_encoding = (uint8_t)sm_read(&data, 1);
+            fde->personality = data.offset;
+            sm_read_encoded(&data, fde->personality_encoding & 0x0f, 0);
             break;
         case 'L':
-            sm_read(&data, 1);
+            fde->call_sites_encoding = (uint8_t)sm_read(&data, 1);
             break;
         case 'S':
             fde->signal_frame = true;
@@ -104,8 +106,9 @@ sm_status sm_fde_parse(sm_unwind_bytes section, uint64_t offset, sm_fde *fde, sm
 
     uint64_t start = sm_read_encoded(&in, fde->pointer_encoding, section.address);
     uint64_t length = sm_read_encoded(&in, fde->pointer_encoding & 0x0f, 0);
-    if (fde->has_augmentation_data)
-        sm_read_bytes(&in, sm_read_uleb(&in));
+    uint64_t augmentation_size = fde->has_augmentation_data ? sm_read_uleb(&in) : 0;
+    fde->call_sites = augmentation_size ? in.offset : 0;
+    sm_read_bytes(&in, augmentation_size);
     if (in.overrun || length > UINT64_MAX - start)
         return SM_BAD_UNWIND(err, address, "an FDE is truncated or has an unknown encoding");
     fde->start = start;

@@ -22,7 +22,8 @@ typedef struct sm_fde {
     uint64_t code_alignment;
     int64_t data_alignment;
     uint64_t ra_register;
-    uint8_t pointer_encoding;
+    size_t personality, call_sites; /* Where the pointers to these stand, or 0. */
+    uint8_t pointer_encoding, personality_encoding, call_sites_encoding;
     bool has_augmentation_data;
     bool signal_frame; /* The caller was interrupted, and is not at a call. */
 } sm_fde;
@@ -32,6 +33,8 @@ enum {
     SM_PE_SDATA4 = 0x0b,
     SM_PE_PC_RELATIVE = 0x10,
     SM_PE_DATA_RELATIVE = 0x30,
+    SM_PE_INDIRECT = 0x80,
+    SM_PE_OMITTED = 0xff,
 };
 
 #define SM_BAD_UNWIND(err, at, format, ...)                                                     \

@@ -17,7 +17,7 @@ static sm_cached_rule *choose_victim(sm_cached_rule *set, uint64_t generation)
 }
 
 uint8_t sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_address address,
-                          const sm_rule *rule)
+                          const sm_rule *rule, bool may_be_closed)
 {
     sm_cached_rule *line = choose_victim(sm_rule_cache_set(cache, address), generation);
     uint8_t number = (uint8_t)(((uintptr_t)line - (uintptr_t)cache) / sizeof *line);
@@ -27,7 +27,7 @@ uint8_t sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_a
 
     uint64_t words[SM_RULE_WORDS];
     memcpy(words, rule, sizeof words);
-    STORE(line->address, address.value);
+    STORE(line->address, address.value | (may_be_closed ? SM_MAY_BE_CLOSED : 0));
     for (size_t i = 0; i < SM_RULE_WORDS; i++)
         STORE(line->words[i], words[i]);
     STORE(line->stamp,

@@ -43,15 +43,20 @@ SM_INLINE sm_cached_rule *sm_rule_cache_set(sm_rule_cache *cache, sm_return_addr
     return cache->sets[hash * SM_RULE_CACHE_SETS >> 32];
 }
 
+/* In a line's address: its code may have been closed since. */
+#define SM_MAY_BE_CLOSED SM_BIT(63)
+
 SM_INLINE bool sm_rule_cache_get(sm_rule_cache *cache, uint64_t generation,
-                                 sm_return_address address, sm_rule *rule)
+                                 sm_return_address address, sm_rule *rule, bool *may_be_closed)
 {
     sm_cached_rule *line = sm_rule_cache_set(cache, address);
     for (int way = 0; way < SM_RULE_CACHE_WAYS; way++, line++) {
         uint64_t stamp = SM_CACHE_LOAD(line->stamp);
-        if (SM_CACHE_LOAD(line->address) != address.value ||
+        uint64_t there = SM_CACHE_LOAD(line->address);
+        if ((there & ~SM_MAY_BE_CLOSED) != address.value ||
             stamp >> SM_WRITE_COUNT_BITS != generation)
             continue;
+        *may_be_closed = there & SM_MAY_BE_CLOSED;
 #pragma GCC unroll 15
         for (size_t i = 0; i < SM_RULE_WORDS; i++) {
             uint64_t word = SM_CACHE_LOAD(line->words[i]);
@@ -73,6 +78,6 @@ SM_INLINE void sm_rule_cache_prefetch(const sm_rule_cache *cache, uint64_t lines
 
 /* Returns the number of the line that it chose. */
 uint8_t sm_rule_cache_put(sm_rule_cache *cache, uint64_t generation, sm_return_address address,
-                          const sm_rule *rule);
+                          const sm_rule *rule, bool may_be_closed);
 
 #endif

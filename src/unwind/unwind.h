@@ -73,6 +73,13 @@ sm_status sm_unwind_entry_at(const void *handle, uint64_t start, sm_unwind_entry
 sm_status sm_unwind_entry_copy(const sm_memory *memory, uint64_t handle, sm_unwind_entry **copy,
                                sm_error *err);
 
+/*
+ * Whether an exception may be caught at this call, in this process's code that LLVM compiled. A
+ * usual personality routine only cleans up at a landing pad that has no action.
+ */
+bool sm_unwind_may_catch(const sm_unwind_entry *entry, sm_code_address call,
+                         bool (*is_usual)(uint64_t personality));
+
 /* A frame's *exit* is how it leads to its caller. */
 typedef enum sm_exit_kind {
     SM_EXIT_BY_RULE,

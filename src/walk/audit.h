@@ -1,16 +1,20 @@
+/* Verify mode's second walk, which goes on where a scan has stopped. */
 #ifndef SM_WALK_AUDIT_H
 #define SM_WALK_AUDIT_H
 
-#include "walk/scanner.h"
+#include "walk/cursor.h"
 
 /*
- * Verify mode's check of marks, after a scan of the stack whose context is at `place`. It fails if
- * a root has changed in the frame at `skipped_sp` or an older one, and notes what the others hold.
- * `skipped_sp` is 0 if the scan skipped nothing.
+ * After a scan of the stack whose context is at `place`. It fails if what the scan left out, for a
+ * mark, for `stop_at` or for sm_enter(), has a root that needed a visit.
  */
-sm_status sm_audit(const sm_scanner *scan, sm_context *place, uint64_t skipped_sp, sm_error *err);
+sm_status sm_audit(const sm_scanner *scan, sm_context *place, sm_error *err);
 
-/* Likewise for a stack that was skipped whole. */
-sm_status sm_audit_skipped(sm_index *index, sm_context *place, sm_error *err);
+/* Likewise for an idle stack, which was skipped whole. */
+sm_status sm_audit_idle(sm_index *index, sm_context *place, sm_stays_young_fn *stays_young,
+                        void *data, sm_error *err);
+
+/* The runtime is about to visit the cursor's frame, or to write to it. */
+sm_status sm_audit_expect_change(const sm_cursor_state *cursor, sm_error *err);
 
 #endif

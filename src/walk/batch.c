@@ -8,15 +8,18 @@ static uint64_t load_slot(const void *slot, size_t width)
     return sm_load(slot, width == SM_WORD ? SM_WORD : 4, SM_HOST_BIG_ENDIAN);
 }
 
-/* A pointer whose base has not moved is not written, as its page may be shared or read-only. */
-static void update(const sm_derived *derived, size_t count)
+/*
+ * A pointer whose base has not moved is not written, as its page may be shared or read-only. If one
+ * is listed twice, its base may have moved in between, so the first listing has the last word.
+ */
+static void update(const sm_derived *first, size_t count)
 {
-    for (const sm_derived *end = derived + count; derived < end; derived++) {
-        uint64_t moved = load_slot(derived->base_slot, derived->width) - derived->old_base;
-        if (!moved)
-            continue;
-        uint64_t wide = load_slot(derived->slot, derived->width) + moved;
+    while (count--) {
+        const sm_derived *derived = first + count;
+        uint64_t wide = load_slot(derived->base_slot, derived->width) + derived->offset;
         uint32_t narrow = (uint32_t)wide;
+        if (load_slot(derived->slot, derived->width) == (derived->width == SM_WORD ? wide : narrow))
+            continue;
         if (derived->width == SM_WORD)
             memcpy(derived->slot, &wide, sizeof wide);
         else
@@ -29,6 +32,12 @@ void sm_derived_buffer_update(sm_derived_buffer *buffer)
     if (buffer->count)
         update(buffer->items, buffer->count);
     buffer->count = 0;
+}
+
+void sm_derived_buffer_free(sm_derived_buffer *buffer)
+{
+    free(buffer->items);
+    *buffer = (sm_derived_buffer){0};
 }
 
 /* Must come before a visitor or an update changes a claimed register. */
@@ -68,13 +77,41 @@ static void hand_over_derived(const sm_batch *batch)
     }
 }
 
+static uint64_t checksum_of_roots(const sm_batch *batch)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < batch->slot_count; i++)
+        sum += (uintptr_t)*batch->slots[i] * (2 * i + 1);
+    return sum;
+}
+
+/* Nobody says whether what this visitor writes is old, so a mark cannot stay if it writes at all.
+ */
+static __attribute__((noinline)) void visit_and_watch(sm_batch *batch)
+{
+    sm_scanner *scanner = batch->scanner;
+    uint64_t before = checksum_of_roots(batch);
+    scanner->visit(batch->slots, batch->slot_count, scanner->data);
+    if (scanner->deferred || checksum_of_roots(batch) != before) {
+        scanner->has_changed_roots = true;
+        scanner->watches_roots = false;
+    }
+}
+
 SM_HOT void sm_batch_flush(sm_batch *batch)
 {
     sm_scanner *scanner = batch->scanner;
     if (scanner->visit && batch->slot_count | batch->derived_count)
         remember_claimed(scanner);
-    if (scanner->visit && batch->slot_count)
-        scanner->visit(batch->slots, batch->slot_count, scanner->data);
+    if (scanner->visit && batch->slot_count) {
+        if (SM_UNLIKELY(scanner->watches_roots))
+            visit_and_watch(batch);
+        else
+            scanner->visit(batch->slots, batch->slot_count, scanner->data);
+        if (scanner->marker && sm_marker_has_plans(scanner->marker))
+            sm_marker_ask(scanner->marker, batch->slots, batch->slot_count, scanner->stays_young,
+                          scanner->data);
+    }
     if (batch->derived_count)
         hand_over_derived(batch);
     sm_batch_init(batch, scanner);
@@ -144,20 +181,21 @@ static void take_derived(sm_batch *batch, sm_derived derived)
 static void take_roots(sm_batch *batch, const sm_walk_frame *frame)
 {
     sm_scanner *scanner = batch->scanner;
-    sm_derived of_base = {0};
+    const void *base_slot = NULL;
+    uint64_t base = 0;
     for (sm_root_iterator roots = {.layout = &frame->layout}; sm_next_root(&roots);) {
         sm_location root = roots.location;
         void *place = sm_pointer(sm_place_of(&scanner->walker.regs, frame->sp, root));
         if (roots.role == SM_BASE) {
             /* A scan that only checks reads no root. */
-            uint64_t value = scanner->visit ? first_value_of(scanner, root, place) : 0;
-            of_base = (sm_derived){NULL, place, value, root.size};
+            base = scanner->visit ? first_value_of(scanner, root, place) : 0;
+            base_slot = place;
             if (claim(scanner, root))
                 take_base(batch, place, root.size);
         } else if (roots.role == SM_DERIVED) {
-            of_base.slot = place;
+            uint64_t offset = scanner->visit ? load_slot(place, root.size) - base : 0;
             if (claim(scanner, root))
-                take_derived(batch, of_base);
+                take_derived(batch, (sm_derived){place, base_slot, offset, root.size});
         } else if (scanner->visit) {
             object_handler(scanner)(place, scanner->data);
         }

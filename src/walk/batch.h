@@ -32,6 +32,17 @@ SM_INLINE void sm_batch_init(sm_batch *batch, sm_scanner *scanner)
 /* Visits the slots, and then updates or defers the derived pointers. */
 void sm_batch_flush(sm_batch *batch);
 
+/* For when every older frame has been visited, by this scan or before a mark was left. */
+SM_INLINE void sm_end_stack(sm_scanner *scanner, sm_batch *batch)
+{
+    if (scanner->marker && sm_marker_has_plans(scanner->marker)) {
+        if (batch)
+            sm_batch_flush(batch);
+        sm_marker_write(scanner->marker, &scanner->walker);
+    }
+    sm_scanner_next_stack(scanner);
+}
+
 sm_status sm_refuse_full_buffer(const sm_scanner *scanner, sm_error *err);
 
 /* Takes all of the walker's current frame's roots, or on failure none. */

@@ -1,16 +1,8 @@
 /* Moving a cursor, and visiting its frame. */
 #include "walk/cursor.h"
 
-#include "base/hash.h"
-#include "index/ledger.h"
+#include "walk/audit.h"
 #include "walk/batch.h"
-
-static void start_stretch(sm_cursor_state *cursor)
-{
-    const sm_registers *regs = &cursor->scanner.walker.regs;
-    cursor->stretch = sm_hash_word(sm_hash_word(0, regs->sp - regs->delta), regs->pc);
-    cursor->is_pardoned = false;
-}
 
 void sm_cursor_start(sm_cursor_state *cursor, sm_context *place)
 {
@@ -18,7 +10,8 @@ void sm_cursor_start(sm_cursor_state *cursor, sm_context *place)
     sm_registers_from_context(&walker->regs, place, walker->index->pc_mask);
     cursor->at_frame = false;
     cursor->mark = NULL;
-    start_stretch(cursor);
+    cursor->start = place;
+    cursor->is_hidden = cursor->scanner.watches_roots = sm_is_idle(place);
 }
 
 void sm_cursor_init(sm_cursor *cursor, sm_index *index, sm_context *context)
@@ -46,11 +39,21 @@ sm_status sm_cursor_init_with(sm_cursor *cursor, sm_index *index, sm_context *co
 static void pass_mark(sm_cursor_state *cursor)
 {
     sm_walker *walker = &cursor->scanner.walker;
-    uint64_t *slot = sm_pointer(walker->regs.pc_at);
-    if (sm_relay_owner(sm_see_through_mark(&walker->regs)) == walker->index->owner) {
-        cursor->mark = slot;
-        start_stretch(cursor);
-    }
+    cursor->mark = sm_pointer(walker->regs.pc_at);
+    cursor->is_mark_own =
+        sm_relay_owner(sm_see_through_mark(&walker->regs)) == walker->index->owner;
+    cursor->scanner.watches_roots |= cursor->is_mark_own;
+    cursor->is_hidden = true;
+}
+
+/* This walk has come so far once, and so cannot fail. */
+void sm_cursor_expose(sm_cursor_state *cursor, bool to_any_index)
+{
+    sm_scanner *scanner = &cursor->scanner;
+    if (cursor->is_hidden)
+        sm_unmark(&scanner->walker, cursor->start, scanner->walker.regs.sp, to_any_index, NULL);
+    cursor->is_hidden &= !to_any_index;
+    scanner->watches_roots = scanner->has_changed_roots = false;
 }
 
 /* The walker's way, for any frame. */
@@ -178,6 +181,8 @@ static __attribute__((noinline)) sm_status visit_any_frame(sm_cursor_state *curs
     sm_batch_init(&batch, scanner);
     sm_status status = sm_batch_take_frame(&batch, &cursor->frame, err);
     sm_batch_flush(&batch);
+    if (scanner->has_changed_roots)
+        sm_cursor_expose(cursor, false);
     if (status == SM_OK && scanner->has_lost_derived)
         status = sm_refuse_full_buffer(scanner, err);
     if (status == SM_OK)
@@ -209,19 +214,19 @@ sm_status sm_cursor_visit(sm_cursor *cursor, sm_visit_fn *visit, void *data, sm_
 {
     sm_cursor_state *state = (sm_cursor_state *)cursor;
     sm_scanner *scanner = &state->scanner;
-    const sm_index *index = scanner->walker.index;
+    sm_index *index = scanner->walker.index;
     SM_TRY(sm_cursor_require_frame(state, err));
     if (!visit)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the visitor is null");
+    if (SM_UNLIKELY(index->lacks_map))
+        return sm_index_explain_no_map(index, err);
     if (state->frame.kind != SM_FRAME_MANAGED || state->is_visited)
         return SM_OK;
-    if (SM_UNLIKELY(index->checks_marks) && !state->is_pardoned) {
-        sm_ledger_pardon(index->ledger, state->stretch);
-        state->is_pardoned = true;
-    }
+    if (SM_UNLIKELY(index->is_audited))
+        SM_TRY(sm_audit_expect_change(state, err));
     scanner->visit = visit;
     scanner->data = data;
-    if (!visit_plain_frame(&state->frame, visit, data))
+    if (scanner->watches_roots || !visit_plain_frame(&state->frame, visit, data))
         SM_TRY(visit_any_frame(state, err));
     state->is_visited = true;
     return SM_OK;

@@ -14,9 +14,10 @@ typedef struct __attribute__((may_alias)) sm_cursor_state {
     bool at_frame;     /* `frame` is the walker's current one. */
     bool is_visited;   /* By sm_cursor_visit(). */
     bool is_described; /* `safepoint` is the frame's, as it stays through a recursion. */
-    bool is_pardoned;  /* The ledger expects the current stretch to change. */
-    uint64_t *mark;    /* Where this index's mark stands for the frame's return address, or NULL. */
-    uint64_t stretch;  /* The current one's key (index/ledger.h). */
+    bool is_mark_own;  /* This index left `mark`. */
+    bool is_hidden;    /* A mark of any index hides the frame, or the stack is idle. */
+    uint64_t *mark;    /* Where a mark stands for the frame's return address, or NULL. */
+    sm_context *start;
     const sm_scan_table *table; /* That of a managed frame in a loaded object, or NULL. */
     sm_safepoint safepoint;
     sm_walk_frame frame; /* A managed one's exit has only its CFA. */
@@ -29,14 +30,14 @@ void sm_cursor_start(sm_cursor_state *cursor, sm_context *place);
 
 sm_status sm_cursor_step(sm_cursor_state *cursor, sm_error *err);
 
+/* For a frame that is about to change, or has. */
+void sm_cursor_expose(sm_cursor_state *cursor, bool to_any_index);
+
 static inline sm_status sm_cursor_require_frame(const sm_cursor_state *cursor, sm_error *err)
 {
     if (!cursor->at_frame || cursor->frame.kind == SM_FRAME_END)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the cursor is not at a frame");
     return SM_OK;
 }
-
-#define SM_CLOSED_LIBRARY \
-    "a frame is in a library that has been closed; call sm_index_sync after dlclose"
 
 #endif

@@ -1,5 +1,5 @@
 /* The values of the frame at which a cursor stands. */
-#include "walk/cursor.h"
+#include "walk/audit.h"
 #include "walk/places.h"
 
 static sm_status locate(const sm_cursor_state *state, const sm_location *location, bool to_write,
@@ -34,7 +34,11 @@ sm_status sm_cursor_address(const sm_cursor *cursor, const sm_location *location
 {
     uint64_t found;
     *address = NULL;
-    SM_TRY(locate((const sm_cursor_state *)cursor, location, true, &found, err));
+    sm_cursor_state *state = (sm_cursor_state *)cursor;
+    SM_TRY(locate(state, location, true, &found, err));
+    if (state->scanner.walker.index->is_audited)
+        SM_TRY(sm_audit_expect_change(state, err));
+    sm_cursor_expose(state, true);
     *address = sm_pointer(found);
     return SM_OK;
 }

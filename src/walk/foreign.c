@@ -123,12 +123,19 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
 
     if (!frame->interrupted && !regs->memory) {
         module->has_cached_frames = true;
-        uint8_t line = sm_rule_cache_put(&index->foreign_rules, generation,
-                                         (sm_return_address){regs->pc}, &exit->rule);
+        uint8_t line =
+            sm_rule_cache_put(&index->foreign_rules, generation, (sm_return_address){regs->pc},
+                              &exit->rule, module->fingerprint.place);
         index->newest_foreign_lines = index->newest_foreign_lines << 8 | line;
     }
     frame->kind = exit->rule.ends_stack ? SM_FRAME_END : SM_FRAME_FOREIGN;
     return SM_OK;
+}
+
+bool sm_is_in_open_module(sm_index *index, sm_return_address address)
+{
+    const sm_range *range = sm_registry_range_at(&index->registry, sm_call_before(address));
+    return range && sm_is_still_loaded(range->module->fingerprint, address.value - 1);
 }
 
 sm_status sm_identify_foreign(sm_index *index, sm_foreign_frame *frame, sm_exit *exit,
@@ -136,8 +143,7 @@ sm_status sm_identify_foreign(sm_index *index, sm_foreign_frame *frame, sm_exit 
 {
     uint64_t generation = index->generation;
     if (frame->interrupted || frame->regs->memory ||
-        !sm_rule_cache_get(&index->foreign_rules, generation, (sm_return_address){frame->regs->pc},
-                           &exit->rule))
+        !sm_find_cached_rule(index, generation, (sm_return_address){frame->regs->pc}, &exit->rule))
         return from_unwind_data(index, generation, frame, exit, err);
     frame->kind = exit->rule.ends_stack ? SM_FRAME_END : SM_FRAME_FOREIGN;
     return SM_OK;

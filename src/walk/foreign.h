@@ -19,4 +19,14 @@ typedef struct sm_foreign_frame {
 sm_status sm_identify_foreign(sm_index *index, sm_foreign_frame *frame, sm_exit *exit,
                               sm_error *err);
 
+bool sm_is_in_open_module(sm_index *index, sm_return_address address);
+
+SM_INLINE bool sm_find_cached_rule(sm_index *index, uint64_t generation, sm_return_address address,
+                                   sm_rule *rule)
+{
+    bool may_be_closed;
+    return sm_rule_cache_get(&index->foreign_rules, generation, address, rule, &may_be_closed) &&
+           (SM_LIKELY(!may_be_closed) || sm_is_in_open_module(index, address));
+}
+
 #endif

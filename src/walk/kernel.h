@@ -40,6 +40,8 @@ SM_INLINE void sm_prefetch_cache(const void *cache)
 SM_INLINE void sm_prefetch_for_scan(sm_index *index)
 {
     __builtin_prefetch(atomic_load_explicit(&index->tables.main, memory_order_relaxed));
+    __builtin_prefetch(atomic_load_explicit(&index->tables.main_witness, memory_order_relaxed)
+                           ?: index);
     sm_rule_cache_prefetch(&index->foreign_rules, atomic_load_explicit(&index->newest_foreign_lines,
                                                                        memory_order_relaxed));
     const void *cache = atomic_load_explicit(&index->tables.main_cache, memory_order_relaxed);

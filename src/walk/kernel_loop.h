@@ -18,6 +18,7 @@
  *     list_places(out, origin, places, count)  the slot of each place
  */
 #include "walk/counting.h"
+#include "walk/foreign.h"
 #include "walk/kernel.h"
 #include "walk/kernel_state.h"
 
@@ -212,7 +213,7 @@ KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
     sm_kernel_start_stack(&state);
 
     for (;;) {
-        if (state.table)
+        if (state.table && (!state.doubts_table || sm_kernel_confirm_table(&state)))
             take_from_table(&state, log);
         sm_return_address address = {scanner->walker.regs.pc};
         if (sm_kernel_plan_mark(&state) || (sm_is_mark(address) && !sm_scanner_meet_mark(scanner)))
@@ -220,9 +221,9 @@ KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
         sm_rule rule;
         bool is_end = sm_ends_stack(index, address) || sm_is_mark(address);
         bool is_foreign = !is_end && !index->vets_foreign_frames &&
-                          sm_rule_cache_get(&index->foreign_rules, generation, address, &rule);
+                          sm_find_cached_rule(index, generation, address, &rule);
         if (is_end || (is_foreign && rule.ends_stack)) {
-            sm_scanner_end_stack(scanner);
+            sm_end_stack(scanner, batch);
             if (scanner->is_done)
                 return;
             sm_kernel_start_stack(&state);

@@ -55,8 +55,9 @@ KERNEL_TARGET SM_INLINE bool take_packed_frame(sm_kernel_state *state, sm_positi
     places += layout->slot_count;
     for (size_t i = 0; i < layout->derived_count; i++, places += 2) {
         const uint64_t *base = address_of(regs, origin, places[1]);
+        uint64_t *derived = address_of(regs, origin, places[0]);
         batch->derived[batch->derived_count++] =
-            (sm_derived){address_of(regs, origin, places[0]), base, *base, SM_WORD};
+            (sm_derived){derived, base, *derived - *base, SM_WORD};
     }
     if (is_eager)
         sm_kernel_apply_rule(regs, rule, found->cfa, UINT64_MAX);

@@ -116,6 +116,15 @@ static bool has_entry(const sm_scan_table *table, sm_return_address address)
     return sm_table_find(&table->view, address);
 }
 
+SM_HOT bool sm_kernel_confirm_table(sm_kernel_state *state)
+{
+    sm_return_address address = {state->scanner->walker.regs.pc};
+    state->doubts_table = address.value - state->view.base - 1 >= SM_TABLE_SPAN ||
+                          !has_entry(state->table, address) ||
+                          !sm_witness_holds(state->table->witness);
+    return !state->doubts_table;
+}
+
 bool sm_kernel_change_table(sm_kernel_state *state)
 {
     sm_walker *walker = &state->scanner->walker;

@@ -27,6 +27,7 @@ typedef struct sm_kernel_state {
     sm_table_view view; /* A copy, to save the loop a register. */
     const _Atomic sm_entry *guesses;
     unsigned guess_shift;
+    bool doubts_table;       /* Its witness has yet to be checked. */
     unsigned misses;         /* Wrong guesses in this stack. */
     uint64_t looked_until;   /* Look-ahead has read the stack below this. */
     uint64_t fetched_tables; /* A bit for each table whose cache was prefetched, by hash. */
@@ -56,6 +57,7 @@ SM_INLINE sm_return_address sm_return_address_at(const sm_index *index, uint64_t
 SM_INLINE void sm_kernel_use_table(sm_kernel_state *state, const sm_scan_table *table)
 {
     state->table = table;
+    state->doubts_table = table->witness.place;
     state->view = table->view;
     state->guesses = table->cache ? table->cache : table->view.slots;
     state->guess_shift = table->cache ? 32 - SM_CACHE_BITS : table->sparse_shift;
@@ -80,7 +82,7 @@ SM_INLINE bool sm_kernel_plan_mark(sm_kernel_state *state)
     sm_scanner *scanner = state->scanner;
     if (SM_LIKELY(state->refused_cfa < state->limit || state->refused_cfa >= state->end))
         return false;
-    sm_marker_plan(scanner->marker, &scanner->walker, state->refused_cfa);
+    sm_marker_plan(scanner->marker, &scanner->walker, state->refused_cfa, state->batch->slot_count);
     state->limit = sm_min(state->end, scanner->marker->due);
     state->refused_cfa = 0;
     return true;
@@ -123,6 +125,10 @@ SM_INLINE bool sm_kernel_can_read(sm_kernel_state *state, unsigned column)
         sm_kernel_update_column(state, column);
     return sm_is_in_memory(&state->scanner->walker.regs, column);
 }
+
+/* For a table in doubt: whether it has the walker's return address, and its object is still there.
+ */
+bool sm_kernel_confirm_table(sm_kernel_state *state);
 
 /* Returns whether another table has the walker's return address, and if so makes it the one. */
 bool sm_kernel_change_table(sm_kernel_state *state);

@@ -1,74 +1,87 @@
 #include "walk/marker.h"
 
+#include "os/unwinders.h"
+
 static uint32_t depth_of(const sm_marker *marker, uint64_t sp)
 {
     return (uint32_t)sm_min((sp - marker->top) / SM_WORD, UINT32_MAX);
 }
 
 /* It passes over a return address that is not nearby: in a relay, or beyond a huge frame. */
-static void add_to_plan(sm_marker *marker, const sm_registers *regs, uint8_t age)
+SM_HOT void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa,
+                           size_t first_root)
 {
+    const sm_registers *regs = &walker->regs;
+    sm_prefetch_relay((sm_return_address){regs->pc}, walker->index->owner);
     int64_t slot = (int64_t)(regs->pc_at - regs->sp) / SM_WORD;
     bool is_marked = regs->pc_at - (uintptr_t)sm_relays < sizeof sm_relays;
     if (marker->count < SM_PLANNED_MARKS && slot == (int16_t)slot && !is_marked &&
         (regs->pc_at | regs->sp) % SM_WORD == 0)
-        marker->planned[marker->count++] =
-            (sm_planned_mark){regs->sp, depth_of(marker, regs->sp), (int16_t)slot, age};
-}
-
-SM_HOT void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa)
-{
-    sm_prefetch_relay((sm_return_address){walker->regs.pc}, walker->index->owner, 1);
-    add_to_plan(marker, &walker->regs, 1);
+        marker->planned[marker->count++] = (sm_planned_mark){regs->sp, depth_of(marker, regs->sp),
+                                                             (int16_t)slot, (uint16_t)first_root};
     marker->due = cfa + (cfa - marker->top);
 }
 
 void sm_marker_jump(sm_marker *marker, uint64_t from_sp, uint64_t to_sp)
 {
     marker->top += to_sp - from_sp;
-    if (marker->leaves_marks)
-        marker->due += to_sp - from_sp;
+    marker->due += to_sp - from_sp;
 }
 
-/* Another index may serve another heap, so its marks say nothing of this one's roots. */
-SM_HOT bool sm_marker_meet(sm_marker *marker, const sm_walker *walker)
+/* Only the oldest young root matters, and only if something was to hide it. */
+SM_HOT void sm_marker_ask(sm_marker *marker, void **const *slots, size_t count,
+                          sm_stays_young_fn *stays_young, void *data)
 {
-    const sm_relay *relay = sm_relay_of((sm_return_address){walker->regs.pc});
-    if (sm_relay_owner(relay) != walker->index->owner)
-        return false;
-    uint8_t age = sm_relay_age(relay);
-    if (marker->stops_at_mark && age >= marker->promotion_age) {
-        marker->stop_sp = walker->regs.sp;
-        return true;
+    size_t first = marker->may_be_idle ? 0 : marker->planned[0].first_root, end = count;
+    while (end > first && !(*slots[end - 1] && stays_young(*slots[end - 1], data)))
+        end--;
+    size_t young_before = end > first ? end : 0, kept = 0;
+    marker->may_be_idle &= !young_before;
+    for (size_t i = 0; i < marker->count; i++) {
+        if (marker->planned[i].first_root >= young_before) {
+            marker->planned[kept] = marker->planned[i];
+            marker->planned[kept++].first_root = 0;
+        }
     }
-    if (marker->leaves_marks)
-        add_to_plan(marker, &walker->regs, age < marker->promotion_age ? age + 1 : SM_KEEP_MARK);
-    return false;
+    marker->count = kept;
+}
+
+/* An unwinder would take a relay for the frame that catches, as they have one stack pointer. */
+static __attribute__((noinline)) uint64_t first_mark_for(sm_index *index, sm_return_address target)
+{
+    sm_code_address call = sm_call_before(target);
+    const sm_range *range = sm_registry_range_at(&index->registry, call);
+    sm_unwind_entry entry;
+    if (!range || sm_range_find_entry(range, call, &entry, NULL) != SM_OK ||
+        sm_unwind_may_catch(&entry, call, sm_is_usual_personality))
+        return 0;
+    return sm_make_mark(target, index->owner);
 }
 
 static bool write_mark(const sm_planned_mark *planned, const sm_walker *walker)
 {
-    const sm_index *index = walker->index;
+    sm_index *index = walker->index;
     if (!sm_can_return_through_marks())
         return false;
     uint64_t *slot = (uint64_t *)sm_pointer(planned->sp) + planned->slot;
-    sm_return_address target = sm_unmarked((sm_return_address){*slot & index->pc_mask});
-    uint64_t mark = sm_mark_for(target, index->owner, planned->age);
+    sm_return_address target = {*slot & index->pc_mask};
+    uint64_t mark = sm_find_mark(target, index->owner) ?: first_mark_for(index, target);
     return mark &&
            sm_replace_return_address(slot, mark, planned->sp - walker->regs.delta, index->pc_mask);
 }
 
-/* From the oldest on, so that a new mark can be left out if the next older one is close. */
+/* From the oldest on, so that a mark can be left out if the next older one is close. */
 SM_HOT void sm_marker_write(sm_marker *marker, const sm_walker *walker)
 {
+    marker->has_written = true;
+    if (marker->may_be_idle)
+        marker->context->home |= SM_CONTEXT_IS_IDLE;
+    marker->may_be_idle = false;
     uint32_t older = depth_of(marker, walker->regs.sp);
     while (marker->count) {
         const sm_planned_mark *planned = &marker->planned[--marker->count];
-        bool is_new = planned->age == 1;
-        if (is_new &&
-            older - planned->depth < sm_max(marker->spacing / SM_WORD, planned->depth / 2))
-            continue;
-        if (planned->age == SM_KEEP_MARK || write_mark(planned, walker) || !is_new)
+        if (older - planned->depth >= sm_max(marker->spacing / SM_WORD, planned->depth / 2) &&
+            write_mark(planned, walker))
             older = planned->depth;
     }
 }

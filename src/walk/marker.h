@@ -1,5 +1,5 @@
 /*
- * The *marker* decides where a scan stops and where it leaves marks.
+ * The *marker* decides where a scan leaves marks.
  *
  *     older   | frame G         |   G and all older frames have not run since the mark was left,
  *             | mark            |   because G's next call would have overwritten it.
@@ -8,8 +8,10 @@
  * Each mark makes a return slow, so marks lie at doubling distances from the top. After any number
  * of returns, the next scan then visits at most about as many frames again.
  *
- * A mark says that all older frames were visited, so marks are only planned during the walk, and
- * written at its end.
+ * A mark says that no older root is young. So marks are only planned during the walk, a young root
+ * cancels those before it, and the rest are written at the stack's end.
+ *
+ * A world's fiber that has no young root at all becomes *idle*, by a bit in its context.
  */
 #ifndef SM_WALK_MARKER_H
 #define SM_WALK_MARKER_H
@@ -18,24 +20,24 @@
 #include "walk/walker.h"
 
 #define SM_PLANNED_MARKS 24
-#define SM_KEEP_MARK 0
 
 typedef struct sm_planned_mark {
-    uint64_t sp;    /* Of the frame that it returns to. */
-    uint32_t depth; /* In words from the top. */
-    int16_t slot;   /* Where the return address is, in words from `sp`. */
-    uint8_t age;    /* 1 for a new mark, more for one that gets older, or SM_KEEP_MARK. */
+    uint64_t sp;         /* Of the frame that it returns to. */
+    uint32_t depth;      /* In words from the top. */
+    int16_t slot;        /* Where the return address is, in words from `sp`. */
+    uint16_t first_root; /* It hides the batch's slots from this one on. */
 } sm_planned_mark;
 
 typedef struct sm_marker {
-    bool leaves_marks, stops_at_mark;
-    uint8_t promotion_age;
+    bool makes_idle;
+    bool has_written;
     uint16_t spacing; /* The index's. */
 
     /* For the current stack. */
-    uint64_t top;     /* Distances count from here. */
-    uint64_t due;     /* The managed frame that reaches this gets the next mark. */
-    uint64_t stop_sp; /* That of the first frame that was skipped, or 0. */
+    bool may_be_idle;
+    sm_context *context;
+    uint64_t top; /* Distances count from here. */
+    uint64_t due; /* The managed frame that reaches this gets the next mark. */
     size_t count;
     sm_planned_mark planned[SM_PLANNED_MARKS];
 } sm_marker;
@@ -54,25 +56,40 @@ SM_INLINE const sm_relay *sm_see_through_mark(sm_registers *regs)
     return relay;
 }
 
-/* Forgets the plan, and counts distances from `sp`. */
+/* For when nothing may hide the frames so far. Distances then count from `sp`. */
 SM_INLINE void sm_marker_restart(sm_marker *marker, uint64_t sp)
 {
     marker->top = sp;
-    marker->due = marker->leaves_marks ? sp + marker->spacing : UINT64_MAX;
-    marker->stop_sp = 0;
+    marker->due = sp + marker->spacing;
     marker->count = 0;
+    marker->may_be_idle = false;
 }
 
-/* The walker's frame is managed, and its CFA reaches `due`. */
-void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa);
+SM_INLINE void sm_marker_start(sm_marker *marker, sm_context *context)
+{
+    sm_marker_restart(marker, (uintptr_t)(context + 1));
+    marker->context = context;
+    marker->may_be_idle = marker->makes_idle;
+}
+
+SM_INLINE bool sm_marker_has_plans(const sm_marker *marker)
+{
+    return marker->count || marker->may_be_idle;
+}
+
+/* The walker's frame is managed, its CFA reaches `due`, and its roots are not yet in the batch. */
+void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa, size_t first_root);
 
 /* The walk goes on at another place in memory, as after a signal handler on its own stack. */
 void sm_marker_jump(sm_marker *marker, uint64_t from_sp, uint64_t to_sp);
 
-/* For a walker that is at a mark. Returns whether the scan may stop. */
-bool sm_marker_meet(sm_marker *marker, const sm_walker *walker);
+typedef bool sm_stays_young_fn(const void *object, void *data);
 
-/* The walker is at the stack's end, or at the mark where the scan stops. */
+/* For each batch, once the visitor has seen it. */
+void sm_marker_ask(sm_marker *marker, void **const *slots, size_t count,
+                   sm_stays_young_fn *stays_young, void *data);
+
+/* The walker is at the stack's end, or at the mark where the scan stops, and the batch is empty. */
 void sm_marker_write(sm_marker *marker, const sm_walker *walker);
 
 #endif

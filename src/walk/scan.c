@@ -1,6 +1,7 @@
 /* The public scans. The kernel takes the frames that it can, and the walker each of the others. */
 #include "walk/scan.h"
 
+#include "compile/roots.h"
 #include "walk/audit.h"
 #include "walk/counting.h"
 #include "walk/kernel.h"
@@ -28,17 +29,26 @@ static bool reaches(const sm_walker *walker, const sm_walk_frame *frame, uint64_
            (exit->kind == SM_EXIT_BY_RULE && exit->rule.cfa_column == walker->regs.arch->sp_column);
 }
 
-/* A callee can write to a frame's stack object or alloca, so no mark may ever hide that frame. */
-static void note_managed_frame(sm_scanner *scanner, const sm_walk_frame *frame)
+/*
+ * A callee can write to a frame's stack object or alloca. `stays_young` is not asked about a narrow
+ * root, and is asked only once about a register that two frames share.
+ */
+static bool may_be_hidden(const sm_layout *layout, const sm_registers *regs)
 {
-    sm_marker *marker = scanner->marker;
-    if (frame->layout.object_count || frame->layout.call->flags & SM_EXPOSES_SLOTS) {
-        scanner->with_objects |= SM_BIT((scanner->contexts_end - scanner->contexts) % 64);
-        if (marker)
-            sm_marker_restart(marker, frame->exit.cfa);
-    } else if (marker && frame->exit.cfa >= marker->due) {
-        sm_marker_plan(marker, &scanner->walker, frame->exit.cfa);
-    }
+    return !layout->object_count && !(layout->call->flags & SM_EXPOSES_SLOTS) &&
+           !(layout->general && sm_has_narrow_root(layout->general)) &&
+           !(layout->root_columns & regs->claimed);
+}
+
+/* It comes before the frame's roots are taken. */
+static void plan_marks(const sm_batch *batch, const sm_walk_frame *frame)
+{
+    sm_marker *marker = batch->scanner->marker;
+    const sm_walker *walker = &batch->scanner->walker;
+    if (!may_be_hidden(&frame->layout, &walker->regs))
+        sm_marker_restart(marker, frame->exit.cfa);
+    else if (frame->exit.cfa >= marker->due)
+        sm_marker_plan(marker, walker, frame->exit.cfa, batch->slot_count);
 }
 
 /* Only a frame at a safepoint needs `batch`. */
@@ -55,16 +65,18 @@ static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_ba
         if (index->recorder)
             sm_count_frames(&walker->found.module->counted, (sm_return_address){walker->regs.pc},
                             1);
+        if (scanner->marker)
+            plan_marks(batch, &frame);
         sm_status status = sm_batch_take_frame(batch, &frame, err);
         if (status != SM_OK)
             return sm_walker_blame(walker, status, err);
-        note_managed_frame(scanner, &frame);
     }
     if (frame.kind == SM_FRAME_END) {
-        sm_scanner_end_stack(scanner);
+        sm_end_stack(scanner, batch);
         return SM_OK;
     }
     if (reaches(walker, &frame, scanner->stop_at)) {
+        scanner->skipped_at_stop = frame.exit.cfa;
         sm_scanner_next_stack(scanner);
         return SM_OK;
     }
@@ -74,13 +86,14 @@ static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_ba
                            : sm_walker_advance(walker, &frame, err);
 }
 
-static __attribute__((noinline)) void meet_mark(sm_scanner *scanner)
+static __attribute__((noinline)) void meet_mark(sm_batch *batch)
 {
+    sm_scanner *scanner = batch->scanner;
     bool stops = sm_scanner_meet_mark(scanner);
     if (scanner->walker.index->options.flags & SM_INDEX_TRACE)
         sm_trace_mark(stops);
     if (stops)
-        sm_scanner_end_stack(scanner);
+        sm_end_stack(scanner, batch);
 }
 
 /*
@@ -97,7 +110,7 @@ static SM_HOT __attribute__((noinline)) sm_status gather_roots(sm_scanner *scann
         if (scanner->is_done)
             break;
         if (sm_is_at_mark(&scanner->walker))
-            meet_mark(scanner);
+            meet_mark(&batch);
         else if (sm_walker_find_safepoint(&scanner->walker))
             status = walk_frame(scanner, &batch, err);
         else
@@ -126,30 +139,36 @@ SM_INLINE sm_status walk_stacks(sm_scanner *scanner, sm_context *const *contexts
 static __attribute__((cold, noinline)) sm_status
 walk_and_audit(sm_scanner *scanner, sm_context *const *contexts, size_t count, sm_error *err)
 {
-    uint64_t with_objects = 0;
     for (size_t i = 0; i < count; i++) {
-        scanner->with_objects = 0;
-        if (scanner->marker)
-            scanner->marker->stop_sp = 0;
-        sm_status status = walk_stacks(scanner, contexts + i, 1, err);
-        uint64_t skipped_sp = status == SM_OK && scanner->marker ? scanner->marker->stop_sp : 0;
-        sm_status audited = sm_audit(scanner, sm_scanner_place(scanner, contexts[i]), skipped_sp,
-                                     status == SM_OK ? err : NULL);
-        SM_TRY(status);
-        SM_TRY(audited);
-        with_objects = with_objects << 1 | scanner->with_objects;
+        scanner->skipped_at_mark = scanner->skipped_at_stop = 0;
+        SM_TRY(walk_stacks(scanner, contexts + i, 1, err));
+        SM_TRY(sm_audit(scanner, sm_scanner_place(scanner, contexts[i]), err));
     }
-    scanner->with_objects = with_objects;
     return SM_OK;
+}
+
+/* A walk that fails here has failed in the scan, which went no further. */
+static __attribute__((cold, noinline)) void withdraw_marks(const sm_scanner *scanner,
+                                                           sm_context *const *contexts)
+{
+    for (; contexts < scanner->contexts; contexts++)
+        sm_unmark(&scanner->walker, sm_scanner_place(scanner, *contexts), scanner->stop_at, false,
+                  NULL);
 }
 
 SM_INLINE sm_status scan(sm_scanner *scanner, sm_context *const *contexts, size_t count,
                          sm_error *err)
 {
     const sm_index *index = scanner->walker.index;
-    return SM_UNLIKELY(index->checks_marks && index->has_left_marks)
-               ? walk_and_audit(scanner, contexts, count, err)
-               : walk_stacks(scanner, contexts, count, err);
+    sm_status status = SM_UNLIKELY(index->is_audited)
+                           ? walk_and_audit(scanner, contexts, count, err)
+                           : walk_stacks(scanner, contexts, count, err);
+    if (SM_UNLIKELY(index->lacks_map) && status == SM_OK)
+        status = sm_index_explain_no_map(index, err);
+    if (SM_UNLIKELY(scanner->has_changed_roots ||
+                    (status != SM_OK && scanner->marker && scanner->marker->has_written)))
+        withdraw_marks(scanner, contexts);
+    return status;
 }
 
 SM_HOT sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit,
@@ -234,7 +253,7 @@ static SM_HOT void serve(sm_context *own_context, void *data)
 
 SM_INLINE sm_status scan_list(sm_index *index, sm_context *const *contexts, size_t count,
                               const sm_scan_options *options, sm_visit_fn *visit, void *data,
-                              uint64_t *with_objects, sm_error *err)
+                              bool makes_idle, sm_error *err)
 {
     size_t own_count = 0;
     for (size_t i = 0; i < count; i++)
@@ -250,6 +269,7 @@ SM_INLINE sm_status scan_list(sm_index *index, sm_context *const *contexts, size
     request asked;
     sm_scanner_init(&asked.scanner, index, visit, data);
     sm_scanner_apply(&asked.scanner, options, &asked.marker);
+    asked.marker.makes_idle = makes_idle;
     asked.contexts = contexts;
     asked.count = count;
     asked.err = err;
@@ -257,15 +277,14 @@ SM_INLINE sm_status scan_list(sm_index *index, sm_context *const *contexts, size
         sm_capture(serve, &asked);
     else
         serve(NULL, &asked);
-    *with_objects = asked.scanner.with_objects;
     return asked.status;
 }
 
 sm_status sm_scan_for_world(sm_index *index, sm_context *const *contexts, size_t count,
                             const sm_scan_options *options, sm_visit_fn *visit, void *data,
-                            uint64_t *with_objects, sm_error *err)
+                            bool makes_idle, sm_error *err)
 {
-    return scan_list(index, contexts, count, options, visit, data, with_objects, err);
+    return scan_list(index, contexts, count, options, visit, data, makes_idle, err);
 }
 
 SM_HOT sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, size_t count,
@@ -274,13 +293,12 @@ SM_HOT sm_status sm_scan_contexts(sm_index *index, sm_context *const *contexts, 
 {
     sm_prefetch_for_scan(index);
     sm_scan_options ours;
-    uint64_t with_objects;
     SM_TRY(make_usable(&options, &ours, err));
     if (!count)
         return SM_OK;
     if (!contexts)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the array of %zu contexts is null", count);
-    return scan_list(index, contexts, count, options, visit, data, &with_objects, err);
+    return scan_list(index, contexts, count, options, visit, data, false, err);
 }
 
 sm_status sm_scan_parked_with(sm_index *index, sm_context *context, const sm_scan_options *options,

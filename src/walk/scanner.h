@@ -2,7 +2,7 @@
 #ifndef SM_WALK_SCANNER_H
 #define SM_WALK_SCANNER_H
 
-#include "walk/marker.h"
+#include "walk/unmark.h"
 
 /* Fibers' stacks are each on a page of their own, and cold, so they are fetched in advance. */
 #define SM_STACKS_AHEAD 4
@@ -16,17 +16,23 @@ typedef struct sm_scanner {
     sm_derived_buffer *deferred;
     uint64_t stop_at; /* UINT64_MAX for none. */
     uint64_t stack_delta;
-    sm_marker *marker;                /* NULL unless the scan leaves marks or stops at them. */
+    sm_stays_young_fn *stays_young;
+    sm_marker *marker;                /* NULL unless the scan leaves marks. */
     sm_visit_narrow_fn *visit_narrow; /* These two are NULL for the index's. */
     sm_visit_object_fn *visit_object;
     bool has_bounds;
     bool grows_deferred;
+    bool stops_at_mark;
+    bool watches_roots;     /* It has passed a mark, and left it in place. */
+    bool has_changed_roots; /* Since then. */
     bool is_done;
     bool has_lost_derived; /* A scan inside the visitor took their room in `deferred`. */
 
     sm_context *const *contexts, *const *contexts_end; /* Those not yet begun. */
     sm_context *own_context;                           /* It stands for a null one. */
-    uint64_t with_objects; /* Bit i: the stack with i others after it has a stack object. */
+
+    /* For verify mode: the stack pointer of the first frame that was skipped for each, or 0. */
+    uint64_t skipped_at_mark, skipped_at_stop;
 
     /* An older frame's derived pointer may need the value that a claimed register had at first. */
     uint64_t remembered; /* The columns of `first_value` that hold one. */
@@ -43,12 +49,14 @@ SM_INLINE void sm_scanner_init(sm_scanner *scanner, sm_index *index, sm_visit_fn
     scanner->deferred = NULL;
     scanner->stop_at = UINT64_MAX;
     scanner->stack_delta = 0;
+    scanner->stays_young = NULL;
     scanner->marker = NULL;
     scanner->visit_narrow = NULL;
     scanner->visit_object = NULL;
     scanner->has_bounds = scanner->grows_deferred = scanner->has_lost_derived = false;
+    scanner->stops_at_mark = scanner->watches_roots = scanner->has_changed_roots = false;
     scanner->own_context = NULL;
-    scanner->with_objects = scanner->remembered = 0;
+    scanner->remembered = 0;
 }
 
 /* Checks a caller's options, and fills `ours` from them. */
@@ -58,22 +66,23 @@ sm_status sm_read_scan_options(sm_scan_options *ours, const sm_scan_options *giv
 SM_INLINE bool sm_scan_options_are_plain(const sm_scan_options *given)
 {
     return given && given->size == sizeof *given && !(given->flags & ~SM_KNOWN_SCAN_FLAGS) &&
-           given->promotion_age <= SM_OLDEST_AGE && !given->stack_delta;
+           (given->stays_young || !(given->flags & SM_SCAN_LEAVE_MARKS)) && !given->stack_delta;
 }
 
 SM_INLINE void sm_scanner_give_marker(sm_scanner *scanner, const sm_scan_options *options,
                                       sm_marker *marker)
 {
     sm_index *index = scanner->walker.index;
-    bool is_asked = options->flags & SM_SCAN_LEAVE_MARKS && scanner->visit;
-    marker->leaves_marks = is_asked && index->owner != SM_NO_OWNER;
-    marker->stops_at_mark = options->flags & SM_SCAN_STOP_AT_MARK;
-    marker->spacing = index->mark_spacing;
-    marker->promotion_age = (uint8_t)sm_max(options->promotion_age, 1);
-    if (is_asked && !index->has_left_marks)
+    scanner->stays_young = options->stays_young;
+    scanner->stops_at_mark = options->flags & SM_SCAN_STOP_AT_MARK;
+    if (!(options->flags & SM_SCAN_LEAVE_MARKS) || !scanner->visit || index->owner == SM_NO_OWNER)
+        return;
+    if (!index->has_left_marks)
         index->has_left_marks = true;
-    if (marker->leaves_marks || marker->stops_at_mark)
-        scanner->marker = marker;
+    marker->makes_idle = marker->has_written = marker->may_be_idle = false;
+    marker->count = 0;
+    marker->spacing = index->mark_spacing;
+    scanner->marker = marker;
 }
 
 /* For options that have been read. `marker` is NULL to ignore the flags for marks. */
@@ -116,6 +125,7 @@ SM_INLINE sm_context *sm_scanner_place(const sm_scanner *scanner, sm_context *co
 SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
 {
     sm_walker *walker = &scanner->walker;
+    sm_context *context;
     do {
         scanner->is_done = scanner->contexts == scanner->contexts_end;
         if (scanner->is_done)
@@ -126,30 +136,22 @@ SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
             for (size_t line = 0; line < SM_STACK_LINES_AHEAD; line++)
                 __builtin_prefetch(sm_pointer(later + line * SM_CACHE_LINE));
         }
-        sm_context *context = sm_scanner_place(scanner, *scanner->contexts++);
+        context = sm_scanner_place(scanner, *scanner->contexts++);
         sm_registers_from_context(&walker->regs, context, walker->index->pc_mask);
-    } while (walker->regs.sp == scanner->stop_at);
+    } while (walker->regs.sp == scanner->stop_at && (scanner->skipped_at_stop = walker->regs.sp));
     walker->interrupted = false;
     walker->descents = walker->landmark_sp = 0;
+    if (SM_UNLIKELY(sm_is_idle(context))) {
+        if (scanner->marker && scanner->marker->makes_idle)
+            context->home = sm_context_home(context); /* The world sees to it. */
+        else
+            scanner->watches_roots = true;
+    }
     if (scanner->marker)
-        sm_marker_restart(scanner->marker, walker->regs.sp);
-}
-
-/* For when every older frame has been visited, by this scan or before a mark was left. */
-SM_INLINE void sm_scanner_end_stack(sm_scanner *scanner)
-{
-    if (scanner->marker && scanner->marker->count)
-        sm_marker_write(scanner->marker, &scanner->walker);
-    sm_scanner_next_stack(scanner);
+        sm_marker_start(scanner->marker, context);
 }
 
 /* For a walker that is at a mark. Returns true if the scan may stop, and otherwise passes it. */
-SM_INLINE bool sm_scanner_meet_mark(sm_scanner *scanner)
-{
-    if (scanner->marker && sm_marker_meet(scanner->marker, &scanner->walker))
-        return true;
-    sm_see_through_mark(&scanner->walker.regs);
-    return false;
-}
+bool sm_scanner_meet_mark(sm_scanner *scanner);
 
 #endif

@@ -63,19 +63,39 @@ static bool leaves_copy(const sm_walker *walker, const sm_exit *exit)
     return walker->regs.delta && exit->cfa - walker->regs.sp > reach;
 }
 
+/* A world's callback may be on another stack than its block, which is then in no copy of this one.
+ */
+static SM_RAW_STACK sm_context *follow_weak_link(const sm_registers *regs, uint64_t address,
+                                                 uint64_t *delta)
+{
+    const sm_weak_link *link = sm_pointer(address + regs->delta);
+    if ((uintptr_t)link->older - address > SM_COPY_REACH)
+        *delta = 0;
+    return *(const uint64_t *)sm_pointer((uintptr_t)link->token + *delta) == link->serial
+               ? link->older
+               : NULL;
+}
+
 static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_error *err)
 {
-    sm_context *older = *(sm_context **)sm_pointer(walker->regs.sp + SM_NATIVE_LINK_AT);
-    if (!older)
+    uint64_t link = *(uint64_t *)sm_pointer(walker->regs.sp + SM_NATIVE_LINK_AT);
+    uint64_t delta = walker->regs.delta;
+    if (!link)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0,
                        "sm_reenter was given no context; sm_park gives one");
+    sm_context *older =
+        link % 2 ? follow_weak_link(&walker->regs, link - 1, &delta) : sm_pointer(link);
+    if (!older) {
+        frame->kind = SM_FRAME_END;
+        return SM_OK;
+    }
     frame->kind = SM_FRAME_FOREIGN;
     frame->exit.kind = SM_EXIT_BY_LINK;
-    sm_context *home = older;
-    older = sm_pointer((uintptr_t)home + walker->regs.delta);
+    uint64_t home = (uintptr_t)older;
+    older = sm_pointer(home + delta);
     frame->exit.cfa = (uintptr_t)(older + 1);
     SM_TRY(check_extent(walker, frame, err));
-    if (leaves_copy(walker, &frame->exit) || (walker->regs.delta && older->home != home))
+    if (delta && (leaves_copy(walker, &frame->exit) || sm_context_home(older) != home))
         return refuse_other_stack(err);
     sm_registers_from_context(&frame->exit.caller, older, walker->index->pc_mask);
     return SM_OK;
@@ -104,6 +124,8 @@ SM_INLINE sm_status identify(sm_walker *walker, sm_walk_frame *frame, sm_error *
     frame->off_safepoint = false;
     frame->sp = frame->exit.cfa = walker->regs.sp;
     if (walker->found.entry) {
+        if (!sm_is_still_loaded(walker->found.module->fingerprint, address.value - 1))
+            return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0, SM_CLOSED_LIBRARY);
         frame->kind = SM_FRAME_MANAGED;
         sm_layout_read(&frame->layout, walker->regs.arch, &walker->found.part->view,
                        walker->found.entry);
@@ -112,9 +134,11 @@ SM_INLINE sm_status identify(sm_walker *walker, sm_walk_frame *frame, sm_error *
         return SM_FAIL(err, SM_ERR_INTERRUPTED, 0,
                        "a signal interrupted a return to a managed function, so its roots are "
                        "unknown; set a flag in the handler, and collect at the next poll");
-    } else if (!walker->interrupted && sm_ends_stack(index, address)) {
+    } else if (!walker->interrupted && sm_ends_stack(index, address) &&
+               !(walker->passes_enter && address.value == index->stack_ends[0])) {
         frame->kind = SM_FRAME_END;
-    } else if (!walker->interrupted && address.value && address.value == index->reenter_return) {
+    } else if (!walker->interrupted && address.value && address.value == index->reenter_return &&
+               !walker->regs.memory) {
         return follow_link(walker, frame, err);
     } else {
         SM_TRY(identify_foreign(walker, frame, err));

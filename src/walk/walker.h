@@ -15,11 +15,16 @@
 #define SM_UNREADABLE_STACK \
     "cannot read the stack at 0x%" PRIx64 "; it may be damaged, or the core cut off"
 
+#define SM_CLOSED_LIBRARY                                                                        \
+    "a frame is where a library was that has been closed; call sm_index_sync after dlclose and " \
+    "dlopen"
+
 typedef struct sm_walker {
     sm_index *index;
     uint64_t stack_low, stack_high;
     bool interrupted;             /* A signal stopped the current frame at `regs.pc`. */
     bool takes_any_managed_frame; /* Also one that is not at a safepoint, as a debugger does. */
+    bool passes_enter;            /* sm_enter() does not end the stack. */
     sm_found_safepoint found;     /* The current frame's, once it has been looked for. */
     /* Signals and stack switches can lead downwards, and so into a loop. */
     uint64_t descents, landmark_sp, landmark_pc;
@@ -40,7 +45,7 @@ SM_INLINE void sm_walker_init(sm_walker *walker, sm_index *index)
     walker->index = index;
     walker->stack_low = 0;
     walker->stack_high = UINT64_MAX;
-    walker->interrupted = walker->takes_any_managed_frame = false;
+    walker->interrupted = walker->takes_any_managed_frame = walker->passes_enter = false;
     walker->found.part = NULL;
     walker->descents = walker->landmark_sp = walker->landmark_pc = 0;
 }

@@ -2,106 +2,152 @@
  * Blocking and unblocking. A block belongs to the stack that it was made on, not to a thread: a
  * fiber can yield inside one, and come back on another thread.
  *
- * Each way out goes through sm_call_then(), so that an exception or a cancellation takes it too.
+ * A return or an exception leaves a block through sm_call_then(). longjmp, and a thread's exit past
+ * code without unwind data, leave it through an exit hook. On the thread's own stack that is set as
+ * long as the block is open. On a made stack it is set only while the thread is blocked there,
+ * since the stack may then move or go.
  */
-#include "arch/native.h"
-#include "os/thread.h"
 #include "world/world.h"
+
+/* It is odd, so no two serials are the same. It makes them unlike other words on a stack. */
+#define SCATTER UINT64_C(0x9e3779b97f4a7c15)
 
 typedef struct sm_block {
     sm_world *world;
-    sm_context *context;
+    sm_ticket ticket;
+    uint64_t token;           /* The ticket's serial until the block ends. */
     const sm_mutator *thread; /* The last to be parked here. It may be gone, so only compare it. */
-    bool is_on_fiber;
-    bool is_over;
-    sm_exit_hook exit_hook;
-    void (*fn)(void *data);
-    void *data;
+    sm_own_stack outer;
+    bool has_own_hook;
+    sm_exit_hook hook;
 } sm_block;
 
-/* The thread stays parked, if it is. */
-static void drop_block(sm_mutator *self)
+static SM_RAW_STACK bool is_open(const sm_weak_link *block)
 {
-    if (self->has_exit_hook)
-        sm_exit_hook_unset(&self->block->exit_hook);
-    self->has_exit_hook = false;
-    self->block = NULL;
+    return block->older && *block->token == block->serial;
+}
+
+/* musl's longjmp runs no hook, so the record may be stale. */
+sm_context *sm_own_block(const sm_mutator *self)
+{
+    return is_open(&self->own.block) ? self->own.block.older : NULL;
+}
+
+/* What lies above an open block is a fiber's stack in an older frame. */
+bool sm_is_on_own_stack(const sm_mutator *self, const void *address)
+{
+    const sm_context *block = sm_own_block(self);
+    return sm_is_on_thread_stack(address) && (!block || address < (const void *)block);
+}
+
+/* Hooks are a stack too, so this comes before any other is set or unset. */
+static void unset_made_hook(void)
+{
+    for (sm_mutator *each = sm_first_mutator_of_thread(); each; each = each->next_of_thread) {
+        if (each->has_made_hook)
+            sm_exit_hook_unset(&each->made_hook);
+        each->has_made_hook = false;
+    }
 }
 
 void sm_become_running(sm_mutator *self)
 {
-    drop_block(self);
+    if (self->has_made_hook)
+        unset_made_hook();
     if (self->parked)
         sm_mutator_unpark(self);
 }
 
-/* The thread that has the block's stack now, or NULL if that thread is not attached. */
-static sm_mutator *take_over(sm_block *block)
+/* The block's stack is running on this thread, so any other that is parked there is no longer. */
+static void take_over(sm_block *block, sm_mutator *self)
 {
-    sm_mutator *self = sm_current_mutator(block->world);
-    if (self != block->thread) {
-        if (self)
-            sm_become_running(self);
-        sm_world_disown(block->world, block->context);
-        block->thread = self;
-        block->is_on_fiber = true;
-    }
-    return self;
+    if (self)
+        sm_become_running(self);
+    if (self != block->thread)
+        sm_world_disown(block->world, block->ticket.link.older);
+    block->thread = self;
 }
 
 static void end_block(void *data)
 {
     sm_block *block = data;
-    sm_mutator *self = block->is_over ? NULL : take_over(block);
-    block->is_over = true;
-    if (!self)
+    if (!block->token)
         return;
-    sm_become_running(self);
-    self->open_blocks -= !block->is_on_fiber;
-    if (self->detach_wanted)
+    sm_mutator *self = sm_current_mutator(block->world);
+    bool is_own = self && self == block->thread && block->ticket.is_on_own_stack;
+    take_over(block, self);
+    block->token = 0;
+    if (is_own)
+        self->own = block->outer;
+    if (is_own && block->has_own_hook) {
+        unset_made_hook();
+        sm_exit_hook_unset(&block->hook);
+    }
+    if (self && self->detach_wanted)
         sm_world_detach(block->world);
 }
 
-static void end_block_at_exit(void *data)
+static void end_block_by_hook(void *data)
 {
     sm_block *block = data;
-    sm_current_mutator(block->world)->has_exit_hook = false;
+    sm_mutator *self = sm_current_mutator(block->world);
+    if (self && !block->has_own_hook)
+        self->has_made_hook = false;
+    block->has_own_hook = false;
     end_block(block);
 }
 
-static void become_blocked(void *data)
+static void become_blocked(sm_mutator *self, sm_block *block)
 {
-    sm_block *block = data;
-    sm_mutator *self = block->is_over ? NULL : take_over(block);
-    if (!self)
-        return;
-    if (self->context != block->context || self->block)
-        sm_become_running(self);
-    self->block = block;
-    self->has_exit_hook = !block->is_on_fiber;
-    if (self->has_exit_hook)
-        sm_exit_hook_set(&block->exit_hook, end_block_at_exit, block);
-    if (!self->parked)
-        sm_mutator_park(self, block->context);
+    self->blocked_in = block->ticket;
+    if (!block->ticket.is_on_own_stack) {
+        unset_made_hook();
+        sm_exit_hook_set(&block->hook, end_block_by_hook, block);
+        self->made_hook = block->hook;
+        self->has_made_hook = true;
+    }
+    sm_mutator_park(self, block->ticket.link.older);
 }
 
-static void run_blocked(sm_context *context, void *data)
+void sm_return_to_block(sm_mutator *self, const sm_ticket *ticket)
 {
-    sm_block block = *(sm_block *)data;
-    sm_mutator *self = sm_current_mutator(block.world);
-    block.context = context;
-    block.thread = self;
-    block.is_on_fiber = !sm_is_on_thread_stack(context);
-    self->open_blocks += !block.is_on_fiber;
-    become_blocked(&block);
-    sm_call_then(block.fn, block.data, end_block, &block);
+    if (ticket->is_on_own_stack ? self->own.block.serial != ticket->link.serial
+                                : !is_open(&ticket->link))
+        return;
+    take_over(ticket->block, self);
+    become_blocked(self, ticket->block);
+}
+
+typedef struct blocking_call {
+    sm_mutator *self;
+    void (*fn)(void *data);
+    void *data;
+} blocking_call;
+
+static SM_RAW_STACK void run_blocked(sm_context *context, void *data)
+{
+    const blocking_call *call = data;
+    sm_mutator *self = call->self;
+    sm_block block = {self->world, .thread = self, .outer = self->own};
+    block.token = (++self->block_count * 2 + 1) * SCATTER;
+    block.ticket = (sm_ticket){
+        {context, &block.token, block.token}, &block, sm_is_on_own_stack(self, context)};
+    block.has_own_hook = block.ticket.is_on_own_stack;
+    if (block.has_own_hook) {
+        self->own = (sm_own_stack){.block = block.ticket.link};
+        unset_made_hook();
+        sm_exit_hook_set(&block.hook, end_block_by_hook, &block);
+    }
+    sm_vet_thread_for_marks();
+    become_blocked(self, &block);
+    sm_call_then(call->fn, call->data, end_block, &block);
 }
 
 void sm_world_block(sm_world *world, void (*fn)(void *data), void *data)
 {
-    const sm_mutator *self = sm_current_mutator(world);
+    sm_mutator *self = sm_current_mutator(world);
     if (self && !self->parked)
-        sm_capture(run_blocked, &(sm_block){.world = world, .fn = fn, .data = data});
+        sm_capture(run_blocked, &(blocking_call){self, fn, data});
     else
         fn(data);
 }
@@ -117,88 +163,44 @@ void sm_world_poll(sm_world *world)
         sm_world_block(world, do_nothing, NULL);
 }
 
-/* How a thread was parked when it was unblocked on a stack that may not be its block's. */
-typedef struct parked_elsewhere {
+typedef struct callback {
     sm_world *world;
-    const sm_mutator *thread;
-    sm_context *context;
-    sm_block *block;
-} parked_elsewhere;
-
-static void park_elsewhere_again(void *data)
-{
-    const parked_elsewhere *was = data;
-    sm_mutator *self = sm_current_mutator(was->world);
-    if (self != was->thread)
-        return;
-    if (was->block)
-        become_blocked(was->block);
-    else if (!self->parked)
-        sm_mutator_park(self, was->context);
-}
-
-typedef struct reentry {
-    sm_context *older;
+    sm_ticket ticket;
     void (*fn)(void *data);
     void *data;
-} reentry;
+    bool is_on_own_stack;
+} callback;
 
-static void reenter(void *data)
+static void call_linked(void *data)
 {
-    const reentry *call = data;
-    sm_reenter(call->older, call->fn, call->data);
+    const callback *call = data;
+    sm_reenter(sm_pointer((uintptr_t)&call->ticket.link + 1), call->fn, call->data);
 }
 
-void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data)
+static void end_callback(void *data)
+{
+    const callback *call = data;
+    sm_mutator *self = sm_current_mutator(call->world);
+    if (self && call->is_on_own_stack)
+        self->own.is_called_back = false;
+    if (self)
+        sm_return_to_block(self, &call->ticket);
+}
+
+/* A fiber that a blocked scheduler runs needs no link, as the scheduler's stack is then held. */
+SM_RAW_STACK void sm_world_unblock(sm_world *world, void (*fn)(void *data), void *data)
 {
     sm_mutator *self = sm_current_mutator(world);
     if (!self || !self->parked || sm_is_stopper(world)) {
         fn(data);
         return;
     }
-    sm_block *block = self->block;
-    sm_context *context = self->context;
-    const void *here = __builtin_frame_address(0);
+    callback call = {world, self->blocked_in, fn, data, false};
     sm_become_running(self);
-    /* A fiber that a blocked scheduler runs has older frames of its own, and may outlive it. */
-    if (block && block->is_on_fiber != sm_is_on_thread_stack(here) && here < (void *)context)
-        sm_call_then(reenter, &(reentry){context, fn, data}, become_blocked, block);
+    call.is_on_own_stack = sm_is_on_own_stack(self, &call);
+    self->own.is_called_back |= call.is_on_own_stack;
+    if (call.ticket.is_on_own_stack && !call.is_on_own_stack)
+        sm_call_then(fn, data, end_callback, &call);
     else
-        sm_call_then(fn, data, park_elsewhere_again,
-                     &(parked_elsewhere){world, self, context, block});
-}
-
-typedef struct yield {
-    sm_mutator *next; /* The thread's record in the next world to look at. */
-    sm_context *context;
-    sm_parked_fn *fn;
-    void *data;
-} yield;
-
-/*
- * A fiber yields by sm_park(), and takes its block with it: the thread goes on to run other code.
- * On a thread's own stack sm_park() is no yield, and the thread stays parked.
- */
-static void run_outside_blocks(void *data)
-{
-    yield *call = data;
-    sm_mutator *self = call->next;
-    while (self && (!self->block || !self->parked || sm_is_stopper(self->world)))
-        self = self->next_of_thread;
-    if (!self) {
-        call->fn(call->context, call->data);
-        return;
-    }
-    sm_block *left = self->block;
-    if (left->is_on_fiber)
-        sm_become_running(self);
-    else
-        drop_block(self);
-    call->next = self->next_of_thread;
-    sm_call_then(run_outside_blocks, call, become_blocked, left);
-}
-
-void sm_park_captured(sm_parked_fn *fn, void *data, sm_context *context)
-{
-    run_outside_blocks(&(yield){sm_first_mutator_of_thread(), context, fn, data});
+        sm_call_then(call_linked, &call, end_callback, &call);
 }

@@ -4,7 +4,6 @@
  * Parking and resuming take no lock as a rule: no stop goes on while the thread is running, and one
  * thread at a time has a fiber. The lock is for the array, and for threads that a stop ignores.
  */
-#include "arch/native.h"
 #include "base/error.h"
 #include "world/world.h"
 
@@ -35,25 +34,47 @@ static void swap(sm_world *world, size_t a, size_t b)
     fibers[b]->number = b;
 }
 
-void sm_world_sort_fibers(sm_world *world)
-{
-    if (!world->has_newly_idle)
-        return;
-    world->has_newly_idle = false;
-    for (size_t i = world->recent_count; i--;) {
-        if (world->fibers.items[i]->is_idle)
-            swap(world, i, --world->recent_count);
-    }
-}
-
 /* With the lock held. */
 static void make_recent(sm_fiber *fiber)
 {
     sm_world *world = fiber->world;
-    fiber->age = 0;
     fiber->is_idle = false;
     if (fiber->number >= world->recent_count)
         swap(world, fiber->number, world->recent_count++);
+}
+
+void sm_world_sort_fibers(sm_world *world)
+{
+    for (size_t i = world->recent_count; world->has_newly_recent && i < world->fibers.count; i++) {
+        if (!world->fibers.items[i]->is_idle)
+            make_recent(world->fibers.items[i]);
+    }
+    for (size_t i = world->recent_count; world->has_newly_idle && i--;) {
+        if (world->fibers.items[i]->is_idle)
+            swap(world, i, --world->recent_count);
+    }
+    world->has_newly_recent = world->has_newly_idle = false;
+    if (world->has_failed_in_stop) /* That scan may not have come to each woken fiber. */
+        world->woken_count_to_be = world->woken_count;
+    world->woken_count = world->woken_count_to_be;
+    world->was_marked_in_stop = world->has_failed_in_stop = false;
+}
+
+/* With the lock held. */
+static void set_stray(sm_fiber *fiber, bool is_stray)
+{
+    fiber->world->stray_count += (size_t)is_stray - fiber->is_stray;
+    fiber->is_stray = is_stray;
+    fiber->resumer = pthread_self();
+}
+
+void sm_adopt_stray_fibers(sm_world *world)
+{
+    for (size_t i = 0; world->stray_count && i < world->fibers.count; i++) {
+        sm_fiber *fiber = world->fibers.items[i];
+        if (fiber->is_stray && pthread_equal(fiber->resumer, pthread_self()))
+            set_stray(fiber, false);
+    }
 }
 
 sm_status sm_fiber_add(sm_world *world, void *fiber_data, sm_fiber **out, sm_error *err)
@@ -81,6 +102,7 @@ void sm_fiber_remove(sm_fiber *fiber)
     sm_world *world = fiber->world;
     HOLD_OUTSIDE_STOPS(world);
     sm_unlink_described(&fiber->link);
+    set_stray(fiber, false);
     if (fiber->number < world->recent_count)
         swap(world, fiber->number, --world->recent_count);
     swap(world, fiber->number, --world->fibers.count);
@@ -94,23 +116,18 @@ static void store_context(sm_fiber *fiber, sm_context *home, ptrdiff_t stack_del
     fiber->described.context = home ? (uintptr_t)home + (uint64_t)stack_delta : 0;
 }
 
-typedef struct parking {
-    sm_fiber *fiber;
-    sm_parked_fn *fn;
-    void *data;
-    sm_context *context;
-} parking;
-
-static void note_parked(sm_fiber *fiber, sm_context *context)
+static void note_parked(const sm_parking *job)
 {
-    if (is_running(fiber->world) && !fiber->is_idle) {
-        fiber->age = 0;
-        store_context(fiber, context, 0);
+    sm_fiber *fiber = job->fiber;
+    fiber->token_distance = (int32_t)((const char *)&job->fiber - (const char *)job->context);
+    if (is_running(fiber->world) && !fiber->is_idle && !fiber->is_stray) {
+        store_context(fiber, job->context, 0);
         return;
     }
     HOLD_OUTSIDE_STOPS(fiber->world);
     make_recent(fiber);
-    store_context(fiber, context, 0);
+    set_stray(fiber, false);
+    store_context(fiber, job->context, 0);
 }
 
 /* From here on the fiber's frames are the thread's, so no stop may go ahead without that thread. */
@@ -125,38 +142,33 @@ static void note_resumed(void *resumed)
         return;
     }
     HOLD_OUTSIDE_STOPS(fiber->world);
+    set_stray(fiber, true);
     store_context(fiber, NULL, 0);
 }
 
 static void switch_away(void *data)
 {
-    const parking *job = data;
+    const sm_parking *job = data;
     job->fn(job->context, job->data);
 }
 
 static void run_parked(void *data)
 {
-    const parking *job = data;
-    note_parked(job->fiber, job->context);
+    const sm_parking *job = data;
+    note_parked(job);
     sm_call_then(switch_away, data, note_resumed, job->fiber);
 }
 
 /* If the thread polls or blocks before it has switched away, its own scan must end here. */
-static void enter_parked(void *data)
+void sm_enter_parked_fiber(sm_context *context, void *data)
 {
+    ((sm_parking *)data)->context = context;
     sm_enter(run_parked, data);
 }
 
-static void unblock_and_enter(sm_context *context, void *data)
+SM_RAW_STACK void sm_fiber_park(sm_fiber *fiber, sm_parked_fn *fn, void *data)
 {
-    parking *job = data;
-    job->context = context;
-    sm_world_unblock(job->fiber->world, enter_parked, job);
-}
-
-void sm_fiber_park(sm_fiber *fiber, sm_parked_fn *fn, void *data)
-{
-    sm_park(unblock_and_enter, &(parking){fiber, fn, data, NULL});
+    sm_park(sm_enter_parked_fiber, &(sm_parking){fiber, fn, data, NULL});
 }
 
 void sm_fiber_move(sm_fiber *fiber, ptrdiff_t stack_delta)
@@ -173,5 +185,10 @@ sm_status sm_fiber_unmark(sm_fiber *fiber, sm_index *index, sm_error *err)
 {
     HOLD_OUTSIDE_STOPS(fiber->world);
     make_recent(fiber);
-    return fiber->home ? sm_stack_unmark(index, sm_fiber_context(fiber), NULL, err) : SM_OK;
+    if (!fiber->home)
+        return SM_OK;
+    SM_TRY(sm_account_for_fiber(fiber, err));
+    sm_context *context = sm_fiber_context(fiber);
+    context->home = sm_context_home(context); /* So that the world need not look at the others. */
+    return sm_stack_unmark(index, context, NULL, err);
 }

@@ -2,7 +2,7 @@
 #include "world/world.h"
 
 #include "base/error.h"
-#include "os/thread.h"
+#include "os/memory.h"
 
 #include <stdlib.h>
 
@@ -35,7 +35,7 @@ void sm_world_sit_out_stop(sm_world *world)
     while (*world->flag)
         sm_lock_wait(&world->lock, &world->resuming);
     if (--world->held_up == 0)
-        pthread_cond_broadcast(&world->resuming);
+        sm_wake_first_asker(world);
 }
 
 void sm_mutator_park(sm_mutator *self, sm_context *context)
@@ -68,8 +68,10 @@ void sm_world_disown(sm_world *world, const sm_context *context)
     if (world->stopped)
         sm_world_sit_out_stop(world);
     SM_FOR_EACH (sm_mutator, each, &world->mutators) {
-        if (each->parked && each->context == context)
+        if (each->parked && each->context == context) {
             each->parked = false;
+            world->unchecked = SM_LIST_ITEM(sm_mutator, world->mutators.first);
+        }
     }
 }
 
@@ -90,6 +92,10 @@ static void remove_mutator(void *data)
     if (world->stopped)
         sm_world_sit_out_stop(world);
     sm_list_remove(&world->mutators, &self->link);
+    if (world->unchecked == self)
+        world->unchecked = SM_LIST_ITEM(sm_mutator, self->link.next);
+    if (world->released == self)
+        world->released = NULL;
     pthread_cond_signal(&world->parking);
     free(self);
 }
@@ -108,7 +114,7 @@ static void forget_other_threads(void *data)
     bool is_stopped = sm_is_stopped_by_this_thread(world);
     world->stopped = is_stopped;
     *world->flag = is_stopped;
-    world->turns_given = world->turns_over + world->stopped;
+    sm_forget_askers_in_child(world);
     world->held_up = 0;
     pthread_cond_init(&world->parking, NULL);
     pthread_cond_init(&world->resuming, NULL);
@@ -162,6 +168,20 @@ void sm_world_destroy(sm_world *world)
     free(world);
 }
 
+/* A managed frame that is left on this stack will most likely lie near the attach. */
+static sm_span own_memory_from(uint64_t here)
+{
+    const uint64_t reach = 16384;
+    if (!sm_is_on_thread_stack(sm_pointer(here)))
+        return (sm_span){0};
+    sm_span whole = sm_thread_stack();
+    uint64_t low = here & ~(uint64_t)(SM_SMALLEST_PAGE - 1);
+    while (here - low < reach && low - SM_SMALLEST_PAGE >= whole.start &&
+           sm_is_readable(low - SM_SMALLEST_PAGE))
+        low -= SM_SMALLEST_PAGE;
+    return (sm_span){low, whole.start + whole.size - low};
+}
+
 sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err)
 {
     sm_mutator *self = sm_current_mutator(world);
@@ -180,12 +200,17 @@ sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err)
     }
     self->world = world;
     self->data = thread_data;
+    self->attached_at = (uintptr_t)__builtin_frame_address(0);
+    self->own_memory = own_memory_from(self->attached_at);
+    static _Atomic uint64_t attach_count;
+    self->block_count = ++attach_count << 36;
     self->next_of_thread = sm_first_mutator_of_thread();
     sm_set_thread_pointer(self);
 
     SM_HOLD(&world->lock);
     sm_world_sit_out_stop(world);
     sm_list_insert(&world->mutators, &self->link, world->mutators.first);
+    sm_adopt_stray_fibers(world);
     return SM_OK;
 }
 
@@ -195,6 +220,6 @@ void sm_world_detach(sm_world *world)
     if (!self)
         return;
     self->detach_wanted = true;
-    if (!self->open_blocks && !self->parked)
+    if (!sm_own_block(self) && !self->parked)
         detach_now(self);
 }

@@ -49,7 +49,7 @@ START_TEST(a_wrong_size_leads_to_no_write_past_the_struct)
         } given = {{.size = sizes[i], .modules = 7}, 7};
         sm_index_get_stats(index, &given.stats);
         ck_assert(given.neighbour == 7 && given.stats.size == sizes[i]);
-        ck_assert_uint_eq(given.stats.modules, i == 2 ? 0 : 7);
+        ck_assert_uint_eq(given.stats.modules, 7);
     }
     sm_index_destroy(index);
 }

@@ -26,7 +26,7 @@ static sm_status scan_one_frame(uint64_t pc, size_t words, sm_visit_fn *visit, s
     struct {
         sm_context context;
         uint64_t frame[16];
-    } stack = {.context = {&stack.context, .return_address = pc}};
+    } stack = {.context = {(uintptr_t)&stack.context, .return_address = pc}};
     stack.frame[words - 1] = (uintptr_t)sm_enter_return;
     return sm_scan_context(the_index, &stack.context, visit, visited, &last_error);
 }
@@ -103,7 +103,10 @@ START_TEST(a_wrong_description_of_code_is_refused)
         {{.function_table = ""}, SM_ERR_ARGUMENT, "go together"},
         {{.function_count = 1}, SM_ERR_ARGUMENT, "go together"},
         {{.map = "", .map_size = SM_BIT(40)}, SM_ERR_LIMIT, "2^40"},
-        {{.function_table = "", .function_count = 1}, SM_ERR_UNSUPPORTED, "as its .eh_frame"},
+        {{.eh_frame = "\0\0\0", .eh_frame_size = 4}, SM_ERR_NO_MAP, "is_foreign"},
+        {{.function_table = "", .function_count = 1, .is_foreign = true},
+         SM_ERR_UNSUPPORTED,
+         "as its .eh_frame"},
     };
     for (size_t i = 0; i < SM_COUNT(cases); i++) {
         sm_code code = cases[i].code;

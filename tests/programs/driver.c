@@ -17,6 +17,7 @@ typedef struct mode {
     const char *name;
     sm_index_options options;
     unsigned promotion_age, copy_period;
+    void (*collect)(void);
 } mode;
 
 static const mode modes[] = {
@@ -25,6 +26,7 @@ static const mode modes[] = {
     {"portable", {.kernel = SM_KERNEL_PORTABLE}},
     {"avx2", {.kernel = SM_KERNEL_AVX2}},
     {"verify", {.flags = SM_INDEX_VERIFY}},
+    {"mark-compact", .collect = gc_mark_and_compact},
     {"marks", {0}, 1, 0},
     {"ageing-copies", {0}, 3, 1},
     {"verified-marks", {.flags = SM_INDEX_VERIFY}, 2, 2},
@@ -59,6 +61,7 @@ static void run_in_mode(uint64_t (*mutator)(void), const mode *chosen)
     const char *flags = getenv("GC_FLAGS");
     options.flags |= flags ? (uint32_t)strtoul(flags, NULL, 0) : 0;
     gc_start(options, chosen != modes);
+    gc_instead = chosen->collect;
     uint64_t result = chosen->promotion_age ? run_with_generations(mutator, chosen->promotion_age,
                                                                    chosen->copy_period)
                                             : mutator();

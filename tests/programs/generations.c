@@ -13,7 +13,7 @@
 static struct {
     uint64_t (*mutator)(void);
     uint64_t result, collections;
-    unsigned promotion_age, copy_period;
+    unsigned copy_period;
     char *stack_end;
 } run;
 
@@ -33,7 +33,7 @@ static void collect_at(sm_context *context, ptrdiff_t stack_delta)
     sm_scan_options whole = {.size = sizeof whole, .stack_delta = stack_delta}, marking = whole;
     bool is_major = run.collections % MAJOR_PERIOD == 0;
     marking.flags = SM_SCAN_LEAVE_MARKS | (is_major ? 0 : SM_SCAN_STOP_AT_MARK);
-    marking.promotion_age = run.promotion_age;
+    marking.stays_young = gc_stays_young;
     (is_major ? gc_begin_collection : gc_begin_minor_collection)();
     gc_require(sm_scan_with(gc_index, context, &marking, gc_visit, NULL, &err), &err);
 
@@ -84,7 +84,6 @@ uint64_t run_with_generations(uint64_t (*mutator)(void), unsigned promotion_age,
     char end;
     run.mutator = mutator;
     run.collections = 0;
-    run.promotion_age = promotion_age;
     run.copy_period = copy_period;
     run.stack_end = (char *)((uintptr_t)&end & ~(uintptr_t)15);
     gc_set_promotion_age(promotion_age);

@@ -17,7 +17,7 @@
 typedef struct header {
     uint64_t magic;
     void *moved_to;
-    uint32_t pointers : 24, age : 8;
+    uint32_t pointers : 24, age : 7, is_marked : 1;
     uint32_t words;
 } header;
 
@@ -33,7 +33,8 @@ typedef struct generation {
 
 static struct {
     bool moving;
-    bool is_checking;
+    bool is_checking, is_marking, is_compacting;
+    header *unscanned; /* Marked objects, joined by `moved_to`. */
     unsigned promotion_age;
     char *arena;
     generation young, old;
@@ -98,9 +99,16 @@ static void *forward(void *object)
         die("a root is stale, or was visited twice", object);
     if (head->magic != MAGIC)
         die("a root is not a base pointer", object);
+    if (gc.is_marking && !head->is_marked) {
+        head->is_marked = true;
+        head->moved_to = gc.unscanned;
+        gc.unscanned = head;
+    }
     if (stays)
         return object;
     if (!head->moved_to) {
+        if (gc.is_compacting)
+            die("the second pass has a root that the first lacked", object);
         head->age += head->age < gc.promotion_age;
         generation *to = gc.promotion_age && head->age == gc.promotion_age ? &gc.old : &gc.young;
         head->moved_to = (header *)memcpy(take(to, size_of(head)), head, size_of(head)) + 1;
@@ -146,6 +154,12 @@ static void flip(generation *spaces)
 void gc_set_promotion_age(unsigned age)
 {
     gc.promotion_age = age;
+}
+
+bool gc_stays_young(const void *object, void *data)
+{
+    (void)data;
+    return (uintptr_t)object - (uintptr_t)gc.young.ring < RING_BYTES;
 }
 
 void gc_begin_minor_collection(void)
@@ -201,6 +215,56 @@ void gc_end_collection(void)
     gc.counts.collections++;
 }
 
+static void mark_from_fields(void)
+{
+    for (header *head; (head = gc.unscanned);) {
+        gc.unscanned = head->moved_to;
+        head->moved_to = NULL;
+        for (uint32_t i = 0; i < head->pointers; i++)
+            forward(((void **)(head + 1))[i]);
+    }
+}
+
+/* The objects keep their order, as in a sliding compactor, but all get fresh addresses. */
+static void slide_marked_objects(void)
+{
+    for (char *at = gc.young.from_start; at < gc.young.from_end; at += size_of((header *)at)) {
+        header *head = (header *)at;
+        if (!head->is_marked)
+            continue;
+        head->is_marked = false;
+        head->moved_to = (header *)memcpy(take(&gc.young, size_of(head)), head, size_of(head)) + 1;
+    }
+}
+
+static void mark_and_compact(sm_context *context, void *unused)
+{
+    sm_error err;
+    sm_derived_buffer derived = {0};
+    sm_scan_options options = {sizeof options, .deferred = &derived,
+                               .flags = SM_SCAN_GROW_DEFERRED};
+    gc_counts before = gc.counts;
+    gc.is_marking = true;
+    gc_require(sm_scan_with(gc_index, context, &options, gc_visit, unused, &err), &err);
+    mark_from_fields();
+    gc.is_marking = false;
+    gc.counts = before;
+
+    gc_begin_collection();
+    slide_marked_objects();
+    gc.is_compacting = true;
+    gc_require(sm_scan_with(gc_index, context, &options, gc_visit, unused, &err), &err);
+    sm_derived_buffer_update(&derived);
+    sm_derived_buffer_free(&derived);
+    gc_end_collection();
+    gc.is_compacting = false;
+}
+
+void gc_mark_and_compact(void)
+{
+    sm_park(mark_and_compact, NULL);
+}
+
 void gc_collect(void)
 {
     if (gc_instead)
@@ -215,7 +279,7 @@ void gc_collect(void)
 
 static void *allocate(uint64_t pointers, uint64_t words)
 {
-    header head = {MAGIC, NULL, pointers & 0xffffff, 0, (uint32_t)words};
+    header head = {MAGIC, NULL, pointers & 0xffffff, 0, false, (uint32_t)words};
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
     header *placed = take(&gc.young, size_of(&head));

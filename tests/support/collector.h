@@ -39,6 +39,9 @@ void gc_collect(void);
 /* If set, it takes the place of each collection. Allocation is safe from several threads. */
 extern void (*gc_instead)(void);
 
+/* A collection that scans the stack twice, into one buffer of derived pointers. */
+void gc_mark_and_compact(void);
+
 /* The parts of a collection, for tests that scan in their own way. */
 void gc_begin_collection(void);
 sm_visit_fn gc_visit;
@@ -47,6 +50,7 @@ void gc_end_collection(void);
 /* Objects that survive so many collections become old, and minor ones leave them alone. */
 void gc_set_promotion_age(unsigned age);
 void gc_begin_minor_collection(void);
+bool gc_stays_young(const void *object, void *data);
 
 /*
  * For the rest of this collection, a root that is visited and has not moved already ends the

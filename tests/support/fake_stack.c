@@ -182,7 +182,7 @@ static uint64_t *push_frame(fake_stack *stack, const fake_layout *layout, uint64
 void fake_stack_init(fake_stack *stack, const fake_program *program, uint64_t seed, size_t depth)
 {
     const fake_layout **frames = calloc(depth + 1, sizeof(const fake_layout *));
-    size_t words = sizeof(sm_context) / 8;
+    size_t words = sizeof(sm_context) / 8 + 1;
     for (size_t i = 0, period = 0, recursion_end = 0; i < depth; i++) {
         if (i >= recursion_end && chance(&seed, 1)) {
             period = 1 + random_below(&seed, 10);
@@ -211,7 +211,7 @@ void fake_stack_init(fake_stack *stack, const fake_program *program, uint64_t se
     for (size_t i = depth; i-- > 0;)
         sp = stack->frame_sp[i] = push_frame(stack, frames[i], sp, regs, i);
     stack->context = (sm_context *)sp - 1;
-    stack->context->home = stack->context;
+    stack->context->home = (uintptr_t)stack->context;
     for (unsigned column = 0; column < SM_NATIVE_PRESERVED; column++)
         spill(stack, &regs[column], &stack->context->saved[column]);
     free(frames);

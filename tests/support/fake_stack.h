@@ -20,8 +20,8 @@ typedef struct fake_root {
 
 typedef struct fake_stack {
     uint64_t *low, *high; /* Inaccessible pages lie on both sides. */
-    sm_context *context;
-    uint64_t **frame_sp; /* By frame, and then the end's. */
+    sm_context *context;  /* The word before it is free. */
+    uint64_t **frame_sp;  /* By frame, and then the end's. */
     SM_VECTOR(fake_root) roots;
 } fake_stack;
 

@@ -20,10 +20,17 @@ uint64_t random_below(uint64_t *state, uint64_t limit)
     return (mixed ^ mixed >> 31) % limit;
 }
 
+bool is_never_young(const void *object, void *data)
+{
+    (void)object, (void)data;
+    return false;
+}
+
 sm_index *new_index(sm_index_options options)
 {
     sm_index *index;
     options.size = sizeof options;
+    options.flags |= SM_INDEX_MAP_COMES_LATER;
     ASSERT_OK(sm_index_create(&options, &index, &last_error));
     return index;
 }
@@ -54,7 +61,8 @@ sm_code describe_fake_code(const fake_code *code)
                      .map = code->map.bytes.items,
                      .map_size = code->map.bytes.count,
                      .eh_frame = code->eh_frame.bytes.items,
-                     .eh_frame_size = code->eh_frame.bytes.count};
+                     .eh_frame_size = code->eh_frame.bytes.count,
+                     .is_foreign = !code->map.bytes.count};
 }
 
 sm_status add_fake_code(sm_index *index, const fake_code *code, sm_module **module)

@@ -40,6 +40,9 @@ void assert_failed(sm_status found, sm_status expected, const char *words);
 /* A seeded number below `limit`. */
 uint64_t random_below(uint64_t *state, uint64_t limit);
 
+/* For `stays_young`. */
+bool is_never_young(const void *object, void *data);
+
 sm_index *new_index(sm_index_options options);
 sm_index_stats stats_of(sm_index *index);
 

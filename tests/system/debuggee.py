@@ -92,7 +92,7 @@ def dump_core(shop, running):
 def in_gdb(shop, *arguments, check_python=True):
     script = shop.folder / "gc_roots.py"
     script.write_text((ROOT / "src/tools/gc_roots.py").read_text().replace(
-        "@libdir@", str(BUILD / ".libs")))
+        "@libdir@", str(BUILD / ".libs")).replace(".@SONAME_NUMBER@", ""))
     done = run(tool("gdb"), "-batch", "-nx", "-x", script, *arguments,
                env={"LD_LIBRARY_PATH": str(BUILD / ".libs")}, check=False)
     assert not check_python or not re.search("Python|Traceback", done.stderr), done.stderr

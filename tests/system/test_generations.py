@@ -8,7 +8,8 @@ from toolchain import (AARCH64, BUILD, EACH_PORT, EACH_TARGET, FULL, REGISTER_RO
 from views import SMDUMP, view
 
 SCENES = ["ageing", "growing_back", "jumping", "throwing", "leaving_threads", "forking", "looking",
-          "other_index", "lending", "writing_and_unmarking", "moving_otherwise"]
+          "other_index", "lending", "writing", "writing_and_unmarking", "moving_otherwise",
+          "stopping_at_old_frames"]
 SIGNINGS = {"unsigned": "", "key A": '"sign-return-address"="all" "branch-target-enforcement"',
             "key B": '"sign-return-address"="all" "sign-return-address-key"="b_key"'}
 VERIFY = {"STACKMAP_DEBUG": "verify"}
@@ -53,20 +54,41 @@ def test_a_signal_inside_a_mark(shop):
     run(marks_program(shop, nest(shop)), "interrupting")
 
 
-@pytest.mark.parametrize("unwinder", ["shared", "private libgcc", "static", "LLVM's"])
+def from_llvm(target, name):
+    found = next((BUILD / "llvm-unwinders" / target.cpu).glob(f"**/llvm-19/lib/{name}"), None)
+    return found or lacking(f"LLVM's {name} for {target}")
+
+
+@pytest.mark.parametrize("config, unwinder", [
+    *((Config(), unwinder) for unwinder in ("private libgcc", "static", "hidden LLVM's")),
+    *((config, unwinder) for config in [*EACH_TARGET, *[Config(RISCV64)] * FULL]
+      for unwinder in ("shared", "LLVM's"))], ids=str)
 def test_exceptions_pass_marks_with_each_unwinder(shop, unwinder):
-    shared = [f"-L{BUILD}/.libs", f"-Wl,-rpath,{BUILD}/.libs", "-lstackmap"]
-    llvms = next((BUILD / "llvm-libunwind").glob("**/libunwind.so.1"), None) or lacking("libunwind")
-    libraries = {"private libgcc": [*shared, "-static-libgcc", "-l:libstdc++.a"],
-                 "static": ["-static", shop.target.library("a"), "-lstdc++"]}
-    program = marks_program(shop, nest(shop), *libraries.get(unwinder, [*shared, "-lstdc++"]))
-    run(program, "throwing", env={"LD_PRELOAD": str(llvms)} if unwinder == "LLVM's" else None)
+    folder = shop.target.build / ".libs"
+    shared = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lstackmap"]
+    if unwinder == "hidden LLVM's":
+        libraries = [*shared, from_llvm(shop.target, "libc++abi.a"), "-Wl,--exclude-libs,ALL",
+                     from_llvm(shop.target, "libunwind.a")]
+    elif unwinder == "LLVM's":
+        llvms = from_llvm(shop.target, "libunwind.so.1.0")
+        libraries = ["-Wl,--no-as-needed,--allow-shlib-undefined", llvms,
+                     f"-Wl,-rpath,{llvms.parent}", *shared, "-lstdc++"]
+    else:
+        libraries = {"private libgcc": [*shared, "-static-libgcc", "-l:libstdc++.a"],
+                     "static": ["-static", shop.target.library("a"), "-lstdc++"],
+                     "shared": [*shared, "-lstdc++"]}[unwinder]
+    program = shop.link_alone(*map(shop.compile_c, ["runtime/throwing.cc", "../support/collector.c"]),
+                              nest(shop), *libraries)
+    assert shop.run(program).stdout == ("LLVM\n" if "LLVM" in unwinder else "libgcc\n")
 
 
 @pytest.mark.parametrize("config", EACH_TARGET, ids=str)
-def test_verify_mode_fails_if_a_skipped_root_has_changed(shop):
-    shop.assert_refused(marks_program(shop, nest(shop)), "SM_ERR_VERIFY", "sm_stack_unmark",
-                        arguments=["writing"], env=VERIFY)
+def test_verify_mode_reports_what_a_scan_left_out(shop):
+    program = marks_program(shop, nest(shop))
+    for scene, words in [("writing_late", "stays_young is true"), ("growing_young", "sm_stack_unmark"),
+                         ("entering_again", "older than a call of sm_enter"),
+                         ("stopping_at_new_frames", "beyond stop_at")]:
+        shop.assert_refused(program, "SM_ERR_VERIFY", words, arguments=[scene], env=VERIFY)
 
 
 def test_trace_mode_shows_marks(shop):

@@ -41,6 +41,21 @@ def test_another_library_of_the_same_name_and_layout(shop, loader, build_id):
                 "open", first, "sync", "run") == ["40", "72"]
 
 
+def test_another_library_in_its_place_and_no_sync(shop, loader):
+    first, second = plugin(shop, 40), plugin(shop, 72)
+    shop.assert_refused(loader, "SM_ERR_UNKNOWN_CODE", "sm_index_sync", arguments=[
+        "open", first, "sync", "run", "close", "move", second, first, "open", first, "run"])
+
+
+def test_dlmopen_hides_no_dlclose(shop, loader):
+    """glibc counts a second object in a namespace so wrongly that it cancels two unloads."""
+    first, second = plugin(shop, 40), plugin(shop, 72)
+    empty = [shop.link_alone("-shared", "-nostdlib", shop.compile("")) for _ in range(3)]
+    assert obey(shop, loader, "isolate", empty[0], "open", first, "sync", "run", "close", "open",
+                empty[1], "close", "open", second, "isolate", empty[2], "sync", "run") == [
+        "40", "72"]
+
+
 @pytest.mark.parametrize("then", ["sync", "verify"], ids=["same index", "new index"])
 def test_verify_mode_forgets_a_closed_library(shop, loader, then):
     first, second = plugin(shop, 40), plugin(shop, 72)

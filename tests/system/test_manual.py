@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from toolchain import RELEASES, ROOT, llvm_headers, run, tool
+from toolchain import RELEASES, ROOT, llvm_headers, run, source, tool
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -16,7 +16,8 @@ RUNTIME = """
 #include <stackmap/names.h>
 #include <stdio.h>
 #include <string.h>
-struct fiber { sm_context *parked; sm_fiber *listed; char *copy; } *self, *fiber;
+struct fiber { sm_context *parked; sm_fiber *listed; char *copy, *saved_sp, *stack_end; } *self, *fiber;
+bool is_in_nursery(void *heap, const void *object);
 void die(const char *message), *forward(void *heap, void *object);
 void switch_to_scheduler(struct fiber *from), do_read(void *request);
 void run_my_passes(LLVMModuleRef module), run_event_loop(void), handle_event(void *data);
@@ -80,3 +81,14 @@ def test_the_poll_works_without_the_pass(llvm):
                   "-passes=default<O2>,function(place-safepoints),rewrite-statepoints-for-gc",
                   input=program.replace("internal", "weak")).stdout
     assert len(re.findall(r"gc\.statepoint.*@gc_alloc", listing)) >= 2
+
+
+def test_the_recipe_for_copying_a_stack_runs(shop):
+    section = (ROOT / "docs/runtime.md").read_text().split("### Copied stacks")[1]
+    flags = []
+    for name, code in zip(["SAVE", "RESTORE"], re.findall(r"```c\n(.*?)```", section, re.DOTALL)):
+        (shop.folder / name).write_text(code)
+        flags.append(f'-D{name}="{shop.folder / name}"')
+    shop.run(shop.link_alone(shop.compile_c("runtime/shared_stack.c", *flags),
+                             shop.compile(source("runtime/nest.ll"), optimise=False),
+                             *shop.runtime(), "-lstdc++"))

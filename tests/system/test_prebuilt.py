@@ -19,7 +19,7 @@ HEADER_SIZE, BUCKET_SIZE = 128, 64
 
 
 def index_at(data):
-    return data.rindex(b"SMINDEX\n\x01\0\0\0")
+    return data.rindex(b"SMINDEX\n\x02\0\0\0")
 
 
 def patched(shop, path, offset, new):
@@ -56,8 +56,9 @@ def test_lookups_give_what_the_map_gives(shop):
 
 
 @each_target
-def test_the_stored_fixture(shop):
-    fixture = DATA / f"index-version-1-{shop.target.name}.so"
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_stored_fixture(shop, version):
+    fixture = DATA / f"index-version-{version}-{shop.target.name}.so"
     assert describe(shop, fixture) == fixture.with_suffix(".txt").read_text()
     assert "error" not in run(SMDUMP, "--check", fixture).stdout
 
@@ -113,13 +114,19 @@ def test_a_scan_between_dlclose_and_the_sync(shop, loader, padding):
                         arguments=["open", plugin(shop, 40, padding=padding), "sync", "haunt"])
 
 
-def test_a_librarys_index_stays_in_its_files_pages(shop, loader):
-    small, large = (int(shop.run(loader, "open", plugin(shop, 40, padding=padding), "sync",
-                                 "bytes").stdout) for padding in (3000, 9000))
-    kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
-    if kernel < (5, 13):
-        pytest.skip("before Linux 5.13, a shared object's index is copied")
-    assert large - small < 4096
+def test_a_closed_librarys_file_is_overwritten(shop, loader):
+    library = plugin(shop, 40, padding=3000)
+    shop.assert_refused(loader, "SM_ERR_UNKNOWN_CODE",
+                        arguments=["open", library, "sync", "truncate", library])
+
+
+def test_the_index_of_a_library_that_cannot_be_closed_stays_in_its_files_pages(shop):
+    def bytes_with(padding):
+        program = shop.link("-rdynamic", "-Wl,--no-as-needed", plugin(shop, 40, padding=padding),
+                            main="linking/loader.c")
+        return int(shop.run(program, "sync", "bytes").stdout)
+
+    assert bytes_with(9000) - bytes_with(3000) < 4096
 
 
 @pytest.mark.parametrize("name, bridge, handler", [
@@ -139,7 +146,7 @@ def test_the_same_input_gives_the_same_bytes(shop):
     assert shop.compact(objects[0]).read_bytes() == compacted[0].read_bytes()
     program, copy = shop.link(*compacted), shop.new_path(".exe")
     run(SMPREP, "--index", program, "-o", copy, env={"MALLOC_PERTURB_": "85"})
-    assert b"SMINDEX\n\x01" not in program.read_bytes()
+    assert b"SMINDEX\n\x02" not in program.read_bytes()
     run(SMPREP, "--index", program)
     assert program.read_bytes() == copy.read_bytes() and os.access(copy, os.X_OK)
 
@@ -224,9 +231,9 @@ def test_an_index_that_outgrows_its_room(shop):
 def test_a_later_version_or_a_damaged_header(shop):
     objects, _ = compacted_chain(shop, 1)
     program = shop.index(shop.link(*objects))
-    later = patched(shop, program, 8, b"\x02")
-    shop.assert_refused(later, "SM_ERR_UNSUPPORTED", "version 2", "later libstackmap")
-    assert_bad_input(run(SMDUMP, "--check", later, check=False), "version 2")
+    later = patched(shop, program, 8, b"\x03")
+    shop.assert_refused(later, "SM_ERR_UNSUPPORTED", "version 3", "later libstackmap")
+    assert_bad_input(run(SMDUMP, "--check", later, check=False), "version 3")
     start = index_at(data := program.read_bytes())
     for offset in [0, 7, *range(12, HEADER_SIZE + 2 * BUCKET_SIZE, 4)]:
         damaged = patched(shop, program, offset, bytes([data[start + offset] ^ 0x40]))
@@ -234,10 +241,11 @@ def test_a_later_version_or_a_damaged_header(shop):
         damaged.unlink()
 
 
-def test_check_finds_damage_that_a_sync_does_not_read(shop):
-    library = plugin(shop, 40, padding=100)
-    assert_bad_input(run(SMDUMP, "--check", patched(shop, library, 1000, b"odd"), check=False),
-                     "fails its checksum")
+def test_a_damaged_table(shop, loader):
+    library = patched(shop, plugin(shop, 40, padding=100), 1000, b"odd")
+    assert_bad_input(run(SMDUMP, "--check", library, check=False), "fails its checksum")
+    shop.assert_refused(loader, "SM_ERR_MALFORMED", "fails its checksum",
+                        arguments=["open", library, "sync"])
 
 
 @pytest.mark.parametrize("old, new, words", [

@@ -431,7 +431,7 @@ class Workshop:
         modes = read_modes(output)
         reference = modes.pop("off").result
         assert expected in (None, reference)
-        assert {"stepper", "portable", "marks"} <= set(modes)
+        assert {"stepper", "portable", "mark-compact", "marks"} <= set(modes)
         assert set(modes.values()) == {modes["stepper"]}, modes
         assert modes["stepper"].result == reference and modes["stepper"].collections > 0
         return modes["stepper"]

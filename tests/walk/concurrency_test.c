@@ -75,16 +75,15 @@ static void *mark_stacks(void *unused)
 {
     sm_scan_options minor = {.size = sizeof minor,
                              .flags = SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK,
-                             .promotion_age = 2};
+                             .stays_young = is_never_young};
     for (uint64_t seed = 0; seed < 100; seed++) {
         fake_stack stack;
-        size_t counts[3] = {0}, visited = 0;
+        size_t counts[2] = {0}, visited = 0;
         fake_stack_init(&stack, &program, seed, 400);
         for (size_t i = 0; i < SM_COUNT(counts); i++)
             EXPECT(sm_scan_with(the_index, stack.context, &minor, count_roots, &counts[i], NULL) ==
                    SM_OK);
-        EXPECT(counts[1] == counts[0]);
-        roots_skipped += counts[1] - counts[2];
+        roots_skipped += counts[0] - counts[1];
         EXPECT(sm_scan_context(the_index, stack.context, move_fake_roots, &visited, NULL) == SM_OK);
         assert_fake_roots_moved(&stack, 400, visited);
         fake_stack_fini(&stack);

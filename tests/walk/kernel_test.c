@@ -394,7 +394,7 @@ START_TEST(remembers_a_register_that_only_an_update_moves)
     struct {
         sm_context context;
         uint64_t young[WORDS], foreign[2], old[2];
-    } stack = {{&stack.context, .return_address = young + 4, .saved[1] = object + 8},
+    } stack = {{(uintptr_t)&stack.context, .return_address = young + 4, .saved[1] = object + 8},
                {[SM_BATCH_SLOTS - 1] = object, [WORDS - 1] = foreign + 4},
                {0, old + 4},
                {object + 16, (uintptr_t)sm_enter_return}};
@@ -427,7 +427,7 @@ START_TEST(refuses_a_register_that_a_plain_frame_has_lost)
     struct {
         sm_context context;
         uint64_t frames[4];
-    } stack = {{&stack.context, .return_address = plain + 4},
+    } stack = {{(uintptr_t)&stack.context, .return_address = plain + 4},
                {0, older + 4, 0, (uintptr_t)sm_enter_return}};
     ASSERT_FAILS(sm_scan_context(index, &stack.context, NULL, NULL, &last_error),
                  SM_ERR_LOST_REGISTER, "younger frame");

@@ -15,6 +15,7 @@ static fake_program program;
 static fake_stack stack;
 static size_t visited;
 static bool has_shadow_stack;
+static const void *young_object;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
 bool __real_sm_can_return_through_marks(void);
@@ -49,9 +50,16 @@ static void count_roots(void **const *slots, size_t count, void *total)
     *(size_t *)total += count;
 }
 
+static bool is_young_object(const void *object, void *data)
+{
+    EXPECT(object && data == &visited);
+    return object == young_object;
+}
+
 static sm_status scan(sm_scan_options options, sm_visit_fn *visit)
 {
     options.size = sizeof options;
+    options.stays_young = is_young_object;
     visited = 0;
     return sm_scan_with(the_index, stack.context, &options, visit, &visited, &last_error);
 }
@@ -77,29 +85,136 @@ static size_t relays_in_use(void)
     return count;
 }
 
-START_TEST(a_scan_stops_at_the_first_mark_that_is_old_enough)
+START_TEST(a_scan_stops_at_the_first_mark)
 {
     for (uint64_t seed = 0; seed < 30; seed++) {
         set_up(_i, seed);
-        sm_scan_options minor = {.flags = BOTH, .promotion_age = (uint32_t)(seed % 4)};
+        sm_scan_options minor = {.flags = BOTH};
         ASSERT_OK(scan((sm_scan_options){0}, count_roots));
         size_t all = visited;
-        for (uint32_t age = 0; age < sm_max(minor.promotion_age, 1); age++) {
-            ASSERT_OK(scan(minor, count_roots));
-            ck_assert_uint_eq(visited, all);
-        }
+        ASSERT_OK(scan(minor, count_roots));
+        ck_assert_uint_eq(visited, all);
         size_t first = marked_frame(0);
         ck_assert_uint_lt(first, DEPTH / 4);
-        /* Now and then a signature is ambiguous, and that mark cannot be made older. */
-        while (the_index->pc_mask != UINT64_MAX && first < DEPTH &&
-               sm_relay_age(sm_relay_of((sm_return_address){stack.frame_sp[first][-1]})) <
-                   minor.promotion_age)
-            first = marked_frame(first + 1);
         bool stops = seed % 2;
         ASSERT_OK(scan(stops ? minor : (sm_scan_options){0}, move_fake_roots));
         assert_fake_roots_moved(&stack, stops ? first : DEPTH, visited);
         tear_down();
         ck_assert_uint_eq(relays_in_use(), 0);
+    }
+}
+END_TEST
+
+static const fake_root *random_base(uint64_t *seed)
+{
+    const fake_root *root;
+    do
+        root = &stack.roots.items[random_below(seed, stack.roots.count)];
+    while (root->value != root->base_value);
+    return root;
+}
+
+/* A major scan must also take out the marks that an earlier one left. */
+START_TEST(no_mark_hides_a_young_root)
+{
+    size_t marked = 0;
+    for (uint64_t seed = 0, state = 1; seed < 10; seed++) {
+        set_up(_i, seed);
+        for (int round = 0; round < 100; round++) {
+            const fake_root *young = random_base(&state);
+            young_object = sm_pointer(young->value);
+            ASSERT_OK(scan((sm_scan_options){.flags = SM_SCAN_LEAVE_MARKS}, count_roots));
+            EXPECT(marked_frame(0) > young->frame);
+            marked += marked_frame(0) < DEPTH;
+        }
+        tear_down();
+    }
+    ck_assert_uint_gt(marked, 400);
+}
+END_TEST
+
+static void change_roots(void **const *slots, size_t count, void *unused)
+{
+    (void)unused;
+    while (count--)
+        *(uint64_t *)slots[count] += SM_BIT(44);
+}
+
+static void step_to_frame(sm_cursor *cursor, size_t number, sm_frame *frame)
+{
+    sm_cursor_init(cursor, the_index, stack.context);
+    for (size_t i = 0; i <= number; i++)
+        ASSERT_OK(sm_cursor_next(cursor, frame, &last_error));
+}
+
+START_TEST(a_mark_goes_when_a_root_behind_it_is_written)
+{
+    set_up(_i, 1);
+    uint64_t state = 1;
+    for (int round = 0; round < 90; round++) {
+        ASSERT_OK(scan((sm_scan_options){.flags = SM_SCAN_LEAVE_MARKS}, count_roots));
+        size_t first = marked_frame(0), written = random_base(&state)->frame;
+        ASSERT_OK(scan((sm_scan_options){0}, count_roots));
+        EXPECT(first < DEPTH && marked_frame(0) == first);
+
+        sm_cursor cursor;
+        sm_frame frame;
+        void *slot;
+        step_to_frame(&cursor, written, &frame);
+        if (round % 3 == 0) {
+            ASSERT_OK(sm_cursor_address(&cursor, frame.safepoint.bases, &slot, &last_error));
+        } else if (round % 3 == 1) {
+            ASSERT_OK(sm_cursor_visit(&cursor, change_roots, NULL, &last_error));
+        } else {
+            ASSERT_OK(scan((sm_scan_options){0}, change_roots));
+        }
+        EXPECT(marked_frame(0) > written);
+    }
+    tear_down();
+}
+END_TEST
+
+START_TEST(an_index_trusts_no_mark_of_one_that_is_gone)
+{
+    set_up(_i, 1);
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, count_roots));
+    size_t all = visited;
+    sm_index_destroy(the_index);
+    the_index = new_index((sm_index_options){0});
+    ASSERT_OK(add_fake_code(the_index, &program.code, &module));
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, count_roots));
+    ck_assert(marked_frame(0) < DEPTH && visited == all);
+    tear_down();
+}
+END_TEST
+
+START_TEST(a_scan_that_fails_at_a_later_stack_leaves_no_mark)
+{
+    set_up(_i, 1);
+    sm_context broken = {(uintptr_t)&broken, .return_address = 0x1230};
+    sm_scan_options options = {sizeof options, .flags = BOTH, .stays_young = is_never_young};
+    ASSERT_FAILS(sm_scan_contexts(the_index, (sm_context *[]){stack.context, &broken}, 2, &options,
+                                  count_roots, &visited, &last_error),
+                 SM_ERR_UNKNOWN_CODE, "no code");
+    ck_assert(visited && marked_frame(0) == DEPTH);
+    tear_down();
+}
+END_TEST
+
+/* Either pass may be the one that moves the bases. */
+START_TEST(a_derived_pointer_that_is_listed_twice_moves_once)
+{
+    for (int moves_first = 0; moves_first < 2; moves_first++) {
+        set_up(_i, 8);
+        sm_derived_buffer buffer = {0};
+        sm_scan_options options = {.flags = SM_SCAN_GROW_DEFERRED, .deferred = &buffer};
+        ASSERT_OK(scan(options, moves_first ? move_fake_roots : count_roots));
+        ASSERT_OK(scan(options, moves_first ? count_roots : move_fake_roots));
+        sm_derived_buffer_update(&buffer);
+        assert_fake_roots_moved(&stack, DEPTH, visited);
+        sm_derived_buffer_free(&buffer);
+        ck_assert(!buffer.items && !buffer.capacity);
+        tear_down();
     }
 }
 END_TEST
@@ -140,7 +255,7 @@ START_TEST(without_a_free_relay_the_scan_is_whole)
     set_up(_i, 3);
     for (uint64_t address = 1; relays_in_use() < SM_RELAYS; address += 1000) {
         for (uint64_t i = 0; i < 1000; i++)
-            sm_mark_for((sm_return_address){address + i}, the_index->owner, 1);
+            sm_make_mark((sm_return_address){address + i}, the_index->owner);
     }
     ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, count_roots));
     ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, move_fake_roots));
@@ -164,7 +279,7 @@ START_TEST(removing_a_module_keeps_the_relays_of_code_between_its_functions)
     ASSERT_OK(add_fake_code(the_index, &inner, NULL));
     uint64_t marks[3];
     for (size_t i = 0; i < 3; i++)
-        marks[i] = sm_mark_for((sm_return_address){first + 64 * i + 4}, the_index->owner, 1);
+        marks[i] = sm_make_mark((sm_return_address){first + 64 * i + 4}, the_index->owner);
     sm_index_remove(the_index, module);
     ck_assert(relays_in_use() == 1 && sm_relay_of((sm_return_address){marks[1]})->key);
     sm_index_destroy(the_index);
@@ -203,6 +318,11 @@ START_TEST(a_copy_is_scanned_where_it_lies)
         options.flags = SM_SCAN_LEAVE_MARKS;
         ASSERT_OK(scan(options, count_roots));
         visited = 0;
+        sm_index *marking = the_index; /* Another's visitors leave its marks alone. */
+        the_index = new_index((sm_index_options){0});
+        use_kernel(the_index, _i);
+        ASSERT_OK(add_fake_code(the_index, &program.code, NULL));
+        options.flags = 0;
         if (seed % 3 == 0)
             ASSERT_OK(scan(options, move_fake_roots));
         else if (seed % 3 == 1)
@@ -214,6 +334,8 @@ START_TEST(a_copy_is_scanned_where_it_lies)
         assert_fake_roots_moved(&stack, DEPTH, visited);
         ck_assert_uint_lt(marked_frame(0), DEPTH);
         free(copy);
+        sm_index_destroy(the_index);
+        the_index = marking;
         tear_down();
     }
 }
@@ -232,7 +354,7 @@ START_TEST(a_deferred_buffer_grows)
     ck_assert_uint_gt(buffer.count, 50);
     sm_derived_buffer_update(&buffer);
     assert_fake_roots_moved(&stack, DEPTH, visited);
-    free(buffer.items);
+    sm_derived_buffer_free(&buffer);
     tear_down();
 }
 END_TEST
@@ -241,7 +363,10 @@ START_TEST(wrong_options_are_refused)
 {
     set_up(SM_KERNEL_STEPPER, 5);
     ASSERT_FAILS(scan((sm_scan_options){.flags = 1 << 20}, NULL), SM_ERR_UNSUPPORTED, "newer");
-    ASSERT_FAILS(scan((sm_scan_options){.promotion_age = 256}, NULL), SM_ERR_LIMIT, "at most 255");
+    sm_scan_options unasked = {.size = sizeof unasked, .flags = SM_SCAN_LEAVE_MARKS};
+    ASSERT_FAILS(
+        sm_scan_with(the_index, stack.context, &unasked, count_roots, &visited, &last_error),
+        SM_ERR_ARGUMENT, "stays_young");
     ASSERT_FAILS(scan((sm_scan_options){.stack_delta = 4}, NULL), SM_ERR_ARGUMENT, "multiple of 8");
     sm_scan_options moved = {.size = sizeof moved, .stack_delta = 16};
     ASSERT_FAILS(scan(moved, NULL), SM_ERR_ARGUMENT, "no copy of the context");
@@ -262,13 +387,13 @@ START_TEST(a_copy_that_leads_to_another_stack_is_refused)
         sm_context context;
         uint64_t link[4];
         sm_context older;
-    } original = {{&original.context, .return_address = (uintptr_t)sm_reenter_return},
+    } original = {{(uintptr_t)&original.context, .return_address = (uintptr_t)sm_reenter_return},
                   {(uintptr_t)&original.older},
-                  {&original.older, .return_address = (uintptr_t)sm_enter_return}},
+                  {(uintptr_t)&original.older, .return_address = (uintptr_t)sm_enter_return}},
       copy = original;
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(sm_scan_context(the_index, &copy.context, NULL, NULL, &last_error));
-    copy.older.home = NULL;
+    copy.older.home = 0;
     ASSERT_FAILS(sm_scan_context(the_index, &copy.context, NULL, NULL, &last_error),
                  SM_ERR_BAD_STACK, "another stack");
     copy.link[0] = (uintptr_t)&the_index;
@@ -310,7 +435,8 @@ START_TEST(added_code_has_names_and_takes_handlers_from_the_scan)
     struct {
         sm_context context;
         uint64_t frame[4];
-    } small = {{&small.context, .return_address = address + 4}, {[3] = (uintptr_t)sm_enter_return}};
+    } small = {{(uintptr_t)&small.context, .return_address = address + 4},
+               {[3] = (uintptr_t)sm_enter_return}};
     stack.context = &small.context;
 
     ASSERT_OK(scan((sm_scan_options){0}, NULL));
@@ -354,7 +480,12 @@ END_TEST
 
 TEST_FILE("marks")
 {
-    add_for_each_kernel(tests, a_scan_stops_at_the_first_mark_that_is_old_enough);
+    add_for_each_kernel(tests, a_scan_stops_at_the_first_mark);
+    add_for_each_kernel(tests, no_mark_hides_a_young_root);
+    add_for_each_kernel(tests, a_mark_goes_when_a_root_behind_it_is_written);
+    add_for_each_kernel(tests, an_index_trusts_no_mark_of_one_that_is_gone);
+    add_for_each_kernel(tests, a_scan_that_fails_at_a_later_stack_leaves_no_mark);
+    add_for_each_kernel(tests, a_derived_pointer_that_is_listed_twice_moves_once);
     add_for_each_kernel(tests, unmarking_restores_each_word);
     add_for_each_kernel(tests, only_a_whole_visit_leaves_marks);
     add_for_each_kernel(tests, without_a_free_relay_the_scan_is_whole);

@@ -38,6 +38,24 @@ START_TEST(code_is_unknown_until_a_sync)
 }
 END_TEST
 
+START_TEST(an_index_that_never_had_a_map_refuses_to_scan)
+{
+    ASSERT_OK(sm_index_create(
+        &(sm_index_options){.size = sizeof(sm_index_options), .flags = SM_INDEX_NO_FILES},
+        &the_index, &last_error));
+    ASSERT_OK(sm_index_sync(the_index, &last_error));
+    scan_here(NULL);
+    ASSERT_FAILS(status, SM_ERR_NO_MAP, "SM_INDEX_MAP_COMES_LATER");
+
+    sm_module *module;
+    fake_function(&code, CODE, 32, RECORDS(STATEPOINT(4, NO_DEOPT)));
+    ASSERT_OK(add_fake_code(the_index, &code, &module));
+    sm_index_remove(the_index, module);
+    scan_here(NULL);
+    ASSERT_OK(status);
+}
+END_TEST
+
 static bool allow_some_frames(uintptr_t return_address, void *allowance)
 {
     (void)return_address;
@@ -68,7 +86,7 @@ START_TEST(a_return_address_in_data_is_not_blamed_on_dlopen)
 {
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(sm_index_sync(the_index, &last_error));
-    stack.context = (sm_context){&stack.context, .return_address = (uintptr_t)&status};
+    stack.context = (sm_context){(uintptr_t)&stack.context, .return_address = (uintptr_t)&status};
     ASSERT_FAILS(sm_scan_context(the_index, &stack.context, NULL, NULL, &last_error),
                  SM_ERR_UNKNOWN_CODE, "points into the data of");
     ck_assert_ptr_null(strstr(last_error.message, "dlopen"));
@@ -90,7 +108,7 @@ START_TEST(a_stack_that_loops_is_refused)
     put_simple_fde(&code.eh_frame, CODE, 64, &(test_row){SM_FP_COLUMN, 16, {2}});
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
-    stack.context.home = &stack.context;
+    stack.context.home = (uintptr_t)&stack.context;
     stack.context.saved[SM_FP_COLUMN] = stack.frame[2] = (uintptr_t)&stack.frame[0];
     stack.frame[0] = (uintptr_t)&stack.frame[2];
     stack.context.return_address = stack.frame[1] = stack.frame[3] = CODE + 4;
@@ -115,7 +133,8 @@ START_TEST(a_stack_switch_crosses_no_watermark)
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
     uint64_t higher_stack[] = {0, 0, 0, CODE + 68, 0, (uintptr_t)sm_enter_return};
-    stack.context = (sm_context){&stack.context, .saved = {(uintptr_t)&higher_stack[2]}, CODE + 4};
+    stack.context =
+        (sm_context){(uintptr_t)&stack.context, .saved = {(uintptr_t)&higher_stack[2]}, CODE + 4};
     ck_assert_uint_lt((uintptr_t)&stack, (uintptr_t)higher_stack);
 
     size_t roots = 0;
@@ -131,7 +150,8 @@ START_TEST(bounds_catch_a_damaged_base_pointer)
     fake_function(&code, CODE, 32, RECORDS(STATEPOINT(4, NO_DEOPT, root, root)));
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
-    stack.context = (sm_context){&stack.context, .saved = {0, (uintptr_t)stack.frame}, CODE + 4};
+    stack.context =
+        (sm_context){(uintptr_t)&stack.context, .saved = {0, (uintptr_t)stack.frame}, CODE + 4};
     stack.frame[3] = (uintptr_t)sm_enter_return;
 
     size_t roots = 0;
@@ -156,7 +176,7 @@ START_TEST(a_register_that_two_frames_share_moves_once)
     fake_function(&code, CODE, 16, RECORDS(STATEPOINT(4, NO_DEOPT, IN_COLUMN(1), SLOT(0))));
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
-    stack.context = (sm_context){&stack.context, .saved = {0, 0x100}, CODE + 4};
+    stack.context = (sm_context){(uintptr_t)&stack.context, .saved = {0, 0x100}, CODE + 4};
     memcpy(stack.frame, (uint64_t[]){0x108, CODE + 4, 0x110, (uintptr_t)sm_enter_return}, 32);
     ASSERT_OK(sm_scan_context(the_index, &stack.context, move_up, NULL, &last_error));
     ck_assert_uint_eq(stack.context.saved[1], 0x1100);
@@ -173,7 +193,7 @@ START_TEST(a_root_in_a_register_that_a_younger_frame_lost_is_refused)
     put_fde(&code.eh_frame, CODE, 64, program, sizeof program);
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
-    stack.context = (sm_context){&stack.context, .saved = {0, 0x100}, CODE + 4};
+    stack.context = (sm_context){(uintptr_t)&stack.context, .saved = {0, 0x100}, CODE + 4};
     memcpy(stack.frame, (uint64_t[]){0, CODE + 68, 0, (uintptr_t)sm_enter_return}, 32);
     ASSERT_FAILS(sm_scan_context(the_index, &stack.context, move_up, NULL, &last_error),
                  SM_ERR_LOST_REGISTER, "does not say where it keeps it");
@@ -187,7 +207,7 @@ START_TEST(only_a_frame_with_roots_has_positions)
     fake_function(&code, CODE + 64, 16, 0, NULL);
     the_index = new_index((sm_index_options){.flags = SM_INDEX_ROOT_POSITIONS});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
-    stack.context = (sm_context){&stack.context, .return_address = CODE + 4};
+    stack.context = (sm_context){(uintptr_t)&stack.context, .return_address = CODE + 4};
     memcpy(stack.frame, (uint64_t[]){0, CODE + 68, 0, (uintptr_t)sm_enter_return}, 32);
 
     sm_cursor cursor;
@@ -221,7 +241,7 @@ START_TEST(a_cursor_reads_each_kind_of_location)
                            OBJECT(16), low_byte, scratch, SLOT_OF(16, 0), IN_COLUMN(1), SLOT(8))));
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
-    stack.context = (sm_context){&stack.context, .saved = {0, 0x100, 0x1234}, CODE + 4};
+    stack.context = (sm_context){(uintptr_t)&stack.context, .saved = {0, 0x100, 0x1234}, CODE + 4};
     stack.frame[0] = 0xaaaaaaaabbbbbbbb;
     stack.frame[3] = (uintptr_t)sm_enter_return;
 
@@ -287,6 +307,7 @@ TEST_FILE("scan")
 {
     tcase_add_checked_fixture(tests, NULL, tear_down);
     tcase_add_test(tests, code_is_unknown_until_a_sync);
+    tcase_add_test(tests, an_index_that_never_had_a_map_refuses_to_scan);
     tcase_add_test(tests, a_runtime_vets_foreign_frames_down_to_sm_enter);
     tcase_add_test(tests, a_return_address_in_data_is_not_blamed_on_dlopen);
     tcase_add_test(tests, reentering_needs_a_context);

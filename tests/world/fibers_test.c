@@ -86,7 +86,8 @@ typedef struct collector {
 static void *take_part(void *data)
 {
     collector *self = data;
-    sm_scan_options options = {.size = sizeof options, .flags = self->flags};
+    sm_scan_options options = {
+        .size = sizeof options, .flags = self->flags, .stays_young = is_never_young};
     EXPECT(sm_world_scan_with(world, the_index, self->shared, &options, count_roots, &self->visited,
                               NULL) == SM_OK);
     return NULL;
@@ -115,7 +116,7 @@ static size_t collect(uint32_t flags)
 
 static void set_up(void)
 {
-    fake_program_init(&program, 1, 10);
+    fake_program_init(&program, 0, 10); /* This one has derived pointers. */
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(sm_index_sync(the_index, &last_error));
     ASSERT_OK(add_fake_code(the_index, &program.code, &module));
@@ -136,6 +137,8 @@ static sm_fiber *add_parked(const fake_stack *stack)
     sm_fiber *fiber;
     ASSERT_OK(sm_fiber_add(world, NULL, &fiber, &last_error));
     fiber->home = stack->context;
+    fiber->token_distance = -SM_WORD;
+    ((sm_fiber **)stack->context)[-1] = fiber;
     sm_fiber_move(fiber, 0);
     ASSERT_OK(sm_fiber_unmark(fiber, the_index, &last_error));
     return fiber;
@@ -209,9 +212,110 @@ START_TEST(an_idle_fiber_is_not_touched_and_still_holds_its_module)
 }
 END_TEST
 
+typedef struct passes {
+    size_t visited[2];
+    sm_status first_status;
+    sm_derived_buffer *first_buffer;
+} passes;
+
+static void scan_twice(void *data)
+{
+    passes *both = data;
+    sm_scan_options options = {.size = sizeof options,
+                               .deferred = both->first_buffer,
+                               .flags = SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK,
+                               .stays_young = is_never_young};
+    both->first_status =
+        sm_world_scan_with(world, the_index, NULL, &options, count_roots, both->visited, NULL);
+    if (both->first_status == SM_OK)
+        ASSERT_OK(sm_world_scan_with(world, the_index, NULL, &options, count_roots,
+                                     both->visited + 1, &last_error));
+}
+
+/* Enough for several batches of stacks. Returns how many roots they have. */
+static size_t add_many(fake_stack *stacks, size_t count)
+{
+    size_t all = 0;
+    for (size_t i = 0; i < count; i++) {
+        fake_stack_init(&stacks[i], &program, i, DEPTH);
+        all += roots_of(&stacks[i]);
+        add_parked(&stacks[i]);
+    }
+    return all;
+}
+
+static void free_many(fake_stack *stacks, size_t count)
+{
+    while (count--)
+        fake_stack_fini(&stacks[count]);
+}
+
+START_TEST(a_second_pass_in_one_stop_skips_nothing)
+{
+    static fake_stack stacks[3];
+    size_t all = add_many(stacks, SM_COUNT(stacks));
+    passes both = {0};
+    sm_world_stop(world, scan_twice, &both);
+    ck_assert(both.visited[0] == all && both.visited[1] == all);
+    ck_assert_uint_eq(collect(SM_SCAN_STOP_AT_MARK), 0);
+    free_many(stacks, SM_COUNT(stacks));
+}
+END_TEST
+
+START_TEST(a_world_scan_that_fails_late_leaves_no_fiber_idle)
+{
+    static fake_stack stacks[IDLE_FIBERS];
+    size_t all = add_many(stacks, IDLE_FIBERS);
+    sm_derived_buffer buffer = {0};
+    for (size_t i = 0; i < IDLE_FIBERS - 10; i++)
+        ASSERT_OK(sm_scan_with(the_index, stacks[i].context,
+                               &(sm_scan_options){sizeof(sm_scan_options), .deferred = &buffer},
+                               NULL, NULL, &last_error));
+    ck_assert_uint_gt(buffer.needed, 0);
+    buffer =
+        (sm_derived_buffer){calloc(buffer.needed, sizeof(sm_derived)), .capacity = buffer.needed};
+    passes both = {.first_buffer = &buffer};
+    sm_world_stop(world, scan_twice, &both);
+    ck_assert_int_eq(both.first_status, SM_ERR_LIMIT);
+    ck_assert_uint_gt(both.visited[0], all / 2);
+    ck_assert_uint_eq(collect(SM_SCAN_STOP_AT_MARK), all);
+    free(buffer.items);
+    free_many(stacks, IDLE_FIBERS);
+}
+END_TEST
+
+START_TEST(whatever_changes_an_idle_fiber_wakes_it)
+{
+    static fake_stack stacks[3];
+    add_many(stacks, SM_COUNT(stacks));
+    collect(SM_SCAN_LEAVE_MARKS);
+    sm_context *context = stacks[1].context;
+    size_t own = roots_of(&stacks[1]), moved = 0;
+    ck_assert_uint_eq(collect(SM_SCAN_STOP_AT_MARK), 0);
+
+    sm_cursor cursor;
+    sm_frame frame = {0};
+    void *slot;
+    sm_cursor_init(&cursor, the_index, context);
+    while (_i == 0 && !frame.safepoint.base_count)
+        ASSERT_OK(sm_cursor_next(&cursor, &frame, &last_error));
+    ASSERT_OK(_i == 0 ? sm_cursor_address(&cursor, frame.safepoint.bases, &slot, &last_error)
+              : _i == 1
+                  ? sm_stack_unmark(the_index, context, NULL, &last_error)
+                  : sm_scan_context(the_index, context, move_fake_roots, &moved, &last_error));
+    ck_assert_uint_eq(collect(SM_SCAN_STOP_AT_MARK), own);
+    ck_assert_uint_eq(collect(SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK), own);
+    ck_assert_uint_eq(collect(SM_SCAN_STOP_AT_MARK), 0);
+    free_many(stacks, SM_COUNT(stacks));
+}
+END_TEST
+
 TEST_FILE("fibers")
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
     tcase_add_test(tests, collectors_share_a_scan_and_see_each_stack_once);
     tcase_add_test(tests, an_idle_fiber_is_not_touched_and_still_holds_its_module);
+    tcase_add_test(tests, a_second_pass_in_one_stop_skips_nothing);
+    tcase_add_test(tests, a_world_scan_that_fails_late_leaves_no_fiber_idle);
+    tcase_add_loop_test(tests, whatever_changes_an_idle_fiber_wakes_it, 0, 3);
 }

@@ -296,18 +296,18 @@ static void *queue_up(void *number)
     return NULL;
 }
 
-static uint64_t turns_given(void)
+static uint64_t asker_count(void)
 {
     SM_HOLD(&world->lock);
-    return world->turns_given;
+    return world->asker_count;
 }
 
 static void start_askers(void *threads)
 {
     for (uintptr_t i = 0; i < ASKERS; i++) {
-        uint64_t before = turns_given();
+        uint64_t before = asker_count();
         ((pthread_t *)threads)[i] = start(queue_up, (void *)i);
-        while (turns_given() == before)
+        while (asker_count() == before)
             sched_yield();
     }
 }

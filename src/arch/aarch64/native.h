@@ -64,6 +64,18 @@ static inline bool sm_native_allows_marks(void)
     return x16 && (uintptr_t)sm_relay_code_end < SM_BIT(SM_UNWOUND_BITS);
 }
 
+/* With PAuth_LR a signature can depend on the signer's own address, which no walk knows. */
+static inline bool sm_native_signs_with_pc(void)
+{
+    const uint64_t pauth_lr = 6;
+    uint64_t isar1 = 0, isar2 = 0;
+    if (getauxval(AT_HWCAP) & SM_BIT(11) && sm_native_pc_mask() != SM_BIT(55) - 1) /* HWCAP_CPUID */
+        __asm__ volatile("mrs %0, id_aa64isar1_el1; mrs %1, s3_0_c0_c6_2"
+                         : "=r"(isar1), "=r"(isar2));
+    return (isar1 >> 4 & 15) >= pauth_lr || (isar1 >> 8 & 15) >= pauth_lr ||
+           (isar2 >> 12 & 15) >= pauth_lr;
+}
+
 enum {
     SM_UNSIGNED,
     SM_KEY_A,

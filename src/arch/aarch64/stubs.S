@@ -79,6 +79,7 @@ function sm_park
     save_context
     mov x2, sp
     bl sm_park_captured
+label sm_park_return
     load_context
 end_function sm_park
 
@@ -154,18 +155,20 @@ end_call_then
 
 start_relays
 /*
- * x30 plus `adjustment` is the relay's address, perhaps signed. Its `bl` says how many relays are
- * left, and so where the `distance` word is, which leads to the end of sm_relays.
+ * TARGET replaces a relay's address by its target, in 39 bytes. The relay's `bl` says how many bytes
+ * of relays are left, and so where the `distance` word is, which leads to the end of sm_relays.
+ * IF_RELAY, in 45, skips that unless there is a short `bl` to code that has our `ret x16`.
  */
-#define RELAY(adjustment) BREG(30), adjustment, LEFT(16), RIGHT(16)                    /* 8 bytes */
-#define BYTES_LEFT(adjustment) RELAY(adjustment), DEREF, LEFT(38), RIGHT(36)           /* 15 */
-#define LAST_INSTRUCTION(adjustment) RELAY(adjustment), BYTES_LEFT(adjustment), PLUS, LIT(20), PLUS
-#define TARGET(adjustment)                                                            \
-    VAL_EXPRESSION, 30, 91, LAST_INSTRUCTION(adjustment), LAST_INSTRUCTION(adjustment), \
-        UPPER_HALF, PLUS, BYTES_LEFT(adjustment), LEFT(2), MINUS, DEREF
+#define BYTES_LEFT DUP, DEREF, LEFT(38), RIGHT(36)
+#define TARGET \
+    BYTES_LEFT, SWAP, OVER, PLUS, LIT(20), PLUS, DUP, UPPER_HALF, PLUS, SWAP, LEFT(2), MINUS, DEREF
+#define IF_RELAY                                                                              \
+    DUP, SKIP_UNLESS(13, 19, 0x94000000 >> 13, 28 + 39), DUP, BYTES_LEFT, PLUS, LIT(20), PLUS, \
+        SKIP_UNLESS(0, 32, 0xd65f0200, 39)
+#define UNSIGNED LEFT(16), RIGHT(16)
 
     .cfi_def_cfa sp, 0
-    .cfi_escape TARGET(0)
+    .cfi_escape VALUE_OF(30, 19 + 6 + 45 + 39), RESUME_ADDRESS(30), UNSIGNED, IF_RELAY, TARGET
     brk #0
 label sm_relay_code
     .rept SM_RELAYS
@@ -173,7 +176,7 @@ label sm_relay_code
     .endr
 
     /* Any call may destroy x16 and x17. BTI lets `ret`, unlike `br`, land anywhere. */
-1:  .cfi_escape TARGET(MINUS_FOUR)
+1:  .cfi_escape VALUE_OF(30, 2 + 39), BREG(30), MINUS_FOUR, TARGET
     adr x16, sm_relay_code + 4
     sub x16, x30, x16
     adrp x17, sm_relays
@@ -186,12 +189,4 @@ distance:
     .cfi_endproc
     .size stackmap_mark, . - stackmap_mark
 
-label sm_relay_landing_pad
-    .cfi_startproc
-    .cfi_register x30, x1
-    hint #36 /* bti j */
-    mov x30, x1
-    b _Unwind_Resume
-    .cfi_endproc
-
-end_of_file 0xc0000000 /* BTI, PAC */
+end_of_file 0xc0000000, 7 /* BTI, PAC, GCS */

@@ -66,6 +66,7 @@ function sm_park
     save_context
     mv a2, sp
     call sm_park_captured
+label sm_park_return
     load_context
 end_function sm_park
 
@@ -129,40 +130,33 @@ start_call_then
     grow -32
 end_call_then
 
-/* ra plus `adjustment` is the relay's address. Its second word is the distance to its target. */
-#define TARGET(adjustment) \
-    VAL_EXPRESSION, 1, 24, BREG(1), adjustment, BREG(1), adjustment, UPPER_HALF, PLUS, DEREF
+/* 21 bytes. Replaces a relay's address by its target, to which its second word is the distance. */
+#define TARGET DUP, UPPER_HALF, PLUS, DEREF
+#define JAL_T1 0x36f /* No compiler links through t1. */
 
 start_relays
     .option norvc
     .cfi_def_cfa sp, 0
-    .cfi_escape TARGET(0)
+    .cfi_escape VALUE_OF(1, 19 + 17 + 21), RESUME_ADDRESS(1), DUP, SKIP_UNLESS(0, 12, JAL_T1, 21), TARGET
     .fill 2, 4, 0
 label sm_relay_code
     .set .Lnumber, 0
     .rept SM_RELAYS
-    jal 1f
+    jal t1, 1f
     .long sm_relays + .Lnumber * SM_RELAY_STATE_SIZE + 4 - .
     .set .Lnumber, .Lnumber + 1
     .endr
 
-    /* Any call may destroy t1. */
-1:  .cfi_escape TARGET(MINUS_FOUR)
-    lw t1, 0(ra)
-    add t1, t1, ra
-    ld ra, -4(t1)
-    .cfi_same_value ra
-    ret
+    /* Any call may destroy ra and t1. */
+1:  .cfi_escape VALUE_OF(1, 2 + 21), BREG(6), MINUS_FOUR, TARGET
+    lw ra, 0(t1)
+    add ra, ra, t1
+    ld t1, -4(ra)
+    .cfi_register ra, t1
+    jr t1
 label sm_relay_code_end
     .cfi_endproc
     .size stackmap_mark, . - stackmap_mark
     .option pop
-
-label sm_relay_landing_pad
-    .cfi_startproc
-    .cfi_register ra, a1
-    mv ra, a1
-    tail _Unwind_Resume@plt
-    .cfi_endproc
 
 end_of_file

@@ -95,6 +95,7 @@ function sm_park
     save_context
     mov %rax, %r8
     call sm_park_captured
+label sm_park_return
     load_context
 end_function FRAME
 

@@ -50,6 +50,7 @@ function sm_park
     save_context
     mov %rsp, %rdx
     call sm_park_captured
+label sm_park_return
     load_context
 end_function sm_park
 
@@ -111,7 +112,8 @@ end_call_then
 start_relays
     .cfi_def_cfa %rsp, 0
     /* The jump is 7 bytes, and ends with the distance from its end to the word. */
-    .cfi_escape VAL_EXPRESSION, 16, 24, BREG(16), 7, BREG(16), MINUS_ONE, UPPER_HALF, PLUS, DEREF
+    .cfi_escape VALUE_OF(16, 3 + 16 + 26), BREG(16), 0, DUP, SKIP_UNLESS(0, 24, 0x25ff3e, 26), \
+        DUP, LIT(7), PLUS, SWAP, LIT(1), MINUS, UPPER_HALF, PLUS, DEREF
     .fill 8, 1, 0xcc
 label sm_relay_code
     .set number, 0
@@ -124,16 +126,4 @@ label sm_relay_code_end
     .cfi_endproc
     .size stackmap_mark, . - stackmap_mark
 
-label sm_relay_landing_pad
-    .cfi_startproc simple
-    .cfi_def_cfa %rsp, 0
-    .cfi_register 16, %rdx
-    endbr64
-    push %rdx
-    .cfi_def_cfa_offset 8
-    .cfi_offset 16, -8
-    mov %rax, %rdi
-    jmp _Unwind_Resume@PLT
-    .cfi_endproc
-
-end_of_file 0xc0000002 /* IBT, SHSTK */
+end_of_file 0xc0000002, 3 /* IBT, SHSTK */

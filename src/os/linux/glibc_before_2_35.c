@@ -32,7 +32,7 @@ void sm_libc_describe(const sm_image *image, sm_loaded_object *object)
         image->build_id.size >= 16 ? (uintptr_t)image->build_id.data + 16 - HASHED_BYTES
         : image->eh_frame_hdr.size >= HASHED_BYTES ? image->eh_frame_hdr.address
                                                    : (uintptr_t)image->info->dlpi_phdr + 24;
-    object->fingerprint = (sm_fingerprint){place, hash_at(place)};
+    object->fingerprint = (sm_fingerprint){place, hash_at(place), {0}};
     object->lends_maps = false;
 }
 

@@ -1,7 +1,8 @@
 /*
- * glibc from 2.35, whose _dl_find_object takes no lock. A fingerprint is an object's end and its
- * unwind index.
+ * glibc from 2.35, whose _dl_find_object takes no lock. A fingerprint is an object's extent and
+ * its unwind index.
  */
+#include "base/hash.h"
 #include "os/linux/libc.h"
 
 #include <dlfcn.h>
@@ -24,13 +25,17 @@ static sm_fingerprint fingerprint_at(uint64_t address)
     struct dl_find_object object;
     if (_dl_find_object(sm_pointer(address), &object) != 0)
         return (sm_fingerprint){0};
-    return (sm_fingerprint){(uintptr_t)object.dlfo_map_end, (uintptr_t)object.dlfo_eh_frame};
+    return (sm_fingerprint){
+        (uintptr_t)object.dlfo_map_end,
+        sm_hash_word((uintptr_t)object.dlfo_map_start << 16, (uintptr_t)object.dlfo_eh_frame),
+        {0}};
 }
 
 bool sm_is_still_loaded(sm_fingerprint fingerprint, uint64_t address)
 {
     sm_fingerprint now = fingerprint.place ? fingerprint_at(address) : fingerprint;
-    return now.place == fingerprint.place && now.value == fingerprint.value;
+    return now.place == fingerprint.place && now.value == fingerprint.value &&
+           sm_witness_holds(fingerprint.witness);
 }
 
 /* dl_iterate_phdr shows an object before it is relocated, and _dl_find_object only after. */

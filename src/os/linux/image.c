@@ -7,9 +7,14 @@ static void read_notes(sm_image *image, const Elf64_Phdr *segment, sm_bytes note
         image->build_id_segment = segment;
     }
     if (!image->room.is_present)
-        image->room = sm_find_room(notes, (uintptr_t)notes.data);
-    if (!image->managed.size)
-        image->managed = sm_find_managed_code(notes, (uintptr_t)notes.data);
+        image->room = sm_find_room(notes, (uintptr_t)notes.data, image->info->dlpi_addr);
+    if (image->managed.size)
+        return;
+    /* patchelf moves notes, and this one's distances then lead to the wrong place. */
+    uint64_t map;
+    sm_span managed = sm_find_managed_code(notes, (uintptr_t)notes.data, &map);
+    if (sm_image_bytes_at(image, map) >= SM_WORD && sm_load(sm_pointer(map), 4, false) == 3)
+        image->managed = managed;
 }
 
 static void note_segment(sm_image *image, const Elf64_Phdr *segment)
@@ -43,6 +48,9 @@ void sm_image_init(sm_image *image, const struct dl_phdr_info *info, bool is_pro
     *image = (sm_image){.info = info, .is_program = is_program};
     for (size_t i = 0; i < info->dlpi_phnum; i++)
         note_segment(image, &info->dlpi_phdr[i]);
+    if (!sm_fits(image->managed.start - image->code_start, image->managed.size,
+                 image->code_end - image->code_start))
+        image->managed = (sm_span){0};
 }
 
 size_t sm_image_bytes_at(const sm_image *image, uint64_t address)

@@ -72,6 +72,9 @@ static sm_status read_sections(const sm_image *image, const sm_elf *elf, void *d
         SM_TRY(next_section(image, elf, ".eh_frame", &index, &bytes, err));
         sections->unwind.section = (sm_unwind_bytes){bytes.data, bytes.size, (uintptr_t)bytes.data};
     }
+    index = 0;
+    if (next_section(image, elf, SM_MANAGED_SECTION, &index, &bytes, NULL) == SM_OK && index)
+        sections->managed = (sm_span){(uintptr_t)bytes.data, bytes.size};
     sections->maps.count = 0;
     for (index = 0;;) {
         SM_TRY(next_section(image, elf, SM_ELF_MAP_SECTION, &index, &bytes, err));
@@ -170,7 +173,7 @@ static sm_status read_file(const sm_image *image, const char *given_name, file_r
             return status;
     }
 
-    const char *path = sm_mapped_path(image->paths, image->code_start);
+    const char *path = sm_mapped_path(image->paths, image->code_start, image->code_end);
     if (name_will_do && (!path || strstr(path, " (deleted)")))
         path = given_name;
     return read_path(image, path ? path : name, reader, err);

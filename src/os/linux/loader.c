@@ -80,6 +80,7 @@ typedef struct pass {
     sm_object_visitor *visitor;
     size_t visited;
     uint64_t loader_bias;
+    bool is_before_loader; /* Such objects came with the program, and never go. */
     sm_mapped_paths paths;
 } pass;
 
@@ -88,7 +89,14 @@ static bool is_vdso(const sm_image *image)
     return image->header && (uintptr_t)image->header == getauxval(AT_SYSINFO_EHDR);
 }
 
-static void describe(sm_image *image, uint64_t loader_bias, sm_loaded_object *object)
+static bool may_be_closed(const pass *self, const sm_image *image)
+{
+    uint64_t own_code = (uintptr_t)may_be_closed;
+    return !self->is_before_loader && !image->is_program && !is_vdso(image) &&
+           (own_code < image->code_start || own_code >= image->code_end);
+}
+
+static void describe(pass *self, sm_image *image, sm_loaded_object *object)
 {
     const char *program = image->is_program ? sm_pointer(getauxval(AT_EXECFN)) : NULL;
     *object = (sm_loaded_object){
@@ -100,16 +108,23 @@ static void describe(sm_image *image, uint64_t loader_bias, sm_loaded_object *ob
         .is_ready = true,
         .lends_maps = true,
         .build_id = image->build_id,
+        .unwind_index = {image->eh_frame_hdr.data, image->eh_frame_hdr.size},
         .has_room = image->room.is_present,
         .managed = image->managed,
         .image = image,
     };
     if (object->has_room && image->room.size <= sm_image_bytes_at(image, image->room.address))
         object->room = (sm_bytes){sm_pointer(image->room.address), image->room.size};
-    if (!image->is_program && !is_vdso(image))
+    if (may_be_closed(self, image))
         sm_libc_describe(image, object);
-    if (loader_bias && object->bias == loader_bias && image->header)
-        sm_add_loader_entry(&object->first_frames, object->bias + image->header->e_entry);
+    if (object->fingerprint.place && image->build_id.size >= SM_WORD)
+        object->fingerprint.witness = (sm_witness){(uintptr_t)image->build_id.data,
+                                                   sm_load(image->build_id.data, SM_WORD, false)};
+    if (self->loader_bias && object->bias == self->loader_bias) {
+        self->is_before_loader = false;
+        if (image->header)
+            sm_add_loader_entry(&object->first_frames, object->bias + image->header->e_entry);
+    }
     sm_libc_find_first_frames(image, &object->first_frames);
 }
 
@@ -128,12 +143,14 @@ static int visit_image(struct dl_phdr_info *info, size_t size, void *data)
                       (!*info->dlpi_name || (uintptr_t)info->dlpi_phdr == getauxval(AT_PHDR)));
     image.paths = &self->paths;
     /* AT_BASE is 0 when the loader itself was run as the program. */
-    if (is_first)
+    if (is_first) {
         self->loader_bias = loader_state ? loader_state->r_ldbase : getauxval(AT_BASE);
+        self->is_before_loader = image.is_program && self->loader_bias;
+    }
     if (image.code_start == image.code_end)
         return 0;
     sm_loaded_object object;
-    describe(&image, self->loader_bias, &object);
+    describe(self, &image, &object);
     self->visitor->visit(self->visitor, &object);
     return 0;
 }

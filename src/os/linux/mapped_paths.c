@@ -1,8 +1,10 @@
 #include "os/linux/mapped_paths.h"
 
-#include <limits.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
 
 typedef struct sm_mapped_path {
     uint64_t start, end;
@@ -29,8 +31,23 @@ static int after_mapping(const void *address, const void *item)
     return *(const uint64_t *)address >= ((const mapping *)item)->end ? 1 : -1;
 }
 
-const char *sm_mapped_path(sm_mapped_paths *paths, uint64_t address)
+/* The whole list takes time in proportion to the process. This needs the mapping's exact bounds. */
+static bool ask_about_one(sm_mapped_paths *paths, uint64_t start, uint64_t end)
 {
+    char link[64];
+    uint64_t page = getauxval(AT_PAGESZ);
+    snprintf(link, sizeof link, "/proc/self/map_files/%" PRIx64 "-%" PRIx64, start & ~(page - 1),
+             sm_align_up(end, page));
+    ssize_t length = readlink(link, paths->answer, sizeof paths->answer - 1);
+    if (length > 0)
+        paths->answer[length] = '\0';
+    return length > 0;
+}
+
+const char *sm_mapped_path(sm_mapped_paths *paths, uint64_t address, uint64_t end)
+{
+    if (!paths->was_read && ask_about_one(paths, address, end))
+        return paths->answer;
     FILE *maps = paths->was_read ? NULL : fopen("/proc/self/maps", "re");
     char line[PATH_MAX + 128];
     while (maps && fgets(line, sizeof line, maps) && note_line(paths, line))

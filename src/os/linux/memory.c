@@ -1,5 +1,6 @@
 #include "os/memory.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -45,4 +46,15 @@ bool sm_is_mapped(uint64_t start, uint64_t end)
     uint64_t first_page = start & ~(getauxval(AT_PAGESZ) - 1);
     /* msync() itself is a cancellation point. */
     return syscall(SYS_msync, first_page, end - first_page, MS_ASYNC) == 0;
+}
+
+/* The kernel reads a set of signals before it rejects what it is asked to do with them. */
+bool sm_is_readable(uint64_t address)
+{
+    int error = errno;
+    bool is_readable = address >= SM_SMALLEST_PAGE &&
+                       syscall(SYS_rt_sigprocmask, -1, address & ~(uint64_t)7, NULL, 8) < 0 &&
+                       errno == EINVAL;
+    errno = error;
+    return is_readable;
 }

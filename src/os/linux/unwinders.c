@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 
 SM_IMPORTED sm_find_fde_fn _Unwind_Find_FDE;
+SM_IMPORTED __attribute__((weak)) void __gxx_personality_v0(void);
+SM_IMPORTED __attribute__((weak)) void __gcc_personality_v0(void);
 
 void sm_unwinders_find_others(sm_unwinders *unwinders)
 {
@@ -38,6 +40,12 @@ const void *sm_unwinders_search(const sm_unwinders *unwinders, uint64_t *address
     }
     *address = fde ? (uintptr_t)bases[2] : pc;
     return fde;
+}
+
+bool sm_is_usual_personality(uint64_t routine)
+{
+    return routine && (routine == (uintptr_t)__gxx_personality_v0 ||
+                       routine == (uintptr_t)__gcc_personality_v0);
 }
 
 const char sm_unwinders_call[] = "libgcc's __register_frame";

@@ -30,13 +30,19 @@ static sm_loader_counts image_counts;
 static void *watcher;
 static is_ending_fn *is_process_ending;
 
+/* A notice comes under the loader's lock, for which a program's own malloc may be waiting. */
+static void *allocate(size_t size)
+{
+    return HeapAlloc(GetProcessHeap(), HEAP_ZERO_MEMORY, size);
+}
+
 /* NULL when out of memory. */
 static sm_image *image_for(uint64_t base)
 {
     sm_image *_Atomic *link = &first_image;
     while (*link && (*link)->base != base)
         link = &(*link)->next;
-    sm_image *made = *link ? NULL : calloc(1, sizeof *made);
+    sm_image *made = *link ? NULL : allocate(sizeof *made);
     if (made) {
         made->base = base;
         *link = made;
@@ -47,7 +53,7 @@ static sm_image *image_for(uint64_t base)
 static char *to_utf8(const UNICODE_STRING *text)
 {
     int length = text->Length / (int)sizeof(WCHAR), size = 3 * length;
-    char *copy = calloc(1, (size_t)size + 1);
+    char *copy = allocate((size_t)size + 1);
     if (copy)
         WideCharToMultiByte(CP_UTF8, 0, text->Buffer, length, copy, size, NULL, NULL);
     return copy;
@@ -64,7 +70,7 @@ static void note_image(void *base, const UNICODE_STRING *path)
         image->serial = 0;
         image_counts.unloads++;
     } else if (image && !image->serial) {
-        free(image->name);
+        HeapFree(GetProcessHeap(), 0, image->name);
         image->name = to_utf8(path);
         image->size = ((const IMAGE_NT_HEADERS64 *)((const char *)base + start->e_lfanew))
                           ->OptionalHeader.SizeOfImage;

@@ -45,9 +45,13 @@ static sm_loaded_object describe(sm_image *image)
                                .is_code_readable = true,
                                .is_ready = true,
                                .lends_maps = true,
-                               .fingerprint = {(uintptr_t)image, image->serial},
+                               .fingerprint = {(uintptr_t)image,
+                                               image->serial,
+                                               {(uintptr_t)&image->serial, image->serial}},
                                .image = image};
     object.first_frames.return_to_zero = is_the_systems(object.name);
+    if (object.first_frames.return_to_zero || (uintptr_t)describe - image->base < image->size)
+        object.fingerprint = (sm_fingerprint){0};
     FOR_EACH_SECTION (section, image) {
         uint64_t start = image->base + section->VirtualAddress;
         if (!(section->Characteristics & IMAGE_SCN_MEM_EXECUTE))
@@ -128,7 +132,7 @@ sm_status sm_find_loaded_symbols(const sm_loaded_object *object, sm_loaded_symbo
 uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps, size_t map_count)
 {
     (void)maps, (void)map_count;
-    return object->fingerprint.value;
+    return object->image->serial;
 }
 
 /* No image's map can name another's function. */

@@ -1,7 +1,5 @@
 #include "os/memory.h"
 
-#include "os/kept_bytes.h"
-
 #include <malloc.h>
 #include <windows.h>
 
@@ -36,17 +34,9 @@ bool sm_is_mapped(uint64_t start, uint64_t end)
     return true;
 }
 
-bool sm_keep_bytes(sm_kept_bytes *kept, sm_bytes bytes)
+bool sm_is_readable(uint64_t address)
 {
-    size_t start = (uintptr_t)bytes.data % SM_SMALLEST_PAGE, size = start + bytes.size;
-    uint8_t *copy = sm_map_zeroes(size);
-    if (copy)
-        *kept = (sm_kept_bytes){memcpy(copy + start, bytes.data, bytes.size), size, copy, size};
-    return copy;
-}
-
-void sm_release_kept(sm_kept_bytes *kept)
-{
-    if (kept->mapping)
-        sm_unmap_zeroes(kept->mapping, kept->mapping_size);
+    MEMORY_BASIC_INFORMATION region;
+    return VirtualQuery(sm_pointer(address), &region, sizeof region) &&
+           region.State == MEM_COMMIT && !(region.Protect & (PAGE_GUARD | PAGE_NOACCESS));
 }

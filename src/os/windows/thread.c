@@ -49,6 +49,14 @@ void sm_set_thread_pointer(void *pointer)
     TlsSetValue(pointer_slot, pointer);
 }
 
+/* Only while the thread is on it. */
+sm_span sm_thread_stack(void)
+{
+    ULONG_PTR low, high;
+    GetCurrentThreadStackLimits(&low, &high);
+    return (sm_span){low, high - low};
+}
+
 bool sm_is_on_thread_stack(const void *address)
 {
     /* The thread is older than the library. */

@@ -23,6 +23,13 @@ const void *sm_unwinders_search(const sm_unwinders *unwinders, uint64_t *address
     return row;
 }
 
+/* Only .eh_frame names a personality routine, and no unwinder here reads that. */
+bool sm_is_usual_personality(uint64_t routine)
+{
+    (void)routine;
+    return false;
+}
+
 const char sm_unwinders_call[] = "RtlAddFunctionTable";
 
 const char *sm_unwinders_excuse(const sm_unwinders *unwinders)

@@ -5,7 +5,9 @@
  *   add (the library's `blob`), verify (starts again, with an index in verify mode),
  *   descriptors (prints how many are open),
  *   haunt (closes the library, and scans a frame in it with no sync between),
- *   describe or position (the same, but asks a cursor about the first safepoint of its `work`)
+ *   truncate PATH (the same, and empties its file before the scan),
+ *   isolate PATH (opens it in a second namespace),
+ *   describe or position (as haunt, but asks a cursor about the first safepoint of its `work`)
  */
 #include "arch/native.h"
 #include "support/collector.h"
@@ -74,11 +76,14 @@ static void add_blob(void)
                &err);
 }
 
-static void haunt(void)
+static void haunt(const char *emptied)
 {
-    sm_context context = {&context, .return_address = (uintptr_t)find_entry(library) + 1};
+    sm_context context = {(uintptr_t)&context,
+                          .return_address = (uintptr_t)find_entry(library) + 1};
     sm_error err;
     close_library(library);
+    if (emptied)
+        fclose(fopen(emptied, "w"));
     gc_require(sm_scan_context(gc_index, &context, NULL, NULL, &err), &err);
 }
 
@@ -87,13 +92,12 @@ static void haunt_a_cursor(bool asks_position)
     struct {
         sm_context context;
         uint64_t frame[32];
-    } stack = {.context = {&stack.context}};
+    } stack = {.context = {(uintptr_t)&stack.context}};
     sm_frame frame;
     stack.context.return_address = (uintptr_t)find_symbol(library, "work");
     while (!sm_index_lookup(gc_index, stack.context.return_address, &frame.safepoint))
         stack.context.return_address++;
     sm_location root = frame.safepoint.bases[0];
-    close_library(library);
 
     sm_cursor cursor;
     sm_error err;
@@ -101,11 +105,22 @@ static void haunt_a_cursor(bool asks_position)
     sm_cursor_init(&cursor, gc_index, &stack.context);
     if (asks_position) {
         require(sm_cursor_skim(&cursor, &frame, &err) == SM_OK, "sm_cursor_skim");
+        close_library(library);
         gc_require(sm_cursor_position(&cursor, &root, &position, &err), &err);
     } else {
+        close_library(library);
         gc_require(sm_cursor_next(&cursor, &frame, &err), &err);
     }
 }
+
+#ifdef __GLIBC__
+static void isolate(const char *path)
+{
+    static Lmid_t space = LM_ID_NEWLM;
+    void *opened = dlmopen(space, path, RTLD_NOW);
+    require(opened && dlinfo(opened, RTLD_DI_LMID, &space) == 0, "dlmopen");
+}
+#endif
 
 static sm_index_stats get_stats(void)
 {
@@ -144,6 +159,12 @@ static int obey(const char *command, char **operands)
         require(chdir(operands[0]) == 0, command);
     else if (strcmp(command, "race") == 0)
         race(operands[0]);
+    else if (strcmp(command, "truncate") == 0)
+        haunt(operands[0]);
+#ifdef __GLIBC__
+    else if (strcmp(command, "isolate") == 0)
+        isolate(operands[0]);
+#endif
     else if (strcmp(command, "move") == 0)
         return require(rename(operands[0], operands[1]) == 0, command), 2;
     else if (strcmp(command, "close") == 0)
@@ -153,7 +174,7 @@ static int obey(const char *command, char **operands)
     else if (strcmp(command, "add") == 0)
         return add_blob(), 0;
     else if (strcmp(command, "haunt") == 0)
-        return haunt(), 0;
+        return haunt(NULL), 0;
     else if (strcmp(command, "describe") == 0 || strcmp(command, "position") == 0)
         return haunt_a_cursor(strcmp(command, "position") == 0), 0;
     else if (strcmp(command, "verify") == 0)

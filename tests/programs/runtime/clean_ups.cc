@@ -35,7 +35,7 @@ void *leave(void *how)
 
 int main()
 {
-    gc_start(sm_index_options{}, true);
+    gc_start(sm_index_options{0, SM_INDEX_MAP_COMES_LATER}, true);
     try {
         Noisy noisy{"throw"};
         sm_enter([](void *) { sm_park([](sm_context *, void *) { throw 1; }, nullptr); }, nullptr);

@@ -31,7 +31,7 @@ uint64_t collect_minor()
 {
     sm_scan_options options{sizeof options};
     options.flags = SM_SCAN_LEAVE_MARKS | SM_SCAN_STOP_AT_MARK;
-    options.promotion_age = promotion_age;
+    options.stays_young = gc_stays_young;
     gc_set_promotion_age(promotion_age);
     gc_begin_minor_collection();
     gc_require(sm_scan_with(gc_index, nullptr, &options, gc_visit, nullptr, &err), &err);
@@ -118,20 +118,27 @@ struct OnTheWayOut {
 
 size_t frames_without_marks;
 
+// The call that catches takes no mark, and the next place for one is twice as deep.
+void mark_beyond_catcher()
+{
+    collect_minor();
+    CHECK(collect_minor() < 2 * few);
+}
+
 // Each clean-up runs after the handler was found, and before the unwinder has reached it.
 uint64_t throwing()
 {
     CHECK(catcher([]() -> uint64_t {
               OnTheWayOut clean_up{[] {
                   frames_without_marks = return_addresses().size();
-                  mark();
+                  mark_beyond_catcher();
                   CHECK(return_addresses().size() > frames_without_marks);
               }};
               throw 1;
           }) == 42);
     CHECK(catcher([]() -> uint64_t {
               OnTheWayOut clean_up{unmark};
-              mark();
+              mark_beyond_catcher();
               throw 1;
           }) == 42);
     try {
@@ -241,35 +248,95 @@ uint64_t lending()
     return 0;
 }
 
-// Gives the oldest frame a new object with the same number in it.
-void write_to_old_frame(sm_context *context, void *)
+void *oldest_slot;
+
+void find_oldest_slot(sm_context *context, void *)
 {
     sm_cursor cursor;
     sm_frame frame;
-    void *slot = nullptr;
     sm_cursor_init(&cursor, gc_index, context);
     while (gc_require(sm_cursor_next(&cursor, &frame, &err), &err), frame.kind != SM_FRAME_END) {
         if (frame.kind == SM_FRAME_MANAGED)
-            gc_require(sm_cursor_address(&cursor, frame.safepoint.bases, &slot, &err), &err);
+            gc_require(sm_cursor_address(&cursor, frame.safepoint.bases, &oldest_slot, &err), &err);
     }
-    CHECK(slot);
-    *static_cast<void **>(slot) = box_in_place(depth);
+    CHECK(oldest_slot);
+}
+
+// Gives the oldest frame a new object with the same number in it.
+void write_to_oldest_frame()
+{
+    *static_cast<void **>(oldest_slot) = box_in_place(depth);
 }
 
 uint64_t writing()
 {
     mark();
-    sm_park(write_to_old_frame, nullptr);
+    sm_park(find_oldest_slot, nullptr);
+    write_to_oldest_frame();
+    CHECK(collect_minor() == whole);
+    return 0;
+}
+
+// The address was taken before the marks were left, so the library cannot know of this.
+uint64_t writing_late()
+{
+    sm_park(find_oldest_slot, nullptr);
+    mark();
+    write_to_oldest_frame();
     collect_minor();
     return 0;
 }
 
 uint64_t writing_and_unmarking()
 {
+    sm_park(find_oldest_slot, nullptr);
     mark();
-    sm_park(write_to_old_frame, nullptr);
+    write_to_oldest_frame();
     unmark();
     mark();
+    return 0;
+}
+
+uint64_t growing_young()
+{
+    mark();
+    sm_scan_options options{sizeof options};
+    options.flags = SM_SCAN_STOP_AT_MARK;
+    options.stays_young = [](const void *, void *) { return true; };
+    uint64_t visited = 0;
+    gc_require(sm_scan_with(gc_index, nullptr, &options, count_roots, &visited, &err), &err);
+    return 0;
+}
+
+uint64_t entering_again()
+{
+    sm_enter([](void *) { gc_require(sm_scan(gc_index, nullptr, nullptr, &err), &err); }, nullptr);
+    return 0;
+}
+
+const void *watermark;
+
+// It visits nothing that it would have to move.
+uint64_t scan_to_watermark()
+{
+    sm_scan_options options{sizeof options};
+    options.stop_at = watermark;
+    uint64_t visited = 0;
+    gc_require(sm_scan_with(gc_index, nullptr, &options, count_roots, &visited, &err), &err);
+    CHECK((visited < few) == (watermark != nullptr));
+    watermark = static_cast<char *>(__builtin_frame_address(0)) + 1024;
+    return 0;
+}
+
+uint64_t stopping_at_old_frames()
+{
+    return scan_to_watermark() + scan_to_watermark();
+}
+
+uint64_t stopping_at_new_frames()
+{
+    for (volatile int round = 0; round < 2; round = round + 1)
+        at_depth(scan_to_watermark);
     return 0;
 }
 
@@ -291,7 +358,7 @@ uint64_t moving_otherwise()
             gc_require(sm_scan_with(gc_index, context, &options, enqueue, &queue, &err), &err);
             gc_visit(queue.data(), queue.size(), nullptr);
             gc_end_collection();
-            CHECK(collect_minor() < few);
+            CHECK(collect_minor() == whole && collect_minor() < few);
 
             sm_cursor cursor;
             sm_frame frame;
@@ -300,7 +367,7 @@ uint64_t moving_otherwise()
             while (sm_cursor_skim(&cursor, &frame, &err) == SM_OK && frame.kind != SM_FRAME_END)
                 gc_require(sm_cursor_visit(&cursor, gc_visit, nullptr, &err), &err);
             gc_end_collection();
-            CHECK(collect_minor() < few);
+            CHECK(collect_minor() == whole && collect_minor() < few);
         },
         nullptr);
     return 0;
@@ -349,11 +416,24 @@ const struct {
     {               \
 #name, name \
     }
-    SCENE(ageing),       SCENE(growing_back),          SCENE(jumping),
-    SCENE(throwing),     SCENE(leaving_threads),       SCENE(forking),
-    SCENE(looking),      SCENE(other_index),           SCENE(lending),
-    SCENE(writing),      SCENE(writing_and_unmarking), SCENE(moving_otherwise),
+    SCENE(ageing),
+    SCENE(growing_back),
+    SCENE(jumping),
+    SCENE(throwing),
+    SCENE(leaving_threads),
+    SCENE(forking),
+    SCENE(looking),
+    SCENE(other_index),
+    SCENE(lending),
+    SCENE(writing),
+    SCENE(writing_and_unmarking),
+    SCENE(moving_otherwise),
     SCENE(trapping),
+    SCENE(writing_late),
+    SCENE(growing_young),
+    SCENE(entering_again),
+    SCENE(stopping_at_old_frames),
+    SCENE(stopping_at_new_frames),
 #if defined(__x86_64__)
     SCENE(interrupting),
 #endif

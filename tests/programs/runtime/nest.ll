@@ -19,7 +19,7 @@ back:
   ret i64 %sum
 }
 
-; Returns 42 if the callee throws. The frame is so large that a mark goes just below it.
+; Returns 42 if the callee throws. The frame is so large that a mark would go just below it.
 define i64 @catcher(ptr %callee) #0 gc "statepoint-example" personality ptr @__gxx_personality_v0 {
   %room = alloca [16384 x i8]
   call void @escape(ptr %room)

@@ -37,7 +37,7 @@ static void collect_stopped(void *is_major)
 {
     sm_scan_options options = {.size = sizeof options,
                                .flags = SM_SCAN_LEAVE_MARKS | (is_major ? 0 : SM_SCAN_STOP_AT_MARK),
-                               .promotion_age = PROMOTION_AGE};
+                               .stays_young = gc_stays_young};
     (is_major ? gc_begin_collection : gc_begin_minor_collection)();
     gc_require(sm_world_scan_with(world, gc_index, NULL, &options, gc_visit, NULL, &err), &err);
     visited = gc_begin_check();
@@ -130,21 +130,18 @@ static void wait_for_debugger(void *unused)
 #endif
 }
 
-static void make_young(void **const *slots, size_t count, void *data)
+static void keep_first_slot(void **const *slots, size_t count, void *kept)
 {
-    (void)count, (void)data;
-    *slots[0] = box_in_place(*(uint64_t *)*slots[0]);
+    (void)count;
+    *(void ***)kept = slots[0];
 }
 
-/* Behind the library's back, as a store through a cursor's address would be. */
+/* Behind the library's back. */
 static void write_to(const task *parked)
 {
-    sm_index *other;
-    sm_index_options options = {.size = sizeof options, .flags = SM_INDEX_HANDLERS_IN_SCANS};
-    gc_require(sm_index_create(&options, &other, &err), &err);
-    gc_require(sm_index_sync(other, &err), &err);
-    gc_require(sm_scan_context(other, parked->stack.parked, make_young, NULL, &err), &err);
-    sm_index_destroy(other);
+    void **slot;
+    gc_require(sm_scan_context(gc_index, parked->stack.parked, keep_first_slot, &slot, &err), &err);
+    *slot = box_in_place(*(uint64_t *)*slot);
 }
 
 static void expect_ageing(uint64_t recent)
@@ -168,7 +165,8 @@ int main(int argc, char **argv)
 
     for (size_t i = 1; i <= 10; i++)
         resume(&tasks[i]);
-    expect_ageing(10);
+    CHECK(collect(false) == 10 * ROOTS); /* They have only old objects. */
+    CHECK(collect(false) == 0);
     CHECK(collect(true) == FIBERS * ROOTS && collect(false) == 0);
     if (argc == 2 && strcmp(argv[1], "wait") == 0)
         sm_world_stop(world, wait_for_debugger, NULL);

@@ -22,7 +22,8 @@ int main(void)
                    &(test_row){.cfa_column = SM_NATIVE_ARCH->sp_column, .cfa_offset = 16});
     sm_code code = {.size = sizeof code,
                     .eh_frame = eh_frame.bytes.items,
-                    .eh_frame_size = eh_frame.bytes.count};
+                    .eh_frame_size = eh_frame.bytes.count,
+                    .is_foreign = true};
     sm_error err;
     gc_require(sm_index_add(gc_index, &code, NULL, &err), &err);
     wrongly_described(gc_collect);

@@ -77,12 +77,14 @@ static void hand_over_derived(const sm_batch *batch)
     }
 }
 
+/* Fletcher's way, which also shows two roots that have changed places. */
 static uint64_t checksum_of_roots(const sm_batch *batch)
 {
-    uint64_t sum = 0;
+    uint64_t sum = 0, sum_of_sums = 0;
+#pragma GCC unroll 8
     for (size_t i = 0; i < batch->slot_count; i++)
-        sum += (uintptr_t)*batch->slots[i] * (2 * i + 1);
-    return sum;
+        sum_of_sums += sum += (uintptr_t)*batch->slots[i];
+    return sum + 2 * sum_of_sums;
 }
 
 /* Nobody says whether what this visitor writes is old, so a mark cannot stay if it writes at all.

@@ -35,6 +35,8 @@ void sm_batch_flush(sm_batch *batch);
 /* For when every older frame has been visited, by this scan or before a mark was left. */
 SM_INLINE void sm_end_stack(sm_scanner *scanner, sm_batch *batch)
 {
+    if (scanner->marker && scanner->marker->count)
+        sm_marker_drop_close_plans(scanner->marker, &scanner->walker);
     if (scanner->marker && sm_marker_has_plans(scanner->marker)) {
         if (batch)
             sm_batch_flush(batch);

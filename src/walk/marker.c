@@ -70,6 +70,18 @@ static bool write_mark(const sm_planned_mark *planned, const sm_walker *walker)
            sm_replace_return_address(slot, mark, planned->sp - walker->regs.delta, index->pc_mask);
 }
 
+static bool is_far_from(const sm_marker *marker, const sm_planned_mark *planned, uint32_t older)
+{
+    return older - planned->depth >= sm_max(marker->spacing / SM_WORD, planned->depth / 2);
+}
+
+SM_HOT void sm_marker_drop_close_plans(sm_marker *marker, const sm_walker *walker)
+{
+    uint32_t end = depth_of(marker, walker->regs.sp);
+    while (marker->count && !is_far_from(marker, &marker->planned[marker->count - 1], end))
+        marker->count--;
+}
+
 /* From the oldest on, so that a mark can be left out if the next older one is close. */
 SM_HOT void sm_marker_write(sm_marker *marker, const sm_walker *walker)
 {
@@ -80,8 +92,7 @@ SM_HOT void sm_marker_write(sm_marker *marker, const sm_walker *walker)
     uint32_t older = depth_of(marker, walker->regs.sp);
     while (marker->count) {
         const sm_planned_mark *planned = &marker->planned[--marker->count];
-        if (older - planned->depth >= sm_max(marker->spacing / SM_WORD, planned->depth / 2) &&
-            write_mark(planned, walker))
+        if (is_far_from(marker, planned, older) && write_mark(planned, walker))
             older = planned->depth;
     }
 }

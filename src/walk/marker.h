@@ -89,7 +89,11 @@ typedef bool sm_stays_young_fn(const void *object, void *data);
 void sm_marker_ask(sm_marker *marker, void **const *slots, size_t count,
                    sm_stays_young_fn *stays_young, void *data);
 
-/* The walker is at the stack's end, or at the mark where the scan stops, and the batch is empty. */
+/*
+ * For these two the walker is at the stack's end, or at the mark where the scan stops. The first
+ * spares the last batch some questions, and the second needs it to be empty.
+ */
+void sm_marker_drop_close_plans(sm_marker *marker, const sm_walker *walker);
 void sm_marker_write(sm_marker *marker, const sm_walker *walker);
 
 #endif

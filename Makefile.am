@@ -11,6 +11,7 @@ stackmapinclude_HEADERS = \
 	include/stackmap/format.h \
 	include/stackmap/frame.h \
 	include/stackmap/index.h \
+	include/stackmap/managed.h \
 	include/stackmap/prepare.h \
 	include/stackmap/scan.h \
 	include/stackmap/version.h \

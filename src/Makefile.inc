@@ -66,6 +66,7 @@ src_libcommon_la_SOURCES = \
 	src/format/layout.h \
 	src/format/outline.h \
 	src/format/pass_output.h \
+	src/index/globals.h \
 	src/index/index.c \
 	src/index/index.h \
 	src/index/lookup.h \
@@ -143,6 +144,8 @@ src_libcommon_la_SOURCES = \
 	src/unwind/startup_code.c \
 	src/unwind/startup_code.h \
 	src/unwind/unwind.h \
+	src/walk/chain.c \
+	src/walk/chain.h \
 	src/walk/foreign.c \
 	src/walk/foreign.h \
 	src/walk/places.c \
@@ -164,6 +167,7 @@ src_libcore_la_SOURCES = \
 	src/index/create.c \
 	src/index/descriptor.c \
 	src/index/descriptor.h \
+	src/index/globals.c \
 	src/index/ledger.c \
 	src/index/ledger.h \
 	src/index/loaded_module.h \
@@ -212,8 +216,10 @@ src_libcore_la_SOURCES = \
 	src/walk/marker.h \
 	src/walk/scan.c \
 	src/walk/scan.h \
+	src/walk/scan_globals.c \
 	src/walk/scanner.c \
 	src/walk/scanner.h \
+	src/walk/scope.c \
 	src/walk/trace.c \
 	src/walk/trace.h \
 	src/walk/unmark.c \
@@ -407,6 +413,7 @@ src_libinspect_la_SOURCES = \
 	src/target/descriptor.c \
 	src/target/fault.h \
 	src/target/files.c \
+	src/target/globals.c \
 	src/target/guess.c \
 	src/target/link_map.c \
 	src/target/page_cache.h \

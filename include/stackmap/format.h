@@ -131,8 +131,8 @@ SM_API bool sm_record_as_statepoint(const sm_record *record, sm_statepoint *stat
 /** Evenly spaced base pointers in one alloca, as the `stackmap` pass lists them. */
 typedef struct sm_run {
     sm_location first; /**< An Indirect one. */
-    uint32_t count;
-    uint32_t stride; /**< In bytes. */
+    uint32_t count;    /**< If 0, `first` is the head of a chain of runs, as docs/format.md says. */
+    uint32_t stride;   /**< In bytes. */
 } sm_run;
 
 /**

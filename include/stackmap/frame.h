@@ -19,6 +19,7 @@ typedef enum sm_frame_kind {
     SM_FRAME_END = 0,     /**< The stack has ended. Further steps give this again. */
     SM_FRAME_MANAGED = 1, /**< Stopped at a statepoint. */
     SM_FRAME_FOREIGN = 2, /**< C, or anything else without statepoints. */
+    SM_FRAME_SCOPE = 3,   /**< A call of sm_with_roots(), whose slots sm_cursor_visit() visits. */
 } sm_frame_kind;
 
 typedef struct sm_frame {

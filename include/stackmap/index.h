@@ -125,7 +125,7 @@ typedef struct sm_code {
     /** Without `eh_frame`: an address in each function to know as foreign code. Not kept. */
     const uintptr_t *stubs;
     size_t stub_count;
-    /** For sm_cursor_name() and debuggers, in any order. Copied. */
+    /** Of functions and globals, for sm_cursor_name() and debuggers, in any order. Copied. */
     const sm_function_name *names;
     size_t name_count;
     /**
@@ -134,6 +134,9 @@ typedef struct sm_code {
      */
     const void *managed;
     size_t managed_size;
+    /** The relocated section `stackmap_globals`, for sm_scan_globals(). Not kept. */
+    const void *globals;
+    size_t globals_size;
     /**
      * On Windows, in place of `eh_frame`: the RUNTIME_FUNCTION entries, in order of address, and
      * the base that they count from. Without them, unwind data is looked for among the loaded
@@ -209,6 +212,8 @@ typedef struct sm_safepoint {
     /** Each one that holds a derived pointer, whose base is `bases[base_of_derived[i]]`. */
     const sm_location *derived;
     const uint32_t *base_of_derived;
+    /** One of size 0 is the head of a chain of runs, which only a scan or sm_cursor_visit() reads.
+     */
     const sm_location *objects;
     const sm_location *deopt;
     uint32_t base_count, derived_count, object_count, deopt_count;

@@ -56,6 +56,23 @@ SM_API void sm_park(sm_parked_fn *fn, void *data);
  */
 SM_API void sm_reenter(sm_context *older, void (*fn)(void *data), void *data);
 
+typedef void *sm_scope_fn(void **roots, void *data);
+
+/**
+ * Roots for code that the pass never sees: call @p fn with @p count null slots, and return what it
+ * returns. The slots lie on this stack, and its scans visit them until @p fn is left in any way.
+ */
+SM_API void *sm_with_roots(size_t count, sm_scope_fn *fn, void *data);
+
+/**
+ * Visit the GC pointers in the global variables of every module that went through the pass, each
+ * once. No other scan does. A global that is a stack object goes to the index's `visit_object`.
+ *
+ * If the loader may have changed since the last sync, it syncs first, and only then takes a lock.
+ * No module with such globals may be closed or removed meanwhile.
+ */
+SM_API sm_status sm_scan_globals(sm_index *index, sm_visit_fn *visit, void *data, sm_error *err);
+
 /** As sm_scan(), for every frame older than the sm_park() that made @p context. */
 SM_API sm_status sm_scan_context(sm_index *index, sm_context *context, sm_visit_fn *visit,
                                  void *data, sm_error *err);

@@ -91,8 +91,8 @@ typedef struct sm_target_value {
 } sm_target_value;
 
 typedef enum sm_target_frame_status {
-    SM_TARGET_FRAME_PRECISE = 1, /**< At a statepoint. Only such a frame has values. */
-    SM_TARGET_FRAME_FOREIGN = 2, /**< Code without statepoints. */
+    SM_TARGET_FRAME_PRECISE = 1, /**< At a statepoint. */
+    SM_TARGET_FRAME_FOREIGN = 2, /**< Code without statepoints. Only sm_with_roots() has values. */
     SM_TARGET_FRAME_OFF_SAFEPOINT =
         3,                    /**< Managed code, whose roots at this place are not known. */
     SM_TARGET_FRAME_LOST = 4, /**< The walk ends here, and fails with the reason. */
@@ -149,6 +149,22 @@ SM_API const sm_target_fiber *sm_target_get_fiber(const sm_target *target, size_
 /** sm_target_walk() for a fiber. Addresses in a copied stack are those of the copy. */
 SM_API sm_status sm_target_walk_fiber(sm_target *target, const sm_target_fiber *fiber,
                                       sm_target_frame_fn *visit, void *data, sm_error *err);
+
+/** One root in a global variable. Only `role`, the address, the value and the suspicions are set.
+ */
+typedef struct sm_target_global {
+    const char *module;
+    const char *symbol; /**< NULL if the variable has none. */
+    uint64_t offset;    /**< In the variable. */
+    sm_target_value root;
+} sm_target_global;
+
+/** It is valid only during the call. False ends the walk, with SM_OK. */
+typedef bool sm_target_global_fn(const sm_target_global *global, void *data);
+
+/** Give @p visit each root that sm_scan_globals() would visit, except those that are null. */
+SM_API sm_status sm_target_walk_globals(sm_target *target, sm_target_global_fn *visit, void *data,
+                                        sm_error *err);
 
 SM_END_DECLS
 

@@ -98,27 +98,28 @@ stackmap_mark:
 #define MINUS_FOUR 0x7c
 
 /*
- * Starts the rule that the next so many `bytes` give a register's value. Valgrind warns at each start
- * of operations that it lacks, but gives up in silence on a stack of over 20 values.
+ * Starts the rule that the next so many `bytes` give a register's value. At each start, valgrind
+ * warns of operations that it lacks. But it gives up in silence on a stack of over 20 values.
  */
 #define FIVE_VALUES LIT(0), LIT(0), LIT(0), LIT(0), LIT(0)
-#define VALUE_OF(reg, bytes)                                                                  \
-    0x16, reg, (20 + bytes) & 0x7f | 0x80, (20 + bytes) >> 7, FIVE_VALUES, FIVE_VALUES, FIVE_VALUES, \
-        FIVE_VALUES
+#define VALUE_OF(reg, bytes)                                  \
+    0x16, reg, (20 + bytes) & 0x7f | 0x80, (20 + bytes) >> 7, \
+        FIVE_VALUES, FIVE_VALUES, FIVE_VALUES, FIVE_VALUES
 
 #define LEFT(bits) CONST1S, bits, SHL
 #define RIGHT(bits) CONST1S, bits, SHR
 #define SIGN_BIT LIT(1), LIT(31), SHL
 /* 18 bytes. Replaces an address by the signed number in the upper 4 of the 8 bytes there. */
 #define UPPER_HALF DEREF, RIGHT(32), SIGN_BIT, PLUS, LEFT(32), RIGHT(32), SIGN_BIT, MINUS
-/* 16 bytes. Takes an address. Unless so many `bits` there, above the lowest `below`, are `value`, skips. */
+
+/* 16 bytes. Takes an address, and skips unless the `bits` there above `below` are `value`. */
 #define SKIP_UNLESS(below, bits, value, bytes) \
     DEREF, LEFT(64 - bits - below), RIGHT(64 - bits), CONST4U(value), DIFFERS, BRANCH_IF(bytes)
 
 /*
- * 19 bytes. The address at which an unwinder stands, where a call leaves that in the register `link`.
- * Most put it back there. LLVM's libunwind keeps it only in its register -1, which no other has, and
- * is known by comparing numbers without their sign.
+ * 19 bytes. The address at which an unwinder stands, where a call leaves that in the register
+ * `link`. Most put it back there. LLVM's libunwind keeps it only in its register -1, which no other
+ * has, and is known by comparing numbers without their sign.
  */
 #define RESUME_ADDRESS(link)                                                           \
     CONST1S, 0xff, LIT(0), LESS, BRANCH_IF(10), BREGX, 0xff, 0xff, 0xff, 0xff, 0x0f, 0, \

@@ -64,6 +64,14 @@ typedef struct sm_weak_link {
     uint64_t serial;
 } sm_weak_link;
 
+/* sm_reenter() takes the address of one of these, plus 2. A walk then visits so many slots. */
+typedef struct sm_scope_link {
+    sm_context *older;
+    uint64_t slots, count;
+} sm_scope_link;
+
+#define SM_IS_SCOPE_LINK(link) ((link) % 4 == 2)
+
 /* The addresses to which the callees of sm_park(), sm_enter() and sm_reenter() return. */
 extern const char sm_park_return[] SM_HIDDEN;
 extern const char sm_enter_return[] SM_HIDDEN;

@@ -180,8 +180,8 @@ static sm_status compile_record(compiler *self, sm_record *record, sm_error *err
     uint32_t encoded;
     SM_TRY(sm_check_locations(source->arch, site.rule, site.stack_size, record, &parts, err));
     SM_TRY(sm_sort_roots(&self->sorter, &site, &layout, err));
-    SM_TRY(
-        sm_check_handlers(source->options, sm_has_narrow_root(layout), layout->object_count, err));
+    SM_TRY(sm_check_handlers(source->options, sm_has_narrow_root(layout),
+                             sm_has_stack_object(layout), err));
     SM_TRY(give_rule(self, &site, is_new_rule, layout, err));
     SM_TRY(sm_encode_general(&self->draft->table.encoder, source->arch, layout, &encoded, err));
     if (!has_default_id || parts.deopt_count || keeps_positions(source, &parts))

@@ -97,7 +97,7 @@ static sm_status add_role(sm_root_sorter *sorter, place where, place base, unsig
 static sm_status add_object(sm_root_sorter *sorter, sm_location object, sm_error *err)
 {
     SM_TRY(check_register(sorter->arch, object, err));
-    object.size = SM_WORD;
+    object.size = object.size ? SM_WORD : 0;
     return add_role(sorter, pack(object), 0, IS_OBJECT, err);
 }
 
@@ -195,6 +195,9 @@ static sm_status collect_roles(sm_root_sorter *sorter, const sm_call_site *site,
         SM_TRY(add_object(sorter, sm_location_at(site->record, parts->first_object + i), err));
     sm_run run;
     for (uint32_t i = 0; sm_record_run(site->record, parts, i, &run); i++) {
+        sm_location head = {SM_LOCATION_DIRECT, 0, run.first.reg, run.first.value};
+        if (!run.count)
+            SM_TRY(add_object(sorter, head, err));
         for (sm_location slot = run.first; run.count--; slot.value += run.stride)
             SM_TRY(add_pair(sorter, slot, slot, err));
     }
@@ -355,5 +358,14 @@ bool sm_has_narrow_root(const sm_general_layout *layout)
     bool found = false;
     for (size_t i = 0; i < layout->base_count; i++)
         found |= layout->roots[i].size == NARROW;
+    return found;
+}
+
+bool sm_has_stack_object(const sm_general_layout *layout)
+{
+    const sm_general_root *objects = layout->roots + layout->base_count + layout->derived_count;
+    bool found = false;
+    for (size_t i = 0; i < layout->object_count; i++)
+        found |= objects[i].size != 0;
     return found;
 }

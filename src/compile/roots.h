@@ -18,5 +18,6 @@ sm_status sm_sort_roots(sm_root_sorter *sorter, const sm_call_site *site,
 void sm_root_sorter_fini(sm_root_sorter *sorter);
 
 bool sm_has_narrow_root(const sm_general_layout *layout);
+bool sm_has_stack_object(const sm_general_layout *layout); /* The head of a chain is none. */
 
 #endif

@@ -15,7 +15,7 @@
 /* Unlike a symbol, a section survives strip. */
 #define SM_DESCRIPTOR_SECTION ".stackmap_debug"
 #define SM_DESCRIPTOR_MAGIC "SMDEBUG"
-#define SM_DESCRIPTOR_VERSION 2
+#define SM_DESCRIPTOR_VERSION 3
 #define SM_DESCRIPTOR_TRUSTS_STACK_SIZES 1
 
 typedef struct sm_descriptor {
@@ -30,9 +30,13 @@ typedef struct sm_descriptor {
     uint32_t relay_size, relay_count;
     uint64_t relay_targets; /* Relay i jumps to the word 16 * i bytes from here. */
     uint64_t first_world;
+
+    /* From version 3. Where sm_reenter()'s callee returns to, and its link's distance from sp. */
+    uint64_t reenter_return, link_at;
 } sm_descriptor;
 
 #define SM_DESCRIPTOR_1_SIZE offsetof(sm_descriptor, relay_code)
+#define SM_DESCRIPTOR_2_SIZE offsetof(sm_descriptor, reenter_return)
 
 typedef struct sm_described_world {
     uint64_t next;
@@ -55,9 +59,12 @@ typedef struct sm_described_module {
 
     /* From version 2: pairs of a function's start and its name's address, in rising order. */
     uint64_t names, name_count;
+
+    uint64_t globals, global_count; /* From version 3. Each is an sm_listed_run. */
 } sm_described_module;
 
 #define SM_DESCRIBED_MODULE_1_SIZE offsetof(sm_described_module, names)
+#define SM_DESCRIBED_MODULE_2_SIZE offsetof(sm_described_module, globals)
 
 /* In falling order of address. */
 typedef struct sm_described_function {

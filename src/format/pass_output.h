@@ -5,6 +5,8 @@
 #ifndef SM_FORMAT_PASS_OUTPUT_H
 #define SM_FORMAT_PASS_OUTPUT_H
 
+#include <stdint.h>
+
 /* It holds every managed function. With a name that could be C's, no linker folds its code. */
 #define SM_MANAGED_SECTION "stackmap_text"
 
@@ -21,6 +23,9 @@
  *
  *     for each run:  alloca, offset, count, stride
  *     the trailer:   count of runs, flags, two magic numbers
+ *
+ * A run whose count and stride are 0 names the head of the frame's *chain*, which lists the allocas
+ * whose size or place is known only as the function runs.
  */
 enum {
     SM_RUN_LOCATIONS = 4,
@@ -30,5 +35,24 @@ enum {
     SM_RUNS_ARE_EXPOSED = 1,   /* A callee may write to them, so no mark may hide this frame. */
     SM_MOST_RUN_SLOTS = 16384, /* In one record. */
 };
+
+/* A run that is described in memory. */
+typedef struct sm_listed_run {
+    uint64_t first, count;
+    uint32_t stride;
+    uint32_t has_objects; /* 1 if each place is an object for `visit_object`, and not a slot. */
+} sm_listed_run;
+
+/* The head is one word, like `older`. That and `run.first` are distances from the head. */
+typedef struct sm_chain_link {
+    uint64_t older; /* 0 at the end. */
+    sm_listed_run run;
+} sm_chain_link;
+
+/* It holds an sm_listed_run for each run of a global variable. An empty note says that it exists.
+ */
+#define SM_GLOBALS_SECTION "stackmap_globals"
+#define SM_GLOBALS_NOTE_SECTION ".note.stackmap.globals"
+#define SM_GLOBALS_NOTE_TYPE 4
 
 #endif

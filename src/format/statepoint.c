@@ -26,8 +26,9 @@ static bool read_run(const sm_record *record, uint32_t index, sm_run *run)
     *run = (sm_run){{SM_LOCATION_INDIRECT, POINTER_SIZE, alloca.reg, alloca.value + offset},
                     (uint32_t)count,
                     (uint32_t)stride};
-    return alloca.kind == SM_LOCATION_DIRECT && offset >= 0 && count > 0 &&
-           stride >= POINTER_SIZE && run->first.value + count * stride <= INT32_MAX;
+    return alloca.kind == SM_LOCATION_DIRECT && offset >= 0 &&
+           ((count > 0 && stride >= POINTER_SIZE) || (!count && !stride)) &&
+           run->first.value + count * stride <= INT32_MAX;
 }
 
 bool sm_record_run(const sm_record *record, const sm_statepoint *statepoint, uint32_t index,

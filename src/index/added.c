@@ -131,7 +131,9 @@ static sm_status build_and_publish(addition *add, sm_error *err)
     SM_TRY(make_ranges(add, err));
     SM_TRY(sm_registry_check(registry, module, err));
     SM_TRY(copy_map(add, err));
-    SM_TRY(copy_names(module, add->from->code, err));
+    const sm_code *code = add->from->code;
+    SM_TRY(copy_names(module, code, err));
+    SM_TRY(sm_module_copy_globals(module, (sm_bytes){code->globals, code->globals_size}, err));
     SM_TRY(sm_safepoints_reserve_arrays(&module->safepoints, err));
     SM_TRY(sm_windows_make_room(&index->tables, &registry->epoch, &module->safepoints, err));
     const sm_module *around = loaded_around(registry, module);
@@ -140,8 +142,9 @@ static sm_status build_and_publish(addition *add, sm_error *err)
 
     sm_registry_publish(registry, module);
     sm_windows_add(&index->tables, &module->safepoints);
+    sm_globals_add(&index->globals, &add->added->with_globals, module);
     sm_describe_module(add->added);
-    if (add->from->code->map && index->lacks_map)
+    if (code->map && index->lacks_map)
         index->lacks_map = false;
     /* What passed for a loaded object's C may be managed now, and a walk may be caching it. */
     if (around)
@@ -189,8 +192,8 @@ sm_status sm_index_add(sm_index *index, const sm_code *code, sm_module **out, sm
     sm_code ours;
     SM_TRY(sm_options_copy(&ours, sizeof ours, code, err));
     if ((ours.map_size && !ours.map) || (ours.stub_count && !ours.stubs) ||
-        (ours.name_count && !ours.names) || !ours.eh_frame != !ours.eh_frame_size ||
-        !ours.function_table != !ours.function_count)
+        (ours.name_count && !ours.names) || (ours.globals_size && !ours.globals) ||
+        !ours.eh_frame != !ours.eh_frame_size || !ours.function_table != !ours.function_count)
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the code's pointers and sizes do not go together");
     if ((ours.eh_frame || ours.function_table) && !ours.map && !ours.managed && !ours.is_foreign)
         return SM_FAIL(err, SM_ERR_NO_MAP, 0,
@@ -243,6 +246,7 @@ void sm_index_remove(sm_index *index, sm_module *module)
     sm_registry *registry = &index->registry;
     SM_HOLD(&registry->lock);
     sm_withdraw(&((sm_added_module *)module)->link);
+    sm_globals_remove(&((sm_added_module *)module)->with_globals);
     bool is_shared = sm_registry_retire(registry, module);
     sm_windows_remove(&index->tables, &registry->epoch, &module->safepoints,
                       is_shared ? &registry->added : NULL);

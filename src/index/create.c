@@ -120,6 +120,7 @@ void sm_index_destroy(sm_index *index)
         sm_withdraw(&((sm_added_module *)module)->link);
     sm_verifier_destroy(index->verifier);
     sm_ledger_destroy(index->ledger);
+    sm_globals_forget_loaded(&index->globals, &index->registry);
     sm_index_free(index);
 }
 

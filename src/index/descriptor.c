@@ -1,5 +1,6 @@
 #include "index/descriptor.h"
 
+#include "arch/native.h"
 #include "index/relay_pool.h"
 #include "os/lock.h"
 
@@ -50,6 +51,8 @@ void sm_describe_index(const uint64_t stack_ends[2], const sm_index_options *opt
     descriptor.relay_size = SM_RELAY_SIZE;
     descriptor.relay_targets = (uintptr_t)sm_relays;
     descriptor.relay_count = SM_RELAYS;
+    descriptor.reenter_return = (uintptr_t)sm_reenter_return;
+    descriptor.link_at = SM_NATIVE_LINK_AT;
     if (options->flags & SM_INDEX_TRUST_STACK_SIZES)
         descriptor.flags |= SM_DESCRIPTOR_TRUSTS_STACK_SIZES;
 }
@@ -64,6 +67,8 @@ void sm_describe_module(sm_added_module *added)
         .first_function = (uintptr_t)added->module.ranges,
         .names = names ? (uintptr_t)names->items : 0,
         .name_count = names ? names->count : 0,
+        .globals = (uintptr_t)added->module.globals,
+        .global_count = added->module.global_count,
     };
     SM_HOLD(&descriptor_lock);
     sm_link_described(&descriptor.first_module, &added->link);

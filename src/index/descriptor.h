@@ -2,7 +2,7 @@
 #ifndef SM_INDEX_DESCRIPTOR_H
 #define SM_INDEX_DESCRIPTOR_H
 
-#include "registry/module.h"
+#include "index/globals.h"
 
 /*
  * It stands just before an item of a list, whose first word is the address of the next item, and
@@ -20,6 +20,7 @@ void sm_unlink_described(sm_back_link *item);
 typedef struct sm_added_module {
     sm_module module;
     sm_bytes packed_map;
+    sm_globals_link with_globals;
     sm_back_link link;
     sm_described_module described;
 } sm_added_module;

@@ -1,6 +1,7 @@
 #ifndef SM_INDEX_INDEX_H
 #define SM_INDEX_INDEX_H
 
+#include "index/globals.h"
 #include "index/scan_table.h"
 #include "profile/recorder.h"
 #include "registry/registry.h"
@@ -25,6 +26,7 @@ struct sm_index {
     sm_scan_tables tables;
 
     sm_registry registry;
+    sm_globals globals;
     sm_index_options options;
     uint64_t reenter_return;            /* 0 in another process, whose frames are all unwound. */
     uint64_t relays_start, relays_size; /* Likewise. */

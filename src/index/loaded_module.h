@@ -11,6 +11,7 @@ typedef struct sm_loaded_module {
     size_t map_count;
     uint64_t identity;
     uint64_t seen_in_sync;
+    bool has_unknown_globals;
     bool is_worth_retrying; /* Its problem can pass: too few descriptors, or a clash. */
 } sm_loaded_module;
 

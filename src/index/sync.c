@@ -12,6 +12,7 @@ typedef struct sync_pass {
     bool has_changes, any_unloaded;
     bool is_complete;
     uint64_t new_count;
+    const uintptr_t *end_of_list;
     sm_status status;
     sm_error *err;
 } sync_pass;
@@ -68,7 +69,9 @@ static sm_status read_sections(const sm_index *index, const sm_loaded_object *ob
         status = sm_unwind_table_init(&loaded->module.unwind, &sections.unwind, err);
     if (status != SM_OK && status != SM_ERR_UNCHECKED)
         sm_error_prefix(err, "%s: ", object->name);
-    return status;
+    SM_TRY(status);
+    loaded->has_unknown_globals &= (index->options.flags & SM_INDEX_NO_FILES) != 0;
+    return sm_module_copy_globals(&loaded->module, sections.globals, err);
 }
 
 /* The module's safepoints came from one of `listed` and `prebuilt`. */
@@ -122,10 +125,14 @@ static sm_status find_safepoints(sm_index *index, const sm_loaded_object *object
     const sm_prebuilt *prebuilt;
     loaded->identity = sm_loaded_identity(object, NULL, 0);
     sm_status status = sm_use_prebuilt_index(index, object, &loaded->module, &prebuilt, err);
-    if (status == SM_OK)
-        return make_ready(index, object, loaded, NULL, prebuilt, err);
-    sm_error_prefix(err, "%s: ", object->name);
-    return status;
+    if (status != SM_OK) {
+        sm_error_prefix(err, "%s: ", object->name);
+        return status;
+    }
+    sm_bytes globals = {sm_pointer(object->bias + prebuilt->globals.start), prebuilt->globals.size};
+    SM_TRY(sm_module_copy_globals(&loaded->module, globals, err));
+    loaded->has_unknown_globals &= prebuilt->version == 1;
+    return make_ready(index, object, loaded, NULL, prebuilt, err);
 }
 
 /* An object that is refused or unchecked is published all the same, so that its frames fail. */
@@ -169,6 +176,7 @@ static sm_status add_object(sync_pass *pass, const sm_loaded_object *object)
     module->managed = object->managed;
     module->fingerprint = object->fingerprint;
     module->first_frames = object->first_frames;
+    loaded->has_unknown_globals = object->has_globals;
     loaded->seen_in_sync = pass->index->synced.serial;
 
     sm_status status = install(pass->index, object, loaded, pass->err);
@@ -227,15 +235,19 @@ static void follow_object(sm_object_visitor *visitor, const sm_loaded_object *ob
 static bool has_loader_changed(sm_object_visitor *visitor, sm_loader_counts counts)
 {
     sync_pass *pass = (sync_pass *)visitor;
-    const sm_index *index = pass->index;
+    sm_index *index = pass->index;
     pass->counts = counts;
     pass->any_unloaded |= counts.unloads != index->synced.counts.unloads;
     pass->has_changes = !index->synced.is_complete || pass->any_unloaded ||
                         counts.loads != index->synced.counts.loads;
+    if (pass->has_changes) {
+        sm_globals_forget_loaded(&index->globals, &index->registry);
+        pass->end_of_list = counts.find_end_of_list ? counts.find_end_of_list() : NULL;
+    }
     return pass->has_changes;
 }
 
-static void finish_pass(const sync_pass *pass)
+static void finish_pass(sync_pass *pass)
 {
     sm_index *index = pass->index;
     if (pass->any_unloaded && index->verifier)
@@ -247,6 +259,10 @@ static void finish_pass(const sync_pass *pass)
         else if (module->problem && module->problem->status != SM_ERR_UNCHECKED)
             index->synced.refused = module;
     }
+    if (pass->status == SM_OK)
+        pass->status =
+            sm_globals_merge_loaded(&index->globals, &index->registry,
+                                    pass->is_complete ? pass->end_of_list : NULL, pass->err);
     index->synced.is_complete = pass->is_complete && pass->status == SM_OK;
     index->synced.counts = pass->counts;
 }

@@ -39,7 +39,7 @@ static bool matches_stored(const file_check *check, const sm_call_site *site,
     unsigned flags = sm_object_prebuilt(check->file.object)->flags;
     return memcmp(&rule, site->rule, sizeof rule) == 0 && stored.frame_size == size &&
            (!sm_has_narrow_root(layout) || flags & SM_PREBUILT_HAS_NARROW_ROOTS) &&
-           (!layout->object_count || flags & SM_PREBUILT_HAS_OBJECTS);
+           (!sm_has_stack_object(layout) || flags & SM_PREBUILT_HAS_OBJECTS);
 }
 
 static void pass_statepoint(sm_observer *observer, const sm_call_site *site,

@@ -116,7 +116,7 @@ static void note_statepoint(sm_observer *observer, const sm_call_site *site,
     if (sm_has_narrow_root(layout))
         warn_once(check, &check->has_narrow, "narrow-root", function, site->address.value,
                   "a root is 32 bits wide; registration needs visit_narrow");
-    if (layout->object_count)
+    if (sm_has_stack_object(layout))
         warn_once(check, &check->has_object, "stack-object", function, site->address.value,
                   "an object on the stack is live; registration needs visit_object");
 

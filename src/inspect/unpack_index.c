@@ -105,7 +105,7 @@ static void put_roots(unpacker *self, const sm_layout *layout)
     sm_location base = {0};
     for (sm_root_iterator roots = {.layout = layout}; sm_next_root(&roots);) {
         base = roots.role == SM_BASE ? roots.location : base;
-        if (roots.role != SM_OBJECT)
+        if (roots.role == SM_BASE || roots.role == SM_DERIVED)
             put_location(self, base);
         put_location(self, roots.location);
     }

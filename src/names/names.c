@@ -6,7 +6,8 @@
 struct sm_names {
     const sm_object *object;
     sm_debug_file separate, shared;
-    sm_symbols symbols;
+    sm_symbols symbols, globals;
+    bool has_read_globals;
     sm_intervals extents;
     sm_imports imports;
     bool has_opened_units;
@@ -91,6 +92,7 @@ void sm_names_close(sm_names *names)
     sm_debug_file_close(&names->separate);
     sm_debug_file_close(&names->shared);
     free(names->symbols.items);
+    free(names->globals.items);
     free(names->extents.items);
     free(names->imports.slots.items);
     free(names);
@@ -101,6 +103,30 @@ const char *sm_names_symbol_at(const sm_names *names, uint64_t address, uint64_t
     const sm_interval *extent = sm_intervals_find(&names->extents, address);
     *start = extent ? extent->start : 0;
     return extent ? sm_symbol_name(&names->symbols.items[extent->value]) : NULL;
+}
+
+static int at_or_before(const void *address, const void *symbol)
+{
+    return ((const sm_symbol *)symbol)->address <= *(const uint64_t *)address;
+}
+
+sm_status sm_names_global_at(sm_names *names, uint64_t address, const char **symbol,
+                             uint64_t *start, sm_error *err)
+{
+    sm_symbols *globals = &names->globals;
+    if (!names->has_read_globals) {
+        SM_TRY(sm_elf_list_globals(names->object, globals, err));
+        if (names->separate.object)
+            SM_TRY(sm_elf_list_globals(names->separate.object, globals, err));
+        SM_SORT(globals, by_address_then_rank);
+        names->has_read_globals = true;
+    }
+    size_t passed =
+        sm_lower_bound(&address, globals->items, globals->count, sizeof(sm_symbol), at_or_before);
+    const sm_symbol *found = passed ? &globals->items[passed - 1] : NULL;
+    *start = found ? found->address : 0;
+    *symbol = found && address - found->address < found->size ? sm_symbol_name(found) : NULL;
+    return SM_OK;
 }
 
 sm_status sm_names_callee_at(sm_names *names, uint64_t return_address, const char **symbol,

@@ -21,4 +21,8 @@ typedef SM_VECTOR(sm_variable) sm_variables;
 sm_status sm_names_variables_at(sm_names *names, uint64_t address, sm_variables *found,
                                 sm_error *err);
 
+/* For ELF: the global variable that holds `address`, or NULL, and where it starts. */
+sm_status sm_names_global_at(sm_names *names, uint64_t address, const char **symbol,
+                             uint64_t *start, sm_error *err);
+
 #endif

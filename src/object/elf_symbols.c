@@ -64,9 +64,13 @@ static bool read_symbol(const sm_object *object, const sm_section *table, uint64
     return !in.overrun && !value.overrun;
 }
 
-static sm_status list_table(const sm_object *object, const sm_section *table, sm_symbols *symbols,
+static sm_status list_table(const sm_object *object, bool wants_data, sm_symbols *symbols,
                             sm_error *err)
 {
+    const sm_section *table = sm_object_find_section(object, ".symtab");
+    table = table && table->stored_size ? table : sm_object_find_section(object, ".dynsym");
+    if (!table)
+        return SM_OK;
     const sm_section *text = section_at(object, table->link);
     sm_bytes strings = sm_object_strings(object, text->offset, text->stored_size);
     for (uint64_t i = 1; i < table->stored_size / symbol_size(object); i++) {
@@ -81,9 +85,9 @@ static sm_status list_table(const sm_object *object, const sm_section *table, sm
         };
         /* An assembler's own labels start with $ or a dot. */
         bool is_label = found.type == STT_NOTYPE && !strchr("$.", symbol.long_name[0]);
+        bool is_code = found.type == STT_FUNC || found.type == STT_GNU_IFUNC || is_label;
         if (found.is_defined && symbol.long_name[0] &&
-            (found.type == STT_FUNC || found.type == STT_GNU_IFUNC || is_label) &&
-            !SM_APPEND(symbols, symbol))
+            (wants_data ? found.type == STT_OBJECT : is_code) && !SM_APPEND(symbols, symbol))
             return SM_OUT_OF_MEMORY(err);
     }
     return SM_OK;
@@ -91,9 +95,12 @@ static sm_status list_table(const sm_object *object, const sm_section *table, sm
 
 static sm_status list_symbols(const sm_object *object, sm_symbols *symbols, sm_error *err)
 {
-    const sm_section *table = sm_object_find_section(object, ".symtab");
-    table = table && table->stored_size ? table : sm_object_find_section(object, ".dynsym");
-    return table ? list_table(object, table, symbols, err) : SM_OK;
+    return list_table(object, false, symbols, err);
+}
+
+sm_status sm_elf_list_globals(const sm_object *object, sm_symbols *symbols, sm_error *err)
+{
+    return list_table(object, true, symbols, err);
 }
 
 void sm_elf_each_reference(const sm_object *object, sm_reference_fn *visit, void *data)

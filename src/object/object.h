@@ -201,6 +201,7 @@ sm_code_outline sm_object_outline(const sm_object *object);
 sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_data, sm_error *err);
 
 /* elf_symbols.c */
+sm_status sm_elf_list_globals(const sm_object *object, sm_symbols *symbols, sm_error *err);
 
 typedef struct sm_reference {
     uint64_t place;

@@ -57,6 +57,11 @@ sm_span sm_find_managed_code(sm_bytes notes, uint64_t address, uint64_t *map)
     return (sm_span){start, follow(notes, address, note.data + 8) - start};
 }
 
+bool sm_notes_promise_globals(sm_bytes notes)
+{
+    return find_note(notes, SM_GLOBALS_NOTE_TYPE).data;
+}
+
 bool sm_is_map_stand_in(const sm_elf *elf, uint64_t offset, uint64_t size)
 {
     char found[SM_MAP_STAND_IN_SIZE];

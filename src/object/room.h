@@ -57,6 +57,8 @@ sm_bytes sm_pin_room(uint8_t *note, uint64_t address, uint64_t size);
 /* Likewise for the `stackmap` pass's note. Empty if there is none. */
 sm_span sm_find_managed_code(sm_bytes notes, uint64_t address, uint64_t *map);
 
+bool sm_notes_promise_globals(sm_bytes notes);
+
 /* Whether these bytes of the file are SM_MAP_STAND_IN alone. */
 bool sm_is_map_stand_in(const sm_elf *elf, uint64_t offset, uint64_t size);
 

@@ -42,6 +42,7 @@ typedef struct sm_loaded_object {
     bool has_room;         /* For a prebuilt index. */
     sm_bytes room;         /* Empty if its note gives a place outside the object. */
     sm_span managed;       /* As the `stackmap` pass noted it. */
+    bool has_globals;      /* Likewise. */
     sm_fingerprint fingerprint;
     struct sm_image *image; /* Private. */
 } sm_loaded_object;
@@ -49,6 +50,11 @@ typedef struct sm_loaded_object {
 /* How many objects the loader has ever loaded and unloaded. */
 typedef struct sm_loader_counts {
     uint64_t loads, unloads;
+    /*
+     * For a visitor: finds a word that is 0 until another object comes, if none has gone. It or its
+     * result is NULL where only a pass can tell.
+     */
+    const uintptr_t *(*find_end_of_list)(void);
 } sm_loader_counts;
 
 /*
@@ -68,6 +74,7 @@ typedef struct sm_loaded_sections {
     SM_VECTOR(sm_bytes) maps;
     sm_unwind_data unwind;
     sm_span managed;
+    sm_bytes globals;
     bool is_worth_retrying; /* Its file was unreadable for want of descriptors or memory. */
 } sm_loaded_sections;
 

@@ -5,14 +5,14 @@
 PASS_UNIT_early = $(addprefix src/pass/, \
 	$(addprefix ir/,aggregates bases fences interior ir leaves liveness placeholders promotion slots \
 		tail_calls undefined) \
-	$(addprefix prepare/,casts claims intrinsics locals macros managed polls prepare \
-		written_statepoints) \
+	$(addprefix prepare/,casts claims deopt globals intrinsics locals macros managed managed_c polls \
+		prepare swifterror written_statepoints) \
 	$(addprefix check/,addresses calls check faults locals variadic) \
 	$(addprefix protect/,comparisons protect thread_locals))
 PASS_UNIT_late = $(addprefix src/pass/, \
 	$(addprefix relax/,conversions loops polls) \
-	$(addprefix lower/,frame_roots frames homes intrinsics jumps lower new_functions polls relocation \
-		statepoints thread_locals thunks values) \
+	$(addprefix lower/,chain frame_roots frames homes intrinsics jumps lower new_functions polls \
+		relocation statepoints thread_locals thunks values) \
 	emit_elf job optimiser pipeline strategy target verify)
 PASS_UNIT_plugin = src/pass/plugin
 PASS_UNIT_library = src/pass/orc src/pass/run

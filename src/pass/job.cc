@@ -97,6 +97,12 @@ void Job::refuse(const Function &function, const Twine &message)
     settings.complain(function.front().front(), message);
 }
 
+void Job::refuse(const GlobalVariable &global, const Twine &message)
+{
+    refusals++;
+    settings.complain(global, message);
+}
+
 void Job::abandon()
 {
     for (Function &function : module) {

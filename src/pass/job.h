@@ -14,7 +14,8 @@ namespace stackmap
 
 struct Settings {
     /* Is told of each thing that the pass cannot make right. */
-    std::function<void(const Instruction &at, const Twine &message)> complain;
+    std::function<void(const Value &at, const Twine &message)>
+        complain;                /* An instruction or a global. */
     bool is_for_jit = false;     /* No linker will see the code. */
     bool is_unoptimised = false; /* The code generator is known not to optimise. */
 };
@@ -55,6 +56,7 @@ class Job
     /* The message is the cause, a semicolon, and the remedy. */
     void refuse(const Instruction &at, const Twine &message);
     void refuse(const Function &function, const Twine &message);
+    void refuse(const GlobalVariable &global, const Twine &message);
 
     bool has_refused() const
     {

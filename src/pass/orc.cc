@@ -23,7 +23,7 @@ using namespace orc;
 struct LinkedObject {
     sm_code code = {};
     std::string name;
-    std::vector<std::pair<uintptr_t, std::string>> functions;
+    std::vector<std::pair<uintptr_t, std::string>> symbols;
     sm_module *module = nullptr; /* Once it is in the index. */
 
     void note_section(StringRef section, uintptr_t start, size_t size);
@@ -43,6 +43,9 @@ void LinkedObject::note_section(StringRef section, uintptr_t start, size_t size)
     } else if (section == SM_MANAGED_SECTION) {
         code.managed = bytes;
         code.managed_size = size;
+    } else if (section == SM_GLOBALS_SECTION) {
+        code.globals = bytes;
+        code.globals_size = size;
     }
 }
 
@@ -112,11 +115,11 @@ Error Attachment::add_to_index(LinkedObject &object)
         return failure(SM_ERR_ARGUMENT,
                        "the JIT's IR transform was replaced after sm_llvm_attach, so the stackmap "
                        "pass no longer runs; attach once, and optimise through its `passes`");
-    if (!object.code.map && !object.code.eh_frame)
+    if (!object.code.map && !object.code.eh_frame && !object.code.globals)
         return Error::success();
     std::vector<sm_function_name> names;
-    names.reserve(object.functions.size());
-    for (auto &[address, name] : object.functions)
+    names.reserve(object.symbols.size());
+    for (auto &[address, name] : object.symbols)
         names.push_back({address, name.c_str()});
     object.code.size = sizeof object.code;
     object.code.is_foreign = !object.code.map; /* The linker was told to keep any. */
@@ -173,14 +176,14 @@ LinkedObject read_graph(jitlink::LinkGraph &graph)
         object.note_section(section.getName(), range.getStart().getValue(), range.getSize());
     }
     for (jitlink::Symbol *symbol : graph.defined_symbols()) {
-        if (!symbol->isCallable() || !symbol->hasName())
+        if (!symbol->hasName() || !(symbol->isCallable() || object.code.globals))
             continue;
 #if LLVM_VERSION_MAJOR >= 20
         StringRef name = *symbol->getName();
 #else
         StringRef name = symbol->getName();
 #endif
-        object.functions.emplace_back(symbol->getAddress().getValue(), name);
+        object.symbols.emplace_back(symbol->getAddress().getValue(), name);
     }
     return object;
 }
@@ -188,10 +191,14 @@ LinkedObject read_graph(jitlink::LinkGraph &graph)
 /* JITLink drops whatever nothing refers to, and calls reach a local function without its symbol. */
 Error keep_map_and_names(jitlink::LinkGraph &graph)
 {
+    bool has_globals = graph.findSectionByName(SM_GLOBALS_SECTION);
     for (jitlink::Symbol *symbol : graph.defined_symbols())
-        symbol->setLive(symbol->isLive() || symbol->isCallable());
-    if (jitlink::Section *map = graph.findSectionByName(MAP_SECTION)) {
-        for (jitlink::Block *block : map->blocks())
+        symbol->setLive(symbol->isLive() || symbol->isCallable() ||
+                        (has_globals && symbol->hasName()));
+    for (jitlink::Section &section : graph.sections()) {
+        if (section.getName() != MAP_SECTION && section.getName() != SM_GLOBALS_SECTION)
+            continue;
+        for (jitlink::Block *block : section.blocks())
             graph.addAnonymousSymbol(*block, 0, 0, false, true);
     }
     return Error::success();
@@ -260,12 +267,14 @@ LinkedObject read_object(const object::ObjectFile &file,
                             loaded.getSectionLoadAddress(section), section.getSize());
     for (const object::SymbolRef &symbol : file.symbols()) {
         auto section = expectedToOptional(symbol.getSection());
-        if (expectedToOptional(symbol.getType()) != object::SymbolRef::ST_Function || !section ||
-            *section == file.section_end())
+        auto type = expectedToOptional(symbol.getType());
+        bool is_wanted = type == object::SymbolRef::ST_Function ||
+                         (type == object::SymbolRef::ST_Data && object.code.globals);
+        if (!is_wanted || !section || *section == file.section_end())
             continue;
         if (uint64_t start = loaded.getSectionLoadAddress(**section))
-            object.functions.emplace_back(start + expectedToOptional(symbol.getValue()).value_or(0),
-                                          expectedToOptional(symbol.getName()).value_or(""));
+            object.symbols.emplace_back(start + expectedToOptional(symbol.getValue()).value_or(0),
+                                        expectedToOptional(symbol.getName()).value_or(""));
     }
     return object;
 }

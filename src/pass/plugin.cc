@@ -14,8 +14,12 @@
 namespace stackmap
 {
 
-static void diagnose(const Instruction &at, const Twine &message)
+static void diagnose(const Value &place, const Twine &message)
 {
+    if (isa<GlobalValue>(place))
+        return place.getContext().emitError("in the global " + place.getName() +
+                                            ": stackmap: " + message);
+    const auto &at = cast<Instruction>(place);
     const Function &function = *at.getFunction();
     at.getContext().diagnose(DiagnosticInfoUnsupported(
         function, "stackmap: " + message,

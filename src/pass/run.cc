@@ -14,8 +14,11 @@
 namespace stackmap
 {
 
-static std::string describe(const Instruction &at, const Twine &message)
+static std::string describe(const Value &value, const Twine &message)
 {
+    if (isa<GlobalValue>(value))
+        return ("in the global " + value.getName() + ": " + message).str();
+    const auto &at = cast<Instruction>(value);
     const DILocation *place = at.getDebugLoc();
     std::string source =
         place ? (place->getFilename() + ":" + Twine(place->getLine()) + ": ").str() : "";
@@ -52,7 +55,7 @@ static Error run_pipeline(Module &module, TargetMachine *machine, ArrayRef<Strin
 
     PassInstrumentationCallbacks callbacks;
     PassBuilder builder(machine, {}, std::nullopt, &callbacks);
-    auto keep_first = [&](const Instruction &at, const Twine &message) {
+    auto keep_first = [&](const Value &at, const Twine &message) {
         if (complaint.empty())
             complaint = describe(at, message);
     };

@@ -30,7 +30,8 @@ static void verify_slots(Job &job, Function &function)
 {
     SmallVector<const AllocaInst *> allocas;
     append_range(allocas, find_all<AllocaInst>(function, [](const AllocaInst &alloca) {
-                     return holds_gc_pointer(alloca.getAllocatedType());
+                     return holds_gc_pointer(alloca.getAllocatedType()) &&
+                            !alloca.hasMetadata(CHAINED);
                  }));
     if (allocas.empty())
         return;

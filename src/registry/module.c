@@ -23,6 +23,7 @@ void sm_module_destroy(sm_retiree *retiree)
     sm_unwind_table_fini(&module->unwind);
     free(module->problem);
     free(module->names);
+    free(module->globals);
     free(module);
 }
 
@@ -34,6 +35,23 @@ sm_status sm_module_add_range(sm_module *module, sm_code_extent extent, sm_error
     *range = (sm_range){module->ranges,       extent.start, extent.end,
                         extent.unwind_handle, module,       {extent.start, extent.end, NULL}};
     module->ranges = range;
+    return SM_OK;
+}
+
+sm_status sm_module_copy_globals(sm_module *module, sm_bytes list, sm_error *err)
+{
+    if (list.size % sizeof *module->globals)
+        return SM_FAIL(err, SM_ERR_MALFORMED, 0,
+                       "%s: its section " SM_GLOBALS_SECTION
+                       " is cut short, or has other data in it",
+                       module->name);
+    if (!list.size)
+        return SM_OK;
+    if (!(module->globals = malloc(list.size)))
+        return SM_OUT_OF_MEMORY(err);
+    memcpy(module->globals, list.data, list.size);
+    module->global_count = list.size / sizeof *module->globals;
+    module->retiree.bytes += list.size;
     return SM_OK;
 }
 

@@ -11,6 +11,7 @@
 #include "base/list.h"
 #include "compile/compile.h"
 #include "format/descriptor.h"
+#include "format/pass_output.h"
 #include "os/loader.h"
 #include "profile/counters.h"
 #include "registry/epoch.h"
@@ -33,8 +34,10 @@ struct sm_module {
     const char *name;
     sm_range *ranges;
     sm_safepoints safepoints;
-    sm_span managed;            /* Its functions are managed, even those without a record. */
-    sm_placed_counters counted; /* If its frames are counted. */
+    sm_span managed;        /* Its functions are managed, even those without a record. */
+    sm_listed_run *globals; /* A copy of its list. */
+    size_t global_count;
+    sm_placed_counters counted;         /* If its frames are counted. */
     _Atomic(sm_function_names *) names; /* A loaded object's are read once they are needed. */
     sm_error *problem;                  /* If set, a frame in this module fails with it. */
 
@@ -58,6 +61,8 @@ sm_module *sm_module_create(size_t size, const char *name);
 void sm_module_destroy(sm_retiree *module);
 
 sm_status sm_module_add_range(sm_module *module, sm_code_extent extent, sm_error *err);
+
+sm_status sm_module_copy_globals(sm_module *module, sm_bytes list, sm_error *err);
 
 /* Compiles into the module's `safepoints`, and names the module in any failure. */
 sm_status sm_module_compile(sm_module *module, sm_compilation *compilation, sm_error *err);

@@ -28,7 +28,7 @@ static void note_statepoint(sm_observer *observer, const sm_call_site *site,
     builder *self = (builder *)observer;
     const sm_source *source = &self->file.source;
     self->flags |= (sm_has_narrow_root(layout) ? SM_PREBUILT_HAS_NARROW_ROOTS : 0) |
-                   (layout->object_count ? SM_PREBUILT_HAS_OBJECTS : 0);
+                   (sm_has_stack_object(layout) ? SM_PREBUILT_HAS_OBJECTS : 0);
     uint64_t key = site->function + 2 - source->origin;
     bool rule_shows_size = site->rule->cfa_column == source->arch->sp_column &&
                            layout->frame_size == site->stack_size + source->arch->call_pushes;

@@ -38,17 +38,20 @@ static sm_status fill_room(job *work, const sm_object *object, const builder *bu
         return SM_OUT_OF_MEMORY(err);
 
     const sm_section *unwind = sm_object_find_section(object, ".eh_frame");
+    const sm_section *globals = sm_object_find_section(object, SM_GLOBALS_SECTION);
     memset(index, 0, room.size);
-    *index = (sm_prebuilt){.version = SM_PREBUILT_VERSION,
-                           .address = object->room.address,
-                           .base = part->view.base,
-                           .unwind_address = unwind ? unwind->address : 0,
-                           .unwind_size = unwind ? unwind->size : 0,
-                           .options_hash = hash_of_reading(work->options),
-                           .stack_sizes_size = (uint32_t)built->stack_sizes.count,
-                           .machine = (uint16_t)object->machine,
-                           .flags = built->flags,
-                           .managed = sm_object_managed_code(object, 0)};
+    *index =
+        (sm_prebuilt){.version = SM_PREBUILT_VERSION,
+                      .address = object->room.address,
+                      .base = part->view.base,
+                      .unwind_address = unwind ? unwind->address : 0,
+                      .unwind_size = unwind ? unwind->size : 0,
+                      .options_hash = hash_of_reading(work->options),
+                      .stack_sizes_size = (uint32_t)built->stack_sizes.count,
+                      .machine = (uint16_t)object->machine,
+                      .flags = built->flags,
+                      .managed = sm_object_managed_code(object, 0),
+                      .globals = {globals ? globals->address : 0, globals ? globals->size : 0}};
     memcpy(index->magic, SM_PREBUILT_MAGIC, sizeof index->magic);
     memcpy(index + 1, part->table, table_size);
     if (built->stack_sizes.count)

@@ -33,7 +33,7 @@ static sm_status check_rule(const checker *check, const sm_rule *rule, sm_error 
 static bool is_sound_root(const sm_general_root *root, bool is_object)
 {
     if (is_object)
-        return root->kind == SM_LOCATION_DIRECT && root->size == SM_WORD;
+        return root->kind == SM_LOCATION_DIRECT && (root->size == SM_WORD || !root->size);
     return (root->size == SM_WORD || root->size == sizeof(uint32_t)) &&
            (root->kind == SM_LOCATION_INDIRECT ||
             (root->kind == SM_LOCATION_REGISTER && !root->offset));

@@ -148,7 +148,7 @@ typedef struct sm_general_layout {
     uint32_t rule;
     uint32_t frame_size; /* In bytes, if the rule is based on sp or has `sp_from_cfa`. */
     uint32_t base_count, derived_count, object_count;
-    /* Bases; derived pointers in the order of their bases; objects. */
+    /* Bases; derived pointers in the order of their bases; objects, and any chain's head. */
     sm_general_root roots[];
 } sm_general_layout;
 

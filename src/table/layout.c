@@ -118,5 +118,6 @@ bool sm_next_root(sm_root_iterator *roots)
         return false;
     }
     roots->location = sm_layout_location(layout, number);
+    roots->role = roots->location.size ? roots->role : SM_CHAIN;
     return true;
 }

@@ -86,6 +86,7 @@ typedef enum sm_root_role {
     SM_BASE,
     SM_DERIVED,
     SM_OBJECT,
+    SM_CHAIN, /* The head of one, which the layout has as an object of size 0. */
 } sm_root_role;
 
 /* Goes through a layout's roots: each base and then its derived pointers; then the objects. */

@@ -38,7 +38,7 @@ typedef struct sm_prebuilt {
     sm_span managed; /* The section of the `stackmap` pass, whose note compacting removes. */
     /* From version 2. They tie the index to its code. */
     uint64_t code_end, unwind_index_checksum;
-    uint8_t zeros[16];
+    sm_span globals; /* That section of the pass. */
 } sm_prebuilt;
 
 _Static_assert(sizeof(sm_prebuilt) == 128, "the header is part of a stored format");

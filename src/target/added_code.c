@@ -4,8 +4,6 @@
 
 #define LARGEST_MAP (1 << 30)
 
-#define LONGEST_NAME 1024
-
 #define DAMAGED(err, address, what) SM_DAMAGED_LIST(err, "added code", address, what)
 
 typedef struct added_module {
@@ -98,34 +96,36 @@ static const uint8_t *find_no_code(sm_source *source, uint64_t address, uint64_t
     return NULL;
 }
 
-/* Only those of its functions are kept, so a damaged count costs no more than a failed search. */
-static const char *read_name(const added_module *added, const sm_described_module *described,
-                             uint64_t start, char name[LONGEST_NAME])
+const char *sm_target_added_name(const sm_target *target, const sm_described_module *described,
+                                 uint64_t address, uint64_t *start, char name[SM_LONGEST_NAME])
 {
-    const sm_memory *memory = &added->target->memory;
+    const sm_memory *memory = &target->memory;
     uint64_t pair[2], low = 0, high = described->name_count, text = 0;
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
         if (!sm_memory_read(memory, described->names + middle * sizeof pair, pair, sizeof pair))
             return NULL;
-        text = pair[0] == start ? pair[1] : text;
-        low = pair[0] < start ? middle + 1 : low;
-        high = pair[0] < start ? high : middle;
+        bool is_nearer = pair[0] <= address && (!text || pair[0] >= *start);
+        text = is_nearer ? pair[1] : text;
+        *start = is_nearer ? pair[0] : *start;
+        low = pair[0] < address ? middle + 1 : low;
+        high = pair[0] < address ? high : middle;
     }
     if (text)
-        sm_memory_read_text(memory, text, name, LONGEST_NAME);
+        sm_memory_read_text(memory, text, name, SM_LONGEST_NAME);
     return text ? name : NULL;
 }
 
+/* Only those of its functions are kept, so a damaged count costs no more than a failed search. */
 static sm_status read_names(const added_module *added, const sm_described_module *described,
                             sm_module *module, sm_error *err)
 {
     SM_VECTOR(sm_function_name) found = {0};
     bool is_whole = true;
     for (size_t i = 0; is_whole && i < added->functions.count; i++) {
-        char text[LONGEST_NAME];
-        uint64_t start = added->functions.items[i].start;
-        if (!read_name(added, described, start, text))
+        char text[SM_LONGEST_NAME];
+        uint64_t start = added->functions.items[i].start, named = 0;
+        if (!sm_target_added_name(added->target, described, start, &named, text) || named != start)
             continue;
         is_whole = SM_APPEND(&found, ((sm_function_name){(uintptr_t)start, NULL})) &&
                    (found.items[found.count - 1].name = strdup(text));
@@ -171,12 +171,15 @@ static sm_status publish(added_module *added, const sm_described_module *describ
 
 static sm_status install_list(sm_target *target, const sm_descriptor *descriptor, sm_error *err)
 {
-    size_t size =
-        descriptor->version == 1 ? SM_DESCRIBED_MODULE_1_SIZE : sizeof(sm_described_module);
+    size_t size = descriptor->version == 1   ? SM_DESCRIBED_MODULE_1_SIZE
+                  : descriptor->version == 2 ? SM_DESCRIBED_MODULE_2_SIZE
+                                             : sizeof(sm_described_module);
     for (sm_described_list modules = {.next = descriptor->first_module}; modules.next;) {
         sm_described_module described = {0};
         if (!sm_target_read_item(target, &modules, &described, size))
             return DAMAGED(err, modules.next, "a module");
+        if (described.global_count && !SM_APPEND(&target->added_with_globals, described))
+            return SM_OUT_OF_MEMORY(err);
         added_module added = {0};
         added.target = target;
         sm_status status = read_functions(&added, described.first_function, err);

@@ -23,7 +23,9 @@ sm_status sm_target_read_descriptor(sm_target *target, const sm_target_file *fil
                      "%s: its list of added code has version %u, which needs a newer "
                      "libstackmap-inspect",
                      file->path, found.version);
-    else if (found.version > 1 && !sm_memory_read(&target->memory, address, &found, sizeof found))
+    else if (found.version > 1 &&
+             !sm_memory_read(&target->memory, address, &found,
+                             found.version == 2 ? SM_DESCRIPTOR_2_SIZE : sizeof found))
         sm_error_set(&problem, SM_ERR_IO, address, "%s: its descriptor is cut off", file->path);
     if (problem.status)
         return sm_target_note_problem(target, &problem, err);

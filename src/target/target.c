@@ -162,6 +162,7 @@ void sm_target_destroy(sm_target *target)
     free(target->files.items);
     free(target->descriptors.items);
     free(target->fibers.items);
+    free(target->added_with_globals.items);
     free(target->copied_entries.items);
     free(target->problems.items);
     free(target->values.items);

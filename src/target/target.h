@@ -10,6 +10,7 @@
 #include <stackmap/triage.h>
 
 #define SM_MOST_CLUES 16
+#define SM_LONGEST_NAME 1024
 
 /* A loaded object. */
 typedef struct sm_target_file {
@@ -53,6 +54,7 @@ struct sm_target {
     SM_VECTOR(sm_target_file *) files;
     SM_VECTOR(sm_descriptor) descriptors; /* What an older version lacks is zero. */
     SM_VECTOR(sm_target_fiber) fibers;
+    SM_VECTOR(sm_described_module) added_with_globals;
     SM_VECTOR(sm_unwind_entry *) copied_entries;
     size_t safepoint_count;
     SM_VECTOR(sm_error) problems;
@@ -108,6 +110,10 @@ bool sm_target_read_item(sm_target *target, sm_described_list *list, void *item,
 sm_status sm_target_install_added(sm_target *target, const sm_descriptor *descriptor,
                                   sm_error *err);
 
+/* The name that starts nearest below an address, or at it; or NULL. */
+const char *sm_target_added_name(const sm_target *target, const sm_described_module *described,
+                                 uint64_t address, uint64_t *start, char name[SM_LONGEST_NAME]);
+
 /* walk.c. Each frame that a walk gives out lies in one of these. */
 typedef struct sm_target_walk_state {
     sm_target_frame shown;
@@ -124,12 +130,19 @@ typedef struct sm_target_walk_state {
 sm_status sm_target_recall_last_call(const sm_target_walk_state *walk,
                                      sm_target_walk_state *earlier);
 
+/* Its `names` stay NULL if they cannot be read, which is noted as a problem. */
+sm_status sm_target_open_names(sm_target *target, sm_target_file *file, sm_error *err);
+
 /* triage.c */
 uint64_t sm_target_suspicions(sm_target *target, const sm_target_value *value);
 
 /* values.c: fills the target's `values`, and marks the registers that the frame claims. */
 sm_status sm_target_read_values(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,
                                 const sm_site_record *site, sm_error *err);
+
+/* Likewise for any other frame, which has values only if it is a scope's. */
+sm_status sm_target_read_scope(sm_target *target, sm_walker *walker, const sm_walk_frame *frame,
+                               sm_error *err);
 
 /* stubs.c */
 typedef enum sm_stub_step {

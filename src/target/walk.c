@@ -99,16 +99,23 @@ static sm_status names_failed(sm_target *target, sm_target_file *file, sm_error 
     return sm_target_note_problem(target, problem, err);
 }
 
-static sm_status name_in_file(thread_walk *walk, sm_target_file *file, sm_error *err)
+sm_status sm_target_open_names(sm_target *target, sm_target_file *file, sm_error *err)
 {
-    sm_target *target = walk->target;
-    sm_target_frame *shown = &walk->shown;
     sm_names_options options = {sizeof options, file->opened, target->debug_dir};
     sm_error problem;
     bool is_new = !file->has_opened_names;
     file->has_opened_names = true;
     if (is_new && sm_names_open(file->object, &options, &file->names, &problem) != SM_OK)
         return names_failed(target, file, &problem, err);
+    return SM_OK;
+}
+
+static sm_status name_in_file(thread_walk *walk, sm_target_file *file, sm_error *err)
+{
+    sm_target *target = walk->target;
+    sm_target_frame *shown = &walk->shown;
+    sm_error problem;
+    SM_TRY(sm_target_open_names(target, file, err));
     if (!file->names)
         return SM_OK;
 
@@ -138,6 +145,11 @@ static sm_status describe(thread_walk *walk, const sm_range *range, sm_error *er
         shown->symbol_offset = shown->module_offset;
     if (file && !file->problem.status)
         SM_TRY(name_in_file(walk, file, err));
+    if (shown->status == SM_TARGET_FRAME_FOREIGN) {
+        SM_TRY(sm_target_read_scope(target, &walk->walker, &walk->frame, err));
+        shown->values = target->values.items;
+        shown->value_count = target->values.count;
+    }
     if (shown->status != SM_TARGET_FRAME_PRECISE)
         return SM_OK;
 

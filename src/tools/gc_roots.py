@@ -24,7 +24,7 @@ CPUS = {"i386:x86-64": 1, "i386:x86-64:intel": 1, "aarch64": 2, "riscv:rv64": 4}
 PROGRAM_COUNTER = 0xFFFFFFFF
 STATUSES = {1: "precise", 2: "foreign", 3: "not at a safepoint", 4: "lost"}
 ROLES = {1: "base", 2: "derived", 3: "object", 4: "deopt"}
-REGISTER, DIRECT, INDIRECT = 1, 2, 3
+IN_GLOBAL, REGISTER, DIRECT, INDIRECT = 0, 1, 2, 3
 LOAD, EXECUTE, WRITE, READ = 1, 1, 2, 4  # ELF's segment type and flags.
 SUSPICIONS = {1: " (unmapped or protected)", 2: " (near the faulting address)"}
 CLUES = {2: "root", 3: "register", 4: "stack word"}
@@ -59,6 +59,8 @@ Frame = structure(status=c_int, is_guessed=c_bool, pc=c_uint64, sp=c_uint64, id=
                   value_count=c_size_t, is_added=c_bool, get_register=GetRegister,
                   registers=c_void_p)
 Visit = ctypes.CFUNCTYPE(c_bool, POINTER(Frame), c_void_p)
+Global = structure(module=c_char_p, symbol=c_char_p, offset=c_uint64, root=Value)
+VisitGlobal = ctypes.CFUNCTYPE(c_bool, POINTER(Global), c_void_p)
 Fiber = structure(address=c_uint64, data=c_uint64)
 Fault = structure(signal=c_int, has_address=c_bool, address=c_uint64)
 Thread = structure(id=c_int, get_register=GetRegister, thread=c_void_p, fault=Fault)
@@ -213,6 +215,12 @@ class Target:
                 else (self.library.sm_target_walk_fiber, self.handle, start))
         return printable(err.message) if self.call(*call, visitor, None, byref(err)) else None
 
+    def walk_globals(self, visit: Callable[[Any], bool]) -> str | None:
+        err, visitor = Error(), VisitGlobal(self.guarded(lambda found, _: visit(found[0])))
+        status = self.call(self.library.sm_target_walk_globals, self.handle, visitor, None,
+                           byref(err))
+        return printable(err.message) if status else None
+
     def each(self, getter: Any) -> Iterator[Any]:
         index = 0
         while item := getter(self.handle, c_size_t(index)):
@@ -285,15 +293,17 @@ class Listing:
         self.target, self.find, self.found = target, find, 0
         self.deopt, self.folds = "deopt" in words, "unfold" not in words and find is None
 
-    def describe_value(self, value: Any) -> str:
+    def describe_value(self, value: Any, name: str = "") -> str:
         reg = self.target.register_name(value.reg)
         saved = f" at {value.address:#x}" * value.has_address
         place = {REGISTER: f" in {reg}" + ", saved" * value.has_address + saved,
                  DIRECT: f" = {reg}{value.offset:+}",
-                 INDIRECT: f" in [{reg}{value.offset:+}]{saved}"}.get(value.kind, "")
+                 INDIRECT: f" in [{reg}{value.offset:+}]{saved}",
+                 IN_GLOBAL: saved}.get(value.kind, "")
         content = hex(value.value) if value.has_value else "unknown"
         distance = f" = base{value.distance:+}" if value.has_distance else ""
-        variable = f": {printable(value.variable)}" if value.variable else ""
+        name = name or printable(value.variable or b"")
+        variable = f": {name}" * bool(name)
         marks = "".join(mark for bit, mark in SUSPICIONS.items() if value.suspicions & bit)
         return f"      {ROLES[value.role]:8} {content}{distance}{place}{variable}{marks}"
 
@@ -340,6 +350,21 @@ class Listing:
         if lines or problem:
             print("\n".join([title, *lines, *[f"      {problem}"] * bool(problem), ""]))
 
+    def show_globals(self) -> None:
+        lines: list[str] = []
+
+        def visit(found: Any) -> bool:
+            name = demangled(found.symbol) if found.symbol else printable(found.module)
+            if self.find is None or found.root.value in self.find:
+                lines.append(self.describe_value(found.root,
+                                                 name + f"+{found.offset}" * bool(found.offset)))
+            return True
+
+        problem = self.target.walk_globals(visit)
+        self.found += len(lines)
+        if lines or problem:
+            print("\n".join(["Globals", *lines, *[f"      {problem}"] * bool(problem), ""]))
+
     def describe_clue(self, clue: Any, threads: list[Any]) -> str:
         if clue.fiber:
             frame = f"fiber {clue.fiber}, #{clue.frame}"
@@ -369,11 +394,13 @@ class Listing:
         fibers = target.each(target.library.sm_target_get_fiber) if with_fibers else []
         for number, fiber in enumerate(fibers, 1):
             self.show_stack(f"Fiber {number} with data {fiber[0].data:#x}", fiber, None)
+        if with_fibers:
+            self.show_globals()
         for problem in target.each(target.library.sm_target_get_problem):
             print(f"warning: {printable(problem[0].message)}")
 
         if not self.found:
-            searched = "Threads and a world's parked fibers were" if with_fibers else (
+            searched = "Threads, a world's parked fibers and globals were" if with_fibers else (
                 "Without `all`, only this thread was")
             print(f"No known root{' holds that' if self.find else 's'}. {searched} searched. "
                   "Any other stack that was left with sm_park() cannot be seen.")
@@ -393,7 +420,7 @@ def function_of(frame: Any) -> str:
 class InfoGcRoots(gdb.Command):  # type: ignore[misc]
     """List the GC roots in the frames of the selected thread, and explain a crash.
 Usage: info gc-roots [all] [deopt] [unfold] [find EXPRESSION[..EXPRESSION]]
-  all     in every thread and parked fiber
+  all     in every thread and parked fiber, and in globals
   deopt   with deopt values
   unfold  with every frame of a recursion
   find    only the roots that hold this address, or one in this range"""

@@ -119,6 +119,9 @@ size_t site_roles(const site *at, const role **roles)
     }
     sm_run run;
     for (uint32_t i = 0; sm_record_run(at->record, parts, i, &run); i++) {
+        sm_location head = {SM_LOCATION_DIRECT, 0, run.first.reg, run.first.value};
+        if (!run.count)
+            found[count++] = (role){ROLE_OBJECT, head, head};
         for (sm_location slot = run.first; run.count--; slot.value += run.stride)
             found[count++] = (role){ROLE_ROOT, slot, slot};
     }

@@ -1,4 +1,4 @@
-/* --pid and --core: the frames and roots of each thread and parked fiber. */
+/* --pid and --core: the frames and roots of each thread and parked fiber, and the globals. */
 #include "tools/cli.h"
 #include "tools/folding.h"
 #include "tools/json.h"
@@ -57,7 +57,7 @@ static void put_value(sm_cpu cpu, const sm_target_value *value)
         fputs("unknown", stdout);
     if (value->has_distance)
         printf(" = base%+" PRId64, value->distance);
-    if (value->location.kind != SM_LOCATION_CONSTANT) {
+    if (value->location.kind && value->location.kind != SM_LOCATION_CONSTANT) {
         fputs(value->location.kind == SM_LOCATION_DIRECT ? " = " : " in ", stdout);
         put_location(cpu, value->location);
     }
@@ -259,6 +259,56 @@ static bool show_stack(listing *list, sm_target *target)
                    : complain(list->name, "fiber %zu: %s", list->fiber_number, problem));
 }
 
+static void json_global(const sm_target_global *global, const char *name)
+{
+    json_object(NULL);
+    json_text("role", roles[global->root.role]);
+    json_hex("address", global->root.address);
+    json_hex("value", global->root.value);
+    json_text("module", global->module);
+    json_text("name", name);
+    json_text("symbol", global->symbol);
+    json_number("offset", (int64_t)global->offset);
+    if (global->root.suspicions & SM_SUSPECT_UNREADABLE)
+        json_bool("unreadable", true);
+    if (global->root.suspicions & SM_SUSPECT_NEAR_FAULT)
+        json_bool("near_fault", true);
+    json_close();
+}
+
+static bool show_global(const sm_target_global *global, void *data)
+{
+    listing *list = data;
+    if (!is_wanted(list->asked, &global->root))
+        return true;
+    char *name = global->symbol ? demangle(global->symbol, true) : NULL;
+    if (list->asked->json) {
+        json_global(global, name);
+    } else {
+        if (!list->has_shown_stack)
+            printf("%sGlobals%s\n", paint(BOLD), paint(PLAIN));
+        char *place = global->offset ? format_text("%s+%" PRIu64, name, global->offset) : NULL;
+        sm_target_value root = global->root;
+        root.variable = place ? place : name ? name : global->module;
+        put_value(list->cpu, &root);
+        free(place);
+    }
+    free(name);
+    list->has_shown_stack = true;
+    list->found++;
+    return true;
+}
+
+static bool show_globals(listing *list, sm_target *target)
+{
+    sm_error err;
+    list->has_shown_stack = false;
+    bool ok = sm_target_walk_globals(target, show_global, list, &err) == SM_OK;
+    if (list->has_shown_stack && !list->asked->json)
+        putchar('\n');
+    return ok || complain(list->name, "%s", err.message);
+}
+
 static const sm_triage *triage_of(const char *name, sm_snapshot *snapshot, sm_target *target)
 {
     size_t count = 0;
@@ -283,7 +333,8 @@ static void put_nothing_found(const request *asked)
     printf("No known root holds 0x%" PRIx64, asked->find_low);
     if (asked->find_high != asked->find_low)
         printf("..0x%" PRIx64, asked->find_high);
-    puts(".\nOnly threads and a world's parked fibers were searched. Any other stack that was left "
+    puts(".\nOnly threads, a world's parked fibers and globals were searched. Any other stack that "
+         "was left "
          "with sm_park() cannot be seen.");
 }
 
@@ -317,6 +368,11 @@ static bool show_snapshot(const request *asked, const char *name, sm_snapshot *s
     }
     while ((list.fiber = sm_target_get_fiber(target, list.fiber_number++)))
         ok &= show_stack(&list, target);
+    if (asked->json) {
+        json_close();
+        json_array("globals");
+    }
+    ok &= show_globals(&list, target);
     for (size_t i = 0; sm_target_get_problem(target, i); i++)
         ok = complain(name, "%s", sm_target_get_problem(target, i)->message);
     if (asked->json)

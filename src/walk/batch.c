@@ -1,6 +1,7 @@
 #include "walk/batch.h"
 
 #include "compile/roots.h"
+#include "walk/chain.h"
 #include "walk/places.h"
 
 static uint64_t load_slot(const void *slot, size_t width)
@@ -119,6 +120,18 @@ SM_HOT void sm_batch_flush(sm_batch *batch)
     sm_batch_init(batch, scanner);
 }
 
+__attribute__((noinline)) void sm_visit_run(sm_listed_run run, sm_visit_fn *visit, void *data)
+{
+    while (run.count) {
+        void **slots[64];
+        size_t count = sm_min(run.count, SM_COUNT(slots));
+        for (size_t i = 0; i < count; i++, run.first += run.stride)
+            slots[i] = sm_pointer(run.first);
+        visit(slots, count, data);
+        run.count -= count;
+    }
+}
+
 /* What a base held before any visitor saw it. Call it before claiming the base. */
 static uint64_t first_value_of(const sm_scanner *scanner, sm_location base, const void *slot)
 {
@@ -148,11 +161,30 @@ static sm_visit_object_fn *object_handler(const sm_scanner *scanner)
                                  : scanner->walker.index->options.visit_object;
 }
 
-static sm_status check_handlers(const sm_scanner *scanner, const sm_general_layout *layout,
-                                sm_error *err)
+static __attribute__((noinline)) sm_status
+check_chains(const sm_registers *regs, const sm_walk_frame *frame, bool *has_objects, sm_error *err)
 {
-    if ((sm_has_narrow_root(layout) && !narrow_handler(scanner)) ||
-        (layout->object_count && !object_handler(scanner)))
+    for (sm_root_iterator roots = {.layout = &frame->layout}; sm_next_root(&roots);) {
+        if (roots.role != SM_CHAIN)
+            continue;
+        sm_chain chain = sm_chain_at(regs, frame, roots.location);
+        for (sm_listed_run run; sm_next_in_chain(&chain, &run);)
+            *has_objects |= run.has_objects;
+        if (chain.is_damaged)
+            return SM_DAMAGED_CHAIN(err);
+    }
+    return SM_OK;
+}
+
+static sm_status check_general_frame(const sm_scanner *scanner, const sm_walk_frame *frame,
+                                     sm_error *err)
+{
+    const sm_general_layout *layout = frame->layout.general;
+    bool has_objects = sm_has_stack_object(layout);
+    if (layout->object_count)
+        SM_TRY(check_chains(&scanner->walker.regs, frame, &has_objects, err));
+    if (scanner->visit && ((sm_has_narrow_root(layout) && !narrow_handler(scanner)) ||
+                           (has_objects && !object_handler(scanner))))
         return SM_FAIL(err, SM_ERR_NO_HANDLER, 0,
                        "this frame has a narrow root or a stack object; set visit_narrow or "
                        "visit_object in sm_scan_options");
@@ -180,6 +212,21 @@ static void take_derived(sm_batch *batch, sm_derived derived)
     batch->derived[batch->derived_count++] = derived;
 }
 
+static __attribute__((noinline)) void take_chain(sm_batch *batch, const sm_walk_frame *frame,
+                                                 sm_location head)
+{
+    const sm_scanner *scanner = batch->scanner;
+    sm_chain chain = sm_chain_at(&scanner->walker.regs, frame, head);
+    for (sm_listed_run run; scanner->visit && sm_next_in_chain(&chain, &run);) {
+        for (; run.count--; run.first += run.stride) {
+            if (run.has_objects)
+                object_handler(scanner)(sm_pointer(run.first), scanner->data);
+            else
+                take_base(batch, sm_pointer(run.first), SM_WORD);
+        }
+    }
+}
+
 static void take_roots(sm_batch *batch, const sm_walk_frame *frame)
 {
     sm_scanner *scanner = batch->scanner;
@@ -198,6 +245,8 @@ static void take_roots(sm_batch *batch, const sm_walk_frame *frame)
             uint64_t offset = scanner->visit ? load_slot(place, root.size) - base : 0;
             if (claim(scanner, root))
                 take_derived(batch, (sm_derived){place, base_slot, offset, root.size});
+        } else if (roots.role == SM_CHAIN) {
+            take_chain(batch, frame, root);
         } else if (scanner->visit) {
             object_handler(scanner)(place, scanner->data);
         }
@@ -239,8 +288,8 @@ sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_er
                                     layout->root_columns, err));
     if (layout->address_columns && scanner->has_bounds)
         SM_TRY(check_bounds(&scanner->walker, frame, err));
-    if (scanner->visit && layout->general)
-        SM_TRY(check_handlers(scanner, layout->general, err));
+    if (layout->general)
+        SM_TRY(check_general_frame(scanner, frame, err));
     if (scanner->visit && scanner->deferred &&
         !has_room(scanner, batch->derived_count + layout->derived_count))
         return sm_refuse_full_buffer(scanner, err);

@@ -45,6 +45,9 @@ SM_INLINE void sm_end_stack(sm_scanner *scanner, sm_batch *batch)
     sm_scanner_next_stack(scanner);
 }
 
+/* For slots that no derived pointer or mark depends on. */
+void sm_visit_run(sm_listed_run run, sm_visit_fn *visit, void *data);
+
 sm_status sm_refuse_full_buffer(const sm_scanner *scanner, sm_error *err);
 
 /* Takes all of the walker's current frame's roots, or on failure none. */

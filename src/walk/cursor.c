@@ -61,7 +61,7 @@ static __attribute__((noinline)) sm_status step_slowly(sm_cursor_state *cursor, 
 {
     sm_walker *walker = &cursor->scanner.walker;
     SM_READ_UNTIL_RETURN(sm_epoch_enter(&walker->index->registry.epoch));
-    if (cursor->at_frame && cursor->frame.kind == SM_FRAME_FOREIGN) {
+    if (cursor->at_frame && cursor->frame.kind != SM_FRAME_END) {
         SM_TRY(sm_walker_advance(walker, &cursor->frame, err));
         cursor->mark = NULL;
     }
@@ -220,6 +220,10 @@ sm_status sm_cursor_visit(sm_cursor *cursor, sm_visit_fn *visit, void *data, sm_
         return SM_FAIL(err, SM_ERR_ARGUMENT, 0, "the visitor is null");
     if (SM_UNLIKELY(index->lacks_map))
         return sm_index_explain_no_map(index, err);
+    if (state->frame.kind == SM_FRAME_SCOPE && !state->is_visited) {
+        state->is_visited = true;
+        sm_visit_run(state->frame.scope, visit, data);
+    }
     if (state->frame.kind != SM_FRAME_MANAGED || state->is_visited)
         return SM_OK;
     if (SM_UNLIKELY(index->is_audited))

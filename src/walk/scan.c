@@ -71,6 +71,8 @@ static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_ba
         if (status != SM_OK)
             return sm_walker_blame(walker, status, err);
     }
+    if (frame.kind == SM_FRAME_SCOPE && scanner->visit)
+        sm_visit_run(frame.scope, scanner->visit, scanner->data);
     if (frame.kind == SM_FRAME_END) {
         sm_end_stack(scanner, batch);
         return SM_OK;
@@ -80,7 +82,11 @@ static __attribute__((noinline)) sm_status walk_frame(sm_scanner *scanner, sm_ba
         sm_scanner_next_stack(scanner);
         return SM_OK;
     }
-    if (scanner->marker && (frame.exit.kind != SM_EXIT_BY_RULE || frame.exit.cfa < walker->regs.sp))
+    /* Younger code holds the address of a scope's slots. */
+    if (scanner->marker && frame.kind == SM_FRAME_SCOPE)
+        sm_marker_restart(scanner->marker, frame.exit.cfa);
+    else if (scanner->marker &&
+             (frame.exit.kind != SM_EXIT_BY_RULE || frame.exit.cfa < walker->regs.sp))
         sm_marker_jump(scanner->marker, walker->regs.sp, frame.exit.cfa);
     return index->verifier ? advance_and_verify(walker, &frame, err)
                            : sm_walker_advance(walker, &frame, err);

@@ -22,7 +22,7 @@ static void print_place(const sm_walker *walker, const sm_walk_frame *frame, con
 static void print_roots(const sm_walker *walker, const sm_walk_frame *frame)
 {
     static const char *const roles[] = {
-        [SM_BASE] = "base", [SM_DERIVED] = "derived", [SM_OBJECT] = "object"};
+        [SM_BASE] = "base", [SM_DERIVED] = "derived", [SM_OBJECT] = "object", [SM_CHAIN] = "chain"};
     for (sm_root_iterator roots = {.layout = &frame->layout}; sm_next_root(&roots);)
         print_place(walker, frame, roles[roots.role], roots.location);
 }
@@ -34,7 +34,9 @@ static void print_exit(const sm_walker *walker, const sm_walk_frame *frame)
         return;
     }
     fprintf(stderr, "%s%s, sp 0x%" PRIx64 ", cfa 0x%" PRIx64,
-            frame->kind == SM_FRAME_MANAGED ? "managed" : "foreign",
+            frame->kind == SM_FRAME_MANAGED ? "managed"
+            : frame->kind == SM_FRAME_SCOPE ? "scope"
+                                            : "foreign",
             walker->interrupted ? " (interrupted)" : "", frame->sp, frame->exit.cfa);
     const sm_rule *rule = &frame->exit.rule;
     if (frame->exit.kind == SM_EXIT_BY_RULE)

@@ -85,11 +85,15 @@ static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_e
                        "sm_reenter was given no context; sm_park gives one");
     sm_context *older =
         link % 2 ? follow_weak_link(&walker->regs, link - 1, &delta) : sm_pointer(link);
-    if (!older) {
-        frame->kind = SM_FRAME_END;
+    frame->kind = older ? SM_FRAME_FOREIGN : SM_FRAME_END;
+    if (!older)
         return SM_OK;
+    if (SM_IS_SCOPE_LINK(link)) {
+        const sm_scope_link *scope = sm_pointer(link - 2 + delta);
+        older = scope->older;
+        frame->kind = SM_FRAME_SCOPE;
+        frame->scope = (sm_listed_run){scope->slots + delta, scope->count, SM_WORD, false};
     }
-    frame->kind = SM_FRAME_FOREIGN;
     frame->exit.kind = SM_EXIT_BY_LINK;
     uint64_t home = (uintptr_t)older;
     older = sm_pointer(home + delta);

@@ -8,6 +8,7 @@
 #ifndef SM_WALK_WALKER_H
 #define SM_WALK_WALKER_H
 
+#include "format/pass_output.h"
 #include "index/lookup.h"
 
 #include <stackmap/frame.h>
@@ -37,6 +38,7 @@ typedef struct sm_walk_frame {
     uint64_t sp;
     sm_layout layout; /* Of a managed frame. */
     sm_exit exit;
+    sm_listed_run scope; /* Of a scope's frame. */
 } sm_walk_frame;
 
 /* `regs` is the caller's to fill. Any use of the walker must be inside the index's epoch. */

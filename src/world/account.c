@@ -3,7 +3,7 @@
 #include "walk/left_stack.h"
 #include "world/world.h"
 
-/* Whether a walk from `start` meets a managed frame; or, if `wanted` is not 0, that context. */
+/* Whether a walk from `start` meets a frame with roots; or, if `wanted` is not 0, that context. */
 static bool leads_to(sm_index *index, sm_context *start, uint64_t wanted, sm_span bounds)
 {
     sm_cursor_state cursor;
@@ -16,7 +16,7 @@ static bool leads_to(sm_index *index, sm_context *start, uint64_t wanted, sm_spa
     sm_cursor_start(&cursor, start);
     while (sm_cursor_step(&cursor, NULL) == SM_OK && cursor.frame.kind != SM_FRAME_END) {
         if (wanted ? walker->regs.sp == wanted + sizeof(sm_context)
-                   : cursor.frame.kind == SM_FRAME_MANAGED)
+                   : cursor.frame.kind != SM_FRAME_FOREIGN)
             return true;
     }
     return false;

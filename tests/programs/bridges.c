@@ -194,6 +194,22 @@ uint64_t through_setjmp(managed_fn *callee, void *object, uint64_t number)
     return carried;
 }
 
+static void *call_in_scope(void **roots, void *data)
+{
+    pending_call *call = data;
+    roots[1] = call->object;
+    call->result = call->callee(call->object, call->number);
+    call->result += *(const uint64_t *)roots[1];
+    return NULL;
+}
+
+uint64_t through_scope(managed_fn *callee, void *object, uint64_t number)
+{
+    pending_call call = {callee, object, number, 0, NULL};
+    sm_with_roots(2, call_in_scope, &call);
+    return call.result;
+}
+
 void leave_by_longjmp(uint64_t result)
 {
     gc_collect();

@@ -18,6 +18,7 @@ bridge_fn through_qsort;
 bridge_fn through_raise; /* These three call from a signal handler. */
 bridge_fn through_alternate_stack;
 bridge_fn through_fault;
+bridge_fn through_scope;  /* It adds what the object holds, after the call. */
 bridge_fn through_setjmp; /* The callee may leave by leave_by_longjmp(). */
 bridge_fn through_catch;  /* The callee may leave by collect_and_throw(). */
 

@@ -16,6 +16,7 @@ declare i64 @through_qsort(ptr, %gc, i64)
 declare i64 @through_raise(ptr, %gc, i64)
 declare i64 @through_alternate_stack(ptr, %gc, i64)
 declare i64 @through_fault(ptr, %gc, i64)
+declare i64 @through_scope(ptr, %gc, i64)
 declare i64 @through_setjmp(ptr, %gc, i64)
 declare void @leave_by_longjmp(i64) noreturn
 

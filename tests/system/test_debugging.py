@@ -382,13 +382,13 @@ def test_a_damaged_list_of_added_code(core):
     def words(offset, count):
         return struct.unpack_from(f"<{count}Q", core.data, offset)
 
-    descriptor = core.data.index(b"SMDEBUG\0\2\0\0\0")
+    descriptor = core.data.index(b"SMDEBUG\0\3\0\0\0")
     module = words(file_offset(core.data, words(descriptor, 5)[4]), 1)[0]
     _, _, packed, _, function = words(file_offset(core.data, module), 5)
     fde = words(file_offset(core.data, function), 4)[3]
-    places = [descriptor + 8 * i for i in (1, 4, 5, 6, 7, 8)] + [
+    places = [descriptor + 8 * i for i in (1, 4, 5, 6, 7, 8, 9, 10)] + [
         file_offset(core.data, start + 8 * i)
-        for start, count in [(module, 7), (function, 4), (packed, 8), (fde, 2)]
+        for start, count in [(module, 9), (function, 4), (packed, 8), (fde, 2)]
         for i in range(count)]
     messages = ""
     with core.path.open("r+b", buffering=0) as file:
@@ -406,10 +406,10 @@ def test_a_damaged_list_of_added_code(core):
 
 
 def test_a_version_1_descriptor_is_read_no_further_than_its_end(core):
-    descriptor = core.data.index(b"SMDEBUG\0\2\0\0\0")
+    descriptor = core.data.index(b"SMDEBUG\0\3\0\0\0")
     with core.path.open("r+b", buffering=0) as file:
         os.pwrite(file.fileno(), b"\1", descriptor + 8)
-        os.pwrite(file.fileno(), b"\xff" * 32, descriptor + 40)
+        os.pwrite(file.fileno(), b"\xff" * 48, descriptor + 40)
     assert listed_roots(view("--core", core.path)) == scanned_roots(core.running)
 
 

@@ -9,7 +9,7 @@ from views import SMDUMP, view
 
 SCENES = ["ageing", "growing_back", "jumping", "throwing", "leaving_threads", "forking", "looking",
           "other_index", "lending", "writing", "writing_and_unmarking", "moving_otherwise",
-          "stopping_at_old_frames"]
+          "stopping_at_old_frames", "scoping"]
 SIGNINGS = {"unsigned": "", "key A": '"sign-return-address"="all" "branch-target-enforcement"',
             "key B": '"sign-return-address"="all" "sign-return-address-key"="b_key"'}
 VERIFY = {"STACKMAP_DEBUG": "verify"}
@@ -77,15 +77,16 @@ def test_exceptions_pass_marks_with_each_unwinder(shop, unwinder):
         libraries = {"private libgcc": [*shared, "-static-libgcc", "-l:libstdc++.a"],
                      "static": ["-static", shop.target.library("a"), "-lstdc++"],
                      "shared": [*shared, "-lstdc++"]}[unwinder]
-    program = shop.link_alone(*map(shop.compile_c, ["runtime/throwing.cc", "../support/collector.c"]),
-                              nest(shop), *libraries)
+    parts = map(shop.compile_c, ["runtime/throwing.cc", "../support/collector.c"])
+    program = shop.link_alone(*parts, nest(shop), *libraries)
     assert shop.run(program).stdout == ("LLVM\n" if "LLVM" in unwinder else "libgcc\n")
 
 
 @pytest.mark.parametrize("config", EACH_TARGET, ids=str)
 def test_verify_mode_reports_what_a_scan_left_out(shop):
     program = marks_program(shop, nest(shop))
-    for scene, words in [("writing_late", "stays_young is true"), ("growing_young", "sm_stack_unmark"),
+    for scene, words in [("writing_late", "stays_young is true"),
+                         ("growing_young", "sm_stack_unmark"),
                          ("entering_again", "older than a call of sm_enter"),
                          ("stopping_at_new_frames", "beyond stop_at")]:
         shop.assert_refused(program, "SM_ERR_VERIFY", words, arguments=[scene], env=VERIFY)

@@ -246,3 +246,9 @@ def test_as_many_allocas_as_the_manual_allows(shop):
                    for i in range(4096))
     stress(shop, f'define i64 @run() gc "stackmap" {{ {body} call void @gc_collect()\n'
                  "ret i64 42 }", 42)
+
+
+@pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
+def test_a_damaged_chain_is_refused(shop):
+    shop.assert_refused(shop.link(shop.compile(source("pass/damaged_chain.ll"))),
+                        "SM_ERR_BAD_STACK", "list of its allocas")

@@ -165,7 +165,7 @@ def test_a_link_that_does_not_finish_the_pass_fails(shop, config):
 INTERIOR = """
     define void @wrong(%gc %p) gc "stackmap" {
       %inside = getelementptr i64, %gc %p, i64 1
-      call void @gc_collect() [ "deopt"(%gc %inside) ]
+      store %gc %inside, %gc %p
       ret void
     }"""
 
@@ -265,6 +265,19 @@ IN_ORC = {
 def test_a_way_to_use_orc(shop, linker, case):
     done = in_orc(shop, linker, *IN_ORC[case])
     assert done.stdout == "result 42\ndisposed 0\n", done
+
+
+@each_linker
+def test_globals_come_and_go_with_their_modules(shop, linker):
+    done = in_orc(shop, linker, "globals", "@table = global [3 x %gc] zeroinitializer", """
+        @table = external global [3 x %gc]
+        @own = internal global %gc null
+        define void @run() gc "stackmap" {
+          %first = load %gc, ptr @table
+          store %gc %first, ptr @own
+          ret void
+        }""")
+    assert done.stdout == "globals 4\nglobals 3\nglobals 0\n", done
 
 
 @each_linker

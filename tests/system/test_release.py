@@ -14,7 +14,8 @@ STRICT = ["-fsyntax-only", "-Wall", "-Wextra", "-pedantic", "-Werror", f"-I{ROOT
                                       "clang-19 -xc++ -std=c++20"])
 def test_each_header_stands_alone(compiler):
     name, *flags = compiler.split()
-    run(tool(name), *STRICT, "-isystem", llvm_headers(), *flags, *HEADERS)
+    run(tool(name), *STRICT, "-isystem", llvm_headers(), *flags,
+        *(header for header in HEADERS if "clang" in name or header.name != "managed.h"))
 
 
 def test_only_what_is_declared_is_exported():

@@ -155,9 +155,9 @@ end_call_then
 
 start_relays
 /*
- * TARGET replaces a relay's address by its target, in 39 bytes. The relay's `bl` says how many bytes
- * of relays are left, and so where the `distance` word is, which leads to the end of sm_relays.
- * IF_RELAY, in 45, skips that unless there is a short `bl` to code that has our `ret x16`.
+ * TARGET replaces a relay's address by its target, in 39 bytes. The relay's `bl` says how many
+ * bytes of relays are left, and so where the `distance` word is, which leads to the end of
+ * sm_relays. IF_RELAY, in 45, skips that unless there is a short `bl` to code that has our `ret x16`.
  */
 #define BYTES_LEFT DUP, DEREF, LEFT(38), RIGHT(36)
 #define TARGET \

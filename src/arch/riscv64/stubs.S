@@ -137,7 +137,8 @@ end_call_then
 start_relays
     .option norvc
     .cfi_def_cfa sp, 0
-    .cfi_escape VALUE_OF(1, 19 + 17 + 21), RESUME_ADDRESS(1), DUP, SKIP_UNLESS(0, 12, JAL_T1, 21), TARGET
+    .cfi_escape VALUE_OF(1, 19 + 17 + 21), RESUME_ADDRESS(1), DUP, \
+        SKIP_UNLESS(0, 12, JAL_T1, 21), TARGET
     .fill 2, 4, 0
 label sm_relay_code
     .set .Lnumber, 0

@@ -37,6 +37,11 @@ void sm_libc_describe(const sm_image *image, sm_loaded_object *object)
 }
 
 /* Another thread's dlopen shows an object early. Until then its words hold 0, or their addend. */
+bool sm_libc_notices_closing(void)
+{
+    return false;
+}
+
 bool sm_libc_is_relocating(const sm_image *image, sm_bytes map)
 {
     size_t count;

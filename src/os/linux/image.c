@@ -8,6 +8,7 @@ static void read_notes(sm_image *image, const Elf64_Phdr *segment, sm_bytes note
     }
     if (!image->room.is_present)
         image->room = sm_find_room(notes, (uintptr_t)notes.data, image->info->dlpi_addr);
+    image->has_globals |= sm_notes_promise_globals(notes);
     if (image->managed.size)
         return;
     /* patchelf moves notes, and this one's distances then lead to the wrong place. */

@@ -17,6 +17,7 @@ typedef struct sm_image {
     const Elf64_Phdr *build_id_segment;
     sm_room room;
     sm_span managed;
+    bool has_globals;
     sm_unwind_bytes eh_frame_hdr;
     const Elf64_Dyn *dynamic;
     size_t last_relocation;

@@ -75,6 +75,8 @@ static sm_status read_sections(const sm_image *image, const sm_elf *elf, void *d
     index = 0;
     if (next_section(image, elf, SM_MANAGED_SECTION, &index, &bytes, NULL) == SM_OK && index)
         sections->managed = (sm_span){(uintptr_t)bytes.data, bytes.size};
+    index = 0;
+    SM_TRY(next_section(image, elf, SM_GLOBALS_SECTION, &index, &sections->globals, err));
     sections->maps.count = 0;
     for (index = 0;;) {
         SM_TRY(next_section(image, elf, SM_ELF_MAP_SECTION, &index, &bytes, err));

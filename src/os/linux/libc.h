@@ -38,4 +38,7 @@ bool sm_libc_is_relocating(const sm_image *image, sm_bytes map);
 /* Where a shared object's ELF header is, without the loader's lock; or 0. */
 uint64_t sm_libc_header_of(const struct link_map *object);
 
+/* Whether sm_is_still_loaded() is safe and right for an object that has been unmapped. */
+bool sm_libc_notices_closing(void);
+
 #endif

@@ -111,6 +111,7 @@ static void describe(pass *self, sm_image *image, sm_loaded_object *object)
         .unwind_index = {image->eh_frame_hdr.data, image->eh_frame_hdr.size},
         .has_room = image->room.is_present,
         .managed = image->managed,
+        .has_globals = image->has_globals,
         .image = image,
     };
     if (object->has_room && image->room.size <= sm_image_bytes_at(image, image->room.address))
@@ -128,13 +129,22 @@ static void describe(pass *self, sm_image *image, sm_loaded_object *object)
     sm_libc_find_first_frames(image, &object->first_frames);
 }
 
+static const uintptr_t *find_end_of_list(void)
+{
+    const struct link_map *last = loader_state ? loader_state->r_map : NULL;
+    while (last && last->l_next)
+        last = last->l_next;
+    return last && sm_libc_notices_closing() ? (const uintptr_t *)&last->l_next : NULL;
+}
+
 static int visit_image(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size;
     pass *self = data;
     bool is_first = self->visited++ == 0;
     if (is_first &&
-        !self->visitor->start(self->visitor, (sm_loader_counts){info->dlpi_adds, info->dlpi_subs}))
+        !self->visitor->start(
+            self->visitor, (sm_loader_counts){info->dlpi_adds, info->dlpi_subs, find_end_of_list}))
         return 1;
 
     sm_image image;

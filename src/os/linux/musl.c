@@ -70,6 +70,11 @@ void sm_libc_describe(const sm_image *image, sm_loaded_object *object)
     (void)image, (void)object;
 }
 
+bool sm_libc_notices_closing(void)
+{
+    return true;
+}
+
 bool sm_libc_is_relocating(const sm_image *image, sm_bytes map)
 {
     (void)image, (void)map;

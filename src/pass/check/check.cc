@@ -19,6 +19,11 @@ static std::string how_it_escapes(const Use &use)
 
 static void check_interior_pointers(Job &job)
 {
+    if (has_flag(job.module, INTERIOR_FLAG))
+        return;
+    const std::string or_flag =
+        ", or if the visitor can find an object from a pointer into it set the module flag " +
+        INTERIOR_FLAG.str();
     InteriorPointers found = find_interior_pointers(job);
     for (const Use *use : found.escapes)
         job.refuse(*cast<Instruction>(use->getUser()),
@@ -26,7 +31,8 @@ static void check_interior_pointers(Job &job)
                        ", and would be taken for an object; use the base and an offset" +
                        (isa<StoreInst>(use->getUser())
                             ? ""
-                            : ", or make the function internal and alwaysinline"));
+                            : ", or make the function internal and alwaysinline") +
+                       or_flag);
     for (auto [conversion, safepoint] : found.crossings)
         job.refuse(*conversion,
                    std::string("an interior pointer made by ") +
@@ -34,7 +40,8 @@ static void check_interior_pointers(Job &job)
                        " is live across " + name_call(*safepoint) +
                        ", and would be taken for an object; make it with "
                        "getelementptr, or if it is a number set the module flag "
-                       "stackmap.tagged");
+                       "stackmap.tagged" +
+                       or_flag);
 }
 
 static void check_values(Job &job, Function &function)

@@ -53,15 +53,18 @@ class LocalChecker
     void check_callee(const Use &argument, int64_t offset, ArrayRef<Run> runs);
 };
 
-/* A front end may copy a GC pointer as an integer, as clang does for an atomic one. */
+/* A front end may copy a GC pointer as an integer, as clang does for an atomic one, or to pass a
+ * struct. */
 bool LocalChecker::may_be_gc_value(const Use &word)
 {
     const Value *source = word.get();
     if (isa<Constant>(source) ||
         (has_tagged_values(job.module) && source->getType()->isIntegerTy(64)))
         return true;
-    if (!isa<Instruction>(source) || job.liveness_of(*place_of(word)->getFunction()).crosses(word))
+    if (job.liveness_of(*place_of(word)->getFunction()).crosses(word))
         return false;
+    if (isa<Argument, CallBase>(source) && has_flag(job.module, MANAGED_C_FLAG))
+        return true;
     if (isa<ExtractValueInst>(source))
         return may_be_gc_value(cast<User>(source)->getOperandUse(0));
     return is_conversion_from_gc(source) ||
@@ -149,19 +152,17 @@ const Instruction &first_with_line(const AllocaInst &alloca)
 
 void LocalChecker::check(AllocaInst &alloca)
 {
-    Runs runs = runs_of(alloca);
+    Runs runs = possible_runs_of(alloca);
     bool is_object = is_stack_object(alloca);
     if (is_gc_pointer(alloca.getType()))
         return job.refuse(first_with_line(alloca),
                           "an alloca is in the GC pointers' address space; "
                           "make it a plain one, and cast its address");
-    if ((is_object || holds_gc_pointer(alloca.getAllocatedType())) &&
-        (!alloca.isStaticAlloca() || (runs.empty() && !is_object)))
+    if (needs_chain(alloca) && !is_object && (runs.empty() || runs.size() > MOST_LINKS))
         return job.refuse(first_with_line(alloca),
-                          "an alloca of GC pointers must have a fixed size of 1 to " +
-                              Twine(MOST_SLOTS) +
-                              " of them, and lie outside loops if its address is taken; otherwise "
-                              "allocate it on the GC heap");
+                          "an alloca that is large or of variable size has scalable vectors of GC "
+                          "pointers, or over " +
+                              Twine(MOST_LINKS) + " fields of them; allocate it on the GC heap");
     if (is_object)
         return;
     MemoryUses uses(alloca);
@@ -175,24 +176,50 @@ void LocalChecker::check(AllocaInst &alloca)
     }
 }
 
-/* Goes back from each store, for those whose offset or whose alloca is not known going forwards. */
+/* The address to which it writes what may be a GC pointer, or null. */
+const Value *place_of_root(const Instruction &write)
+{
+    if (const auto *copy = dyn_cast<MemTransferInst>(&write)) {
+        const auto *from = dyn_cast<AllocaInst>(getUnderlyingObject(copy->getRawSource()));
+        return from && is_stack_object(*from) ? copy->getRawDest() : nullptr;
+    }
+    return isa<StoreInst>(write) && holds_gc_pointer(write.getOperand(0)->getType()) &&
+                   !isa<Constant>(write.getOperand(0))
+               ? write.getOperand(1)
+               : nullptr;
+}
+
+/* Another front end may have a runtime that visits such a variable itself. */
+bool is_unlisted_in_c(const GlobalVariable &global)
+{
+    return has_flag(*global.getParent(), MANAGED_C_FLAG) && !global.isDeclaration() &&
+           is_plain_data(&global) && !global.hasMetadata(STACK_OBJECT);
+}
+
+/* Goes back from each store, for those whose offset or whose variable is not known going forwards.
+ */
 void check_places_of_stores(Job &job)
 {
-    SmallVector<std::pair<const Value *, const StoreInst *>> work;
+    SmallVector<std::pair<const Value *, const Instruction *>> work;
     for (Function *function : job.managed_functions()) {
-        for (const StoreInst *store : find_all<StoreInst>(*function)) {
-            const Value *stored = store->getValueOperand();
-            if (holds_gc_pointer(stored->getType()) && !isa<Constant>(stored) &&
-                !is_gc_pointer(store->getPointerOperandType()))
-                work.push_back({store->getPointerOperand(), store});
+        for (const Instruction &write : instructions(*function)) {
+            if (const Value *place = place_of_root(write);
+                place && !is_gc_pointer(place->getType()))
+                work.push_back({place, &write});
         }
     }
     for (DenseSet<const Value *> visited; !work.empty();) {
         auto [address, store] = work.pop_back_val();
         if (!address->getType()->isPointerTy() || !visited.insert(address).second)
             continue;
-        if (const auto *alloca = dyn_cast<AllocaInst>(address)) {
-            if (is_plain_data(alloca) && is_managed(*alloca->getFunction()) &&
+        if (const auto *global = dyn_cast<GlobalVariable>(address)) {
+            if (is_unlisted_in_c(*global))
+                job.refuse(*store, "a GC pointer is kept in " + global->getName() +
+                                       ", whose type does not show it; give a union's type to "
+                                       "SM_STACK_OBJECT, and the variable no initialiser");
+        } else if (const auto *alloca = dyn_cast<AllocaInst>(address)) {
+            if (isa<StoreInst>(store) && is_plain_data(alloca) &&
+                is_managed(*alloca->getFunction()) &&
                 progress_of(*alloca->getFunction()) == Progress::PREPARED)
                 job.refuse(*store, NOT_SHOWN);
         } else if (const auto *parameter = dyn_cast<Argument>(address)) {
@@ -202,7 +229,7 @@ void check_places_of_stores(Job &job)
                     known_parameter(call->getArgOperandUse(parameter->getArgNo())) == parameter)
                     work.push_back({call->getArgOperand(parameter->getArgNo()), store});
             }
-        } else if (isa<GetElementPtrInst, SelectInst, PHINode>(address)) {
+        } else if (isa<GEPOperator, SelectInst, PHINode>(address)) {
             for (const Value *source : cast<User>(address)->operand_values())
                 work.push_back({source, store});
         }
@@ -218,11 +245,11 @@ void check_locals(Job &job)
         uint64_t slots = 0;
         for (AllocaInst *alloca : find_all<AllocaInst>(*function)) {
             checker.check(*alloca);
-            slots += count_slots(runs_of(*alloca));
+            slots += needs_chain(*alloca) ? 0 : count_slots(runs_of(*alloca));
         }
         if (slots > MOST_SLOTS && has_safepoint(*function))
             job.refuse(*function, "the function's allocas hold over " + Twine(MOST_SLOTS) +
-                                      " GC pointers; keep them on the GC heap");
+                                      " GC pointers; put them in one array");
     }
     if (!job.has_refused())
         check_places_of_stores(job);

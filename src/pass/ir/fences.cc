@@ -29,6 +29,12 @@ void add_fence(LoadInst &load)
         use->set(fenced);
 }
 
+void add_fence(Use &use)
+{
+    IRBuilder<> builder(place_of(use));
+    use = fence_members(builder, use);
+}
+
 bool always_loads_gc_pointer(const LoadInst &load)
 {
     return load.isVolatile() || are_slots_at(load.getPointerOperand(), load.getType(),

@@ -18,6 +18,7 @@ bool always_loads_gc_pointer(const LoadInst &load);
 bool is_used_up_at_once(const Value &pointer, const Liveness &liveness);
 
 void add_fence(LoadInst &load);
+void add_fence(Use &use);
 
 } // namespace stackmap
 

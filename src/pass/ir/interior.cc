@@ -209,6 +209,14 @@ bool gives_away(const Use &use)
            !(call->isByValArgument(use.getOperandNo()) || call->hasFnAttr(MAYBE_LIBC));
 }
 
+/* A record lists it beside its base. */
+bool is_deopt_value(const Use &use)
+{
+    const auto *call = dyn_cast<CallBase>(use.getUser());
+    return call && use->getType()->isPointerTy() && call->isBundleOperand(&use) &&
+           call->isOperandBundleOfType(LLVMContext::OB_deopt, use.getOperandNo());
+}
+
 /* In a link, a callee from another module may have been optimised already. */
 const Argument *checked_parameter(const Use &use)
 {
@@ -251,14 +259,17 @@ void Finder::search(Function &function)
             if (!holds_gc_pointer(use->getType()) || !offset_of(use).is_interior())
                 continue;
             const Argument *parameter = checked_parameter(use);
-            if (parameter ? follow_without_base(*parameter) != nullptr : gives_away(use))
+            if (parameter ? follow_without_base(*parameter) != nullptr
+                          : gives_away(use) && !is_deopt_value(use))
                 found.escapes.push_back(&use);
         }
     }
     for (const Instruction *conversion : converted) {
         const Use *late = follow_without_base(*conversion);
-        if (late && place_of(*late)->getFunction() == &function &&
-            job.liveness_of(function).crosses(*late))
+        if (late && is_deopt_value(*late))
+            found.escapes.push_back(late);
+        else if (late && place_of(*late)->getFunction() == &function &&
+                 job.liveness_of(function).crosses(*late))
             found.crossings.push_back(
                 {conversion, job.liveness_of(function).one_crossed_by(*late)});
     }

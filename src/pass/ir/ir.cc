@@ -69,10 +69,15 @@ bool has_own_section(const Function &function)
            !function.getSection().starts_with(".text");
 }
 
+bool has_flag(const Module &module, StringRef name)
+{
+    auto *flag = mdconst::dyn_extract_or_null<ConstantInt>(module.getModuleFlag(name));
+    return flag && !flag->isZero();
+}
+
 bool has_tagged_values(const Module &module)
 {
-    auto *flag = mdconst::dyn_extract_or_null<ConstantInt>(module.getModuleFlag("stackmap.tagged"));
-    return flag && !flag->isZero();
+    return has_flag(module, TAGGED_FLAG);
 }
 
 bool returns_twice(const Instruction &instruction)

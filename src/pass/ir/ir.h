@@ -35,7 +35,12 @@ constexpr StringLiteral MANAGED_CALLEE = "stackmap-managed";
 constexpr StringLiteral STATEPOINT_ID = "statepoint-id";
 constexpr StringLiteral PATCH_BYTES = "statepoint-num-patch-bytes";
 constexpr StringLiteral DEOPT_LOWERING = "deopt-lowering";
-constexpr StringLiteral STACK_OBJECT = "stackmap.object"; /* Metadata, on an alloca. */
+constexpr StringLiteral NOT_KEPT = "stackmap-not-kept";   /* On an argument that may be a number. */
+constexpr StringLiteral STACK_OBJECT = "stackmap.object"; /* Metadata, on an alloca or a global. */
+
+/* Module flags. */
+constexpr StringLiteral TAGGED_FLAG = "stackmap.tagged", INTERIOR_FLAG = "stackmap.interior";
+constexpr StringLiteral MANAGED_C_FLAG = "stackmap.managed_c";
 
 bool is_gc_pointer(const Type *type); /* Or a vector of them. */
 bool holds_gc_pointer(const Type *type);
@@ -48,6 +53,7 @@ bool merges_pointers(const Value *value);
 
 bool is_managed(const Function &function);
 bool has_own_section(const Function &function);
+bool has_flag(const Module &module, StringRef name);
 bool has_tagged_values(const Module &module);
 
 bool is_safepoint(const Instruction &instruction);

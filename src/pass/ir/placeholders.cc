@@ -6,6 +6,7 @@ namespace stackmap
 constexpr StringLiteral PLACEHOLDER = "stackmap-placeholder";
 constexpr StringLiteral CONVERSION = "stackmap.convert.", THREAD_LOCAL = "stackmap.thread_local";
 constexpr StringLiteral PIN = "stackmap.pin", OBJECT_PIN = "stackmap.pin.object";
+constexpr StringLiteral OBJECT_SIZE = "stackmap-object-size";
 
 static CallInst *call_placeholder(IRBuilder<> &builder, const Twine &name, Type *result,
                                   Value *argument, ModRefInfo access)
@@ -91,14 +92,16 @@ bool is_plain_cast(const Instruction &instruction)
 }
 
 /* Only a call that writes memory keeps LLVM from marking later calls `tail`. */
-static void add_pin(Value &memory, const Twine &name)
+static CallInst *add_pin(Value &memory, const Twine &name)
 {
     Instruction *place = place_after(memory);
     while (isa<AllocaInst>(place))
         place = place->getNextNode();
     IRBuilder<> builder(place);
-    call_placeholder(builder, name, builder.getVoidTy(), &memory, ModRefInfo::ModRef)
-        ->addFnAttr(Attribute::NoMerge);
+    CallInst *call =
+        call_placeholder(builder, name, builder.getVoidTy(), &memory, ModRefInfo::ModRef);
+    call->addFnAttr(Attribute::NoMerge);
+    return call;
 }
 
 void pin(Value &memory)
@@ -107,10 +110,20 @@ void pin(Value &memory)
         add_pin(memory, PIN + "." + short_name(memory.getType()));
 }
 
-void pin_as_stack_object(AllocaInst &alloca)
+void pin_as_stack_object(AllocaInst &alloca, uint64_t size_of_each)
 {
     if (!is_stack_object(alloca))
-        add_pin(alloca, OBJECT_PIN);
+        add_attribute(*add_pin(alloca, OBJECT_PIN), OBJECT_SIZE, std::to_string(size_of_each));
+}
+
+uint64_t pinned_object_size(const AllocaInst &alloca)
+{
+    uint64_t size = 0;
+    for (const User *user : alloca.users()) {
+        if (argument_if_called(user, OBJECT_PIN))
+            cast<CallInst>(user)->getFnAttr(OBJECT_SIZE).getValueAsString().getAsInteger(10, size);
+    }
+    return size;
 }
 
 void unpin(Value &memory)

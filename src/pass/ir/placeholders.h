@@ -33,11 +33,12 @@ bool is_plain_cast(const Instruction &instruction);
  * safepoint to read and change it. A stack object has a pin of its own kind.
  */
 void pin(Value &memory);
-void pin_as_stack_object(AllocaInst &alloca);
+void pin_as_stack_object(AllocaInst &alloca, uint64_t size_of_each = 0);
 void unpin(Value &memory);
 bool is_pin(const Value *value);
 bool is_pinned(const Value &memory);
 bool is_stack_object(const AllocaInst &alloca);
+uint64_t pinned_object_size(const AllocaInst &alloca);
 
 /* A fiber may be on another thread after a safepoint. */
 Value *hide_thread_local(IRBuilder<> &builder, GlobalValue &variable);

@@ -14,10 +14,10 @@ uint64_t count_slots(ArrayRef<Run> runs)
 }
 
 /* The runs of an array, from those of its element. */
-static Runs repeat(ArrayRef<Run> element, uint64_t count, uint64_t stride)
+static Runs repeat(ArrayRef<Run> element, uint64_t count, uint64_t stride, uint64_t most)
 {
     Runs runs;
-    if (count > MOST_SLOTS || count * count_slots(element) > MOST_SLOTS)
+    if (!count || count_slots(element) > most / count)
         return runs;
     for (const Run &run : element) {
         if (run.count * run.stride == stride) {
@@ -33,14 +33,14 @@ static Runs repeat(ArrayRef<Run> element, uint64_t count, uint64_t stride)
     return runs;
 }
 
-static Runs runs_of_struct(StructType *type, const DataLayout &layout)
+static Runs runs_of_struct(StructType *type, const DataLayout &layout, uint64_t most)
 {
     Runs runs;
     for (unsigned i = 0; i < type->getNumElements(); i++) {
         if (!holds_gc_pointer(type->getElementType(i)))
             continue;
-        Runs field = runs_of(type->getElementType(i), layout);
-        if (field.empty() || count_slots(runs) + count_slots(field) > MOST_SLOTS)
+        Runs field = runs_of(type->getElementType(i), layout, most);
+        if (field.empty() || count_slots(runs) + count_slots(field) > most)
             return {};
         for (Run run : field) {
             run.offset += layout.getStructLayout(type)->getElementOffset(i);
@@ -55,28 +55,58 @@ static Runs runs_of_struct(StructType *type, const DataLayout &layout)
     return runs;
 }
 
-Runs runs_of(Type *type, const DataLayout &layout)
+Runs runs_of(Type *type, const DataLayout &layout, uint64_t most)
 {
     if (!holds_gc_pointer(type) || layout.getTypeAllocSize(type).isScalable())
         return {};
     if (auto *fields = dyn_cast<StructType>(type))
-        return runs_of_struct(fields, layout);
+        return runs_of_struct(fields, layout, most);
     if (auto *array = dyn_cast<ArrayType>(type))
-        return repeat(runs_of(array->getElementType(), layout), array->getNumElements(),
-                      layout.getTypeAllocSize(array->getElementType()));
+        return repeat(runs_of(array->getElementType(), layout, most), array->getNumElements(),
+                      layout.getTypeAllocSize(array->getElementType()), most);
     auto *lanes = dyn_cast<FixedVectorType>(type);
     return {Run{0, lanes ? lanes->getNumElements() : 1, WORD}};
 }
 
-Runs runs_of(const AllocaInst &alloca)
+static Runs runs_of_elements(const AllocaInst &alloca, uint64_t count, uint64_t most)
 {
     const DataLayout &layout = alloca.getModule()->getDataLayout();
-    Runs element = runs_of(alloca.getAllocatedType(), layout);
+    Runs element = runs_of(alloca.getAllocatedType(), layout, most);
+    return element.empty()
+               ? element
+               : repeat(element, count, layout.getTypeAllocSize(alloca.getAllocatedType()), most);
+}
+
+Runs runs_of(const AllocaInst &alloca)
+{
     auto *count = dyn_cast<ConstantInt>(alloca.getArraySize());
-    if (!count || element.empty())
-        return {};
-    return repeat(element, count->getLimitedValue(),
-                  layout.getTypeAllocSize(alloca.getAllocatedType()));
+    return runs_of_elements(alloca, count ? count->getLimitedValue() : 0, MOST_SLOTS);
+}
+
+Runs possible_runs_of(const AllocaInst &alloca)
+{
+    constexpr uint64_t HUGE_COUNT = 1 << 24;
+    auto *count = dyn_cast<ConstantInt>(alloca.getArraySize());
+    return runs_of_elements(
+        alloca, count ? std::max<uint64_t>(count->getLimitedValue(), 1) : HUGE_COUNT, ANY_SLOTS);
+}
+
+uint64_t size_of_each_object(const MDNode &mark)
+{
+    auto *size = mark.getNumOperands()
+                     ? mdconst::dyn_extract_or_null<ConstantInt>(mark.getOperand(0))
+                     : nullptr;
+    return size ? size->getLimitedValue(UINT32_MAX) : 0;
+}
+
+bool needs_chain(const AllocaInst &alloca)
+{
+    if (!is_stack_object(alloca))
+        return holds_gc_pointer(alloca.getAllocatedType()) &&
+               (!alloca.isStaticAlloca() || runs_of(alloca).empty());
+    uint64_t each = pinned_object_size(alloca);
+    return !alloca.isStaticAlloca() ||
+           (each && each != *alloca.getAllocationSize(alloca.getModule()->getDataLayout()));
 }
 
 bool has_slot_at(ArrayRef<Run> runs, int64_t offset)
@@ -175,19 +205,29 @@ MemoryUses::MemoryUses(Value &memory)
     }
 }
 
+Value *size_of(IRBuilder<> &builder, AllocaInst &alloca)
+{
+    uint64_t each = alloca.getModule()
+                        ->getDataLayout()
+                        .getTypeAllocSize(alloca.getAllocatedType())
+                        .getKnownMinValue();
+    return builder.CreateMul(builder.CreateZExtOrTrunc(alloca.getArraySize(), builder.getInt64Ty()),
+                             builder.getInt64(each));
+}
+
 /* LLVM can promote slots that are stored one by one, but a memset is smaller for many. */
 void clear(AllocaInst &alloca, ArrayRef<Run> runs, Instruction *place)
 {
     constexpr uint64_t MOST_STORES = 64;
     IRBuilder<> builder(place);
-    uint64_t size = *alloca.getAllocationSize(alloca.getModule()->getDataLayout());
     Type *type = alloca.getAllocatedType();
     if (runs.empty() || count_slots(runs) > MOST_STORES) {
-        builder.CreateMemSet(&alloca, builder.getInt8(0), size, alloca.getAlign());
+        builder.CreateMemSet(&alloca, builder.getInt8(0), size_of(builder, alloca),
+                             alloca.getAlign());
     } else if (is_gc_pointer(type) && !alloca.isArrayAllocation()) {
         builder.CreateAlignedStore(Constant::getNullValue(type), &alloca, alloca.getAlign());
     } else {
-        for (int64_t slot : slots_within(runs, 0, size))
+        for (int64_t slot : slots_within(runs, 0, INT64_MAX))
             builder.CreateAlignedStore(
                 Constant::getNullValue(builder.getPtrTy(GC_ADDRESS_SPACE)),
                 builder.CreateConstInBoundsGEP1_64(builder.getInt8Ty(), &alloca, slot),

@@ -18,8 +18,23 @@ struct Run {
 using Runs = SmallVector<Run, 2>;
 
 /* Empty if it has too many slots, or a size that is not fixed. */
+constexpr uint64_t ANY_SLOTS = uint64_t(1) << 48;
 Runs runs_of(const AllocaInst &alloca);
-Runs runs_of(Type *type, const DataLayout &layout);
+Runs runs_of(Type *type, const DataLayout &layout, uint64_t most = MOST_SLOTS);
+
+/* Of an alloca of any size. One that is not fixed is taken to be huge. */
+Runs possible_runs_of(const AllocaInst &alloca);
+
+/* What `!stackmap.object` gives as the size of each object of an array. 0 is one whole object. */
+uint64_t size_of_each_object(const MDNode &mark);
+
+/*
+ * Whether it has roots that a record cannot list, since its size, its place or the number of its
+ * objects is not known until it runs, or since it is large. It then joins its frame's *chain*.
+ */
+bool needs_chain(const AllocaInst &alloca);
+constexpr uint64_t MOST_LINKS = 256;                  /* For one alloca. */
+constexpr StringLiteral CHAINED = "stackmap.chained"; /* Metadata, once it has. */
 
 uint64_t count_slots(ArrayRef<Run> runs);
 bool has_slot_at(ArrayRef<Run> runs, int64_t offset);
@@ -49,6 +64,8 @@ struct MemoryUses {
 
     explicit MemoryUses(Value &memory);
 };
+
+Value *size_of(IRBuilder<> &builder, AllocaInst &alloca); /* In bytes. */
 
 /* Makes the slots null. With no runs, it makes the whole alloca zero. */
 void clear(AllocaInst &alloca, ArrayRef<Run> runs, Instruction *place);

@@ -34,11 +34,14 @@ static void erase_unclear_markers(Function &function)
 SmallVector<FrameRoots, 0> root_allocas(Function &function, ArrayRef<CallBase *> calls)
 {
     SmallVector<FrameRoots, 0> listed(calls.size());
+    erase_unclear_markers(function);
+    if (AllocaInst *head = make_chain(function))
+        listed.assign(calls.size(), {FrameRoot{head, {Run{0, 0, 0}}, true}});
     SmallVector<FrameRoot, 0> roots;
     SmallVector<const AllocaInst *> allocas;
     for (AllocaInst *alloca : find_all<AllocaInst>(function)) {
         Runs runs = is_stack_object(*alloca) ? Runs() : runs_of(*alloca);
-        if (runs.empty() && !is_stack_object(*alloca))
+        if ((runs.empty() && !is_stack_object(*alloca)) || alloca->hasMetadata(CHAINED))
             continue;
         move_to_entry(*alloca);
         alloca->setAlignment(std::max(alloca->getAlign(), Align(WORD)));
@@ -48,7 +51,6 @@ SmallVector<FrameRoots, 0> root_allocas(Function &function, ArrayRef<CallBase *>
     if (roots.empty() || calls.empty())
         return listed;
 
-    erase_unclear_markers(function);
     StackLifetime may(function, allocas, StackLifetime::LivenessType::May);
     StackLifetime must(function, allocas, StackLifetime::LivenessType::Must);
     may.run();

@@ -51,6 +51,9 @@ void keep_roots_out_of_lanes(Function &function);
 /* homes.cc */
 void keep_in_frame_across_setjmp(Function &function);
 
+/* chain.cc. Returns its head, or null if the function needs none. */
+AllocaInst *make_chain(Function &function);
+
 /* frame_roots.cc */
 struct FrameRoot {
     AllocaInst *alloca;

@@ -43,6 +43,8 @@ using Variables = SmallSetVector<Variable *, 8>;
 struct Safepoint {
     Variables live;
     SmallVector<Variable *, 2> only_kept; /* Of those, the ones that only the callee needs. */
+    SmallVector<std::pair<unsigned, Variable *>, 0>
+        in_deopt; /* Each derived one's operand and base. */
 
     void add(Variable *variable)
     {
@@ -75,6 +77,7 @@ class Relocator
     Variable *variable_for(Value *pointer);
     void keep_as_number(Value &pointer, ArrayRef<Use *> uses);
     void keep_for_callee(CallBase &call, Value *argument, Safepoint &safepoint);
+    void find_derived_deopt_values(CallBase &call, Safepoint &safepoint);
     void make_variables();
 
     void relocate(CallBase &call, const Safepoint &safepoint, FrameRoots &in_frame);
@@ -138,6 +141,25 @@ void Relocator::keep_for_callee(CallBase &call, Value *argument, Safepoint &safe
     }
 }
 
+bool must_keep(const CallBase &call, unsigned argument)
+{
+    return !calls_managed_code(call) && !call.isByValArgument(argument) &&
+           !call.getAttributes().hasParamAttr(argument, NOT_KEPT);
+}
+
+/* LLVM takes a deopt value for a base, unless it is relocated as something else. */
+void Relocator::find_derived_deopt_values(CallBase &call, Safepoint &safepoint)
+{
+    auto bundle = call.getOperandBundle(LLVMContext::OB_deopt);
+    for (const Use &value : bundle ? bundle->Inputs : ArrayRef<Use>()) {
+        if (!value->getType()->isPointerTy() || !is_gc_pointer(value->getType()) ||
+            isa<Constant>(bases.of(value)) || bases.of(value) == value)
+            continue;
+        safepoint.in_deopt.push_back({value.getOperandNo(), variable_for(bases.of(value))});
+        safepoint.add(safepoint.in_deopt.back().second);
+    }
+}
+
 void Relocator::make_variables()
 {
     struct Crossing {
@@ -164,8 +186,9 @@ void Relocator::make_variables()
         }
     }
     for (auto &[call, safepoint] : safepoints) {
+        find_derived_deopt_values(*call, safepoint);
         for (Use &argument : call->args()) {
-            if (!calls_managed_code(*call) && !call->isByValArgument(argument.getOperandNo()))
+            if (must_keep(*call, argument.getOperandNo()))
                 keep_for_callee(*call, argument, safepoint);
         }
     }
@@ -182,6 +205,24 @@ void Relocator::make_variables()
     }
 }
 
+/* Gives each base and then its value. LLVM would drop a pair that it can see through. */
+SmallVector<Value *> pair_deopt_values(CallBase &call, const Safepoint &safepoint)
+{
+    IRBuilder<> builder(&call);
+    SmallVector<Value *> pairs;
+    for (auto [operand, base] : safepoint.in_deopt) {
+        pairs.append({base->read(builder), opaque_copy(builder, call.getOperand(operand))});
+        call.setOperand(operand, pairs.back());
+    }
+    return pairs;
+}
+
+void keep_pairs(IRBuilder<> &builder, CallBase &statepoint, ArrayRef<Value *> live, size_t first)
+{
+    for (auto i = static_cast<int>(first); i < static_cast<int>(live.size()); i += 2)
+        anchor(builder, builder.CreateGCRelocate(&statepoint, i, i + 1, live[i]->getType()));
+}
+
 /* The usual way: LLVM spills each pointer, or keeps it in a register, and says where. */
 void Relocator::relocate(CallBase &call, const Safepoint &safepoint, FrameRoots &in_frame)
 {
@@ -195,10 +236,14 @@ void Relocator::relocate(CallBase &call, const Safepoint &safepoint, FrameRoots 
             pointers.push_back(
                 value->getType()->isVectorTy() ? builder.CreateExtractElement(value, lane) : value);
     }
+    SmallVector<Value *> pairs = pair_deopt_values(call, safepoint);
+    size_t first_pair = pointers.size();
+    append_range(pointers, pairs);
     CallBase &statepoint = make_statepoint(job, call, pointers, in_frame);
 
     builder.SetInsertPoint(statepoint.getNextNode());
     builder.SetCurrentDebugLocation(statepoint.getDebugLoc());
+    keep_pairs(builder, statepoint, pointers, first_pair);
     for (Variable *variable : safepoint.live) {
         Type *type = variable->memory->getAllocatedType();
         Value *moved = Constant::getNullValue(type);
@@ -277,7 +322,11 @@ void Relocator::carry(CallBase &call, const Variables &live, FrameRoots &in_fram
         if (slots > cast<ConstantInt>(carrier->getArraySize())->getZExtValue())
             carrier->setOperand(0, ConstantInt::get(carrier->getArraySize()->getType(), slots));
     }
-    take_from_carrier(place_after(make_statepoint(job, call, {}, in_frame)), live);
+    SmallVector<Value *> pairs = pair_deopt_values(call, safepoints[&call]);
+    CallBase &statepoint = make_statepoint(job, call, pairs, in_frame);
+    builder.SetInsertPoint(place_after(statepoint));
+    keep_pairs(builder, statepoint, pairs, 0);
+    take_from_carrier(&*builder.GetInsertPoint(), live);
 }
 
 /* What a landing pad needs is live across every invoke that leads to it. */

@@ -22,6 +22,26 @@ struct Frame {
 
 } // namespace
 
+/* LLVM miscompiles a statepoint that has a `swifterror` argument. */
+static const Use *error_of(const CallBase &call)
+{
+    const Use *found = find_if(call.args(), [](const Value *one) { return one->isSwiftError(); });
+    return found == call.arg_end() ? nullptr : found;
+}
+
+/* The call gets a new variable, into which the old one is copied, and back afterwards. */
+static void lend_error(CallBase &call, unsigned argument, bool is_swifterror)
+{
+    IRBuilder<> builder(&call);
+    Value *old = call.getArgOperand(argument);
+    AllocaInst *lent = add_alloca(*call.getFunction(), builder.getPtrTy());
+    lent->setSwiftError(is_swifterror);
+    builder.CreateStore(builder.CreateLoad(builder.getPtrTy(), old), lent);
+    call.setArgOperand(argument, lent);
+    builder.SetInsertPoint(place_after(call));
+    builder.CreateStore(builder.CreateLoad(builder.getPtrTy(), lent), old);
+}
+
 /* LLVM has no statepoint for a call through a register that is hardened against speculation. */
 static bool is_hardened(const CallBase &call)
 {
@@ -40,7 +60,7 @@ static bool needs_thunk(const CallBase &call, const Frame &frame, const Target &
     CallingConv::ID convention = call.getCallingConv();
     if (call.hasFnAttr(PATCH_BYTES) || call.getIntrinsicID())
         return false;
-    return call.getFunctionType()->isVarArg() || is_hardened(call) ||
+    return call.getFunctionType()->isVarArg() || is_hardened(call) || error_of(call) ||
            !target.returns_in_registers(call.getType(), convention) ||
            !all_of(bundles_of(call), belongs_to_statepoint) ||
            target.destroys_frame_pointer(convention) ||
@@ -85,6 +105,10 @@ static Function *make_thunk(CallBase &call, SmallVectorImpl<Value *> &arguments,
     if (has_result_buffer)
         builder.CreateAlignedStore(inner, thunk->getArg(0), Align(WORD));
     builder.CreateRet(result->isVoidTy() ? nullptr : inner);
+    for (unsigned i = 0; i < inner->arg_size(); i++) {
+        if (inner->paramHasAttr(i, Attribute::SwiftError))
+            lend_error(*inner, i, true);
+    }
     if (target.destroys_base_pointer(call.getCallingConv()))
         thunk->addFnAttr("frame-pointer", "none");
     else
@@ -105,6 +129,8 @@ static void call_through_thunk(CallBase &call, const Target &target)
     }
     if (auto *invoke = dyn_cast<InvokeInst>(&call))
         give_own_normal_block(*invoke);
+    if (const Use *error = error_of(call))
+        lend_error(call, error->getOperandNo(), false);
     Function *thunk = make_thunk(call, arguments, target);
 
     SmallVector<OperandBundleDef> bundles = bundles_of(call);
@@ -113,6 +139,13 @@ static void call_through_thunk(CallBase &call, const Target &target)
     for (StringRef name : {STATEPOINT_ID, DEOPT_LOWERING}) {
         if (call.hasFnAttr(name))
             outer->addFnAttr(call.getFnAttr(name));
+    }
+    for (Use &passed : outer->args()) {
+        const Use *own = find(call.args(), passed.get());
+        if (own != call.arg_end() &&
+            call.getAttributes().hasParamAttr(own->getOperandNo(), NOT_KEPT))
+            outer->addParamAttr(passed.getOperandNo(),
+                                call.getParamAttr(own->getOperandNo(), NOT_KEPT));
     }
     if (calls_managed_code(call))
         add_attribute(*outer, MANAGED_CALLEE);

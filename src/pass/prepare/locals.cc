@@ -10,7 +10,7 @@ namespace stackmap
 {
 
 /* A record cannot name the caller's memory, so the function works on a copy. */
-static void copy_byval_parameter(Argument &parameter)
+void copy_byval_parameter(Argument &parameter)
 {
     Function &function = *parameter.getParent();
     AllocaInst *copy = add_alloca(function, parameter.getParamByValType());
@@ -70,7 +70,7 @@ void prepare_locals(Function &function, FunctionAnalysisManager &analyses)
 {
     for (Argument &parameter : function.args()) {
         if (parameter.hasByValAttr() && holds_gc_pointer(parameter.getParamByValType()) &&
-            has_safepoint(function))
+            has_safepoint(function) && !is_pinned(parameter))
             copy_byval_parameter(parameter);
     }
     for (LoadInst *load : find_all<LoadInst>(function, only_copies_large_value))
@@ -78,18 +78,21 @@ void prepare_locals(Function &function, FunctionAnalysisManager &analyses)
 
     SmallPtrSet<BasicBlock *, 16> in_loops = blocks_in_loops(function);
     for (AllocaInst *alloca : find_all<AllocaInst>(function)) {
-        bool is_object = alloca->getMetadata(STACK_OBJECT) || is_stack_object(*alloca);
-        Runs runs = is_object ? Runs() : runs_of(*alloca);
+        const MDNode *mark = alloca->getMetadata(STACK_OBJECT);
+        bool is_object = mark || is_stack_object(*alloca);
+        if (!is_object && !holds_gc_pointer(alloca->getAllocatedType()))
+            continue;
         if (is_object)
             unpin(*alloca);
+        clear_at_each_start(*alloca, is_object ? Runs() : runs_of(*alloca));
         /* Each round of a loop makes a new local, which a program could tell by its address. */
-        if ((is_object || !runs.empty()) && isa<ConstantInt>(alloca->getArraySize()) &&
-            (!in_loops.count(alloca->getParent()) || MemoryUses(*alloca).escapes.empty())) {
-            clear_at_each_start(*alloca, runs);
+        if (isa<ConstantInt>(alloca->getArraySize()) &&
+            (!in_loops.count(alloca->getParent()) || MemoryUses(*alloca).escapes.empty()))
             move_to_entry(*alloca);
-        }
         if (is_object)
-            pin_as_stack_object(*alloca);
+            pin_as_stack_object(*alloca, mark ? size_of_each_object(*mark) : 0);
+        else if (!alloca->isStaticAlloca())
+            pin(*alloca);
     }
     promote_written_locals(function, analyses);
 }

@@ -31,7 +31,10 @@ static void expand_macro(CallBase &call, SmallVectorImpl<Function *> &within)
     within.push_back(macro);
     SmallVector<WeakVH> calls(result.InlinedCallSites.begin(), result.InlinedCallSites.end());
     for (Value *inner : calls) {
-        if (inner)
+        /* Its caller has such a poll if it needs one, and this would come between its arguments. */
+        if (inner && cast<CallBase>(inner)->hasFnAttr(AT_ENTRY))
+            cast<CallBase>(inner)->eraseFromParent();
+        else if (inner)
             expand_macro(*cast<CallBase>(inner), within);
     }
     within.pop_back();

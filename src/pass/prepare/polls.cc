@@ -8,13 +8,13 @@
 #include <llvm/ADT/SCCIterator.h>
 #include <llvm/Analysis/CFG.h>
 #include <llvm/Analysis/CallGraph.h>
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 namespace stackmap
 {
 
-constexpr StringLiteral POLL = "gc.safepoint_poll";
 using FunctionSet = SmallPtrSet<const Function *, 32>;
 
 /* ORC's lazy layer renames a local function, so that the module's other parts can call it. */
@@ -31,7 +31,7 @@ static Function *find_poll(Module &module)
 }
 
 /* It stays one call until the optimiser is done, and does not count against inlining its caller. */
-static void add_poll(Function &poll, Instruction *place)
+static CallInst *add_poll(Function &poll, Instruction *place)
 {
     CallInst *call = IRBuilder<>(place).CreateCall(&poll);
     call->setCallingConv(poll.getCallingConv());
@@ -40,6 +40,7 @@ static void add_poll(Function &poll, Instruction *place)
     add_attribute(*call, "call-inline-cost", "0");
     if (DISubprogram *scope = place->getFunction()->getSubprogram(); scope && !call->getDebugLoc())
         call->setDebugLoc(DILocation::get(poll.getContext(), scope->getLine(), 0, scope));
+    return call;
 }
 
 static bool is_entered_without_poll(const Function &function, const FunctionSet &polled)
@@ -77,13 +78,40 @@ static FunctionSet find_recurring(Job &job, const FunctionSet &polled)
     return recurring;
 }
 
+/*
+ * clang fills the rest of an array by a loop from one fixed place to another. The programmer wrote
+ * none, and may be halfway through a new object.
+ */
+static bool only_fills_array(const BasicBlock &last, const BasicBlock &head)
+{
+    const auto *branch = dyn_cast<BranchInst>(last.getTerminator());
+    const auto *test =
+        branch && branch->isConditional() ? dyn_cast<ICmpInst>(branch->getCondition()) : nullptr;
+    if (!test || test->getPredicate() != CmpInst::ICMP_EQ || branch->getSuccessor(0) == &head ||
+        !test->getOperand(0)->getType()->isPointerTy())
+        return false;
+    const DataLayout &layout = head.getModule()->getDataLayout();
+    int64_t step = 0, start = 0, end = 0;
+    const auto *cursor =
+        dyn_cast<PHINode>(GetPointerBaseWithConstantOffset(test->getOperand(0), step, layout));
+    if (!cursor || cursor->getParent() != &head || cursor->getNumIncomingValues() != 2 ||
+        cursor->getIncomingValueForBlock(&last) != test->getOperand(0))
+        return false;
+    const Value *first = cursor->getIncomingValue(cursor->getIncomingBlock(0) == &last);
+    return GetPointerBaseWithConstantOffset(first, start, layout) ==
+               GetPointerBaseWithConstantOffset(test->getOperand(1), end, layout) &&
+           step > 0 && end > start && (end - start) % step == 0;
+}
+
 static void add_loop_polls(Function &poll, Function &function)
 {
     SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> back_edges;
     FindFunctionBackedges(function, back_edges);
     SmallPtrSet<const BasicBlock *, 8> heads;
-    for (auto [from, head] : back_edges)
-        heads.insert(head);
+    for (auto [from, head] : back_edges) {
+        if (!only_fills_array(*from, *head))
+            heads.insert(head);
+    }
     for (BasicBlock &block : function) {
         if (heads.count(&block) && block.getFirstInsertionPt() != block.end())
             add_poll(poll, &*block.getFirstInsertionPt());
@@ -182,12 +210,30 @@ void place_polls(Job &job, ArrayRef<Function *> managed)
             continue;
         add_loop_polls(*poll, *function);
         if (recurring.count(function) && !function->isVarArg())
-            add_poll(*poll, start_of(*function));
+            add_attribute(*add_poll(*poll, start_of(*function)), AT_ENTRY);
     }
     keep_polls_from_leaves(job, *poll);
 }
 
-/* A function may take a GC value as an integer, if the first thing that it does is convert it. */
+static bool makes_root(const Instruction &instruction)
+{
+    const Value *place = isa<StoreInst>(instruction)      ? instruction.getOperand(1)
+                         : isa<MemIntrinsic>(instruction) ? instruction.getOperand(0)
+                                                          : nullptr;
+    const auto *local = place ? dyn_cast<AllocaInst>(getUnderlyingObject(place)) : nullptr;
+    return is_conversion_to_gc(&instruction) || (local && is_pinned(*local));
+}
+
+static bool may_start_function(const Instruction &at)
+{
+    return makes_root(at) || is_pin(&at) || at.isLifetimeStartOrEnd() ||
+           (isa<LoadInst>(at) && at.getOperand(0)->isSwiftError()) ||
+           (isa<StoreInst>(at) && isa<AllocaInst>(getUnderlyingObject(at.getOperand(1)))) ||
+           !(at.mayReadOrWriteMemory() || at.isTerminator());
+}
+
+/* A function may take a GC value as an integer, if the first thing that it does is make it a root.
+ */
 void delay_entry_poll(Function &function)
 {
     BasicBlock &entry = function.getEntryBlock();
@@ -195,10 +241,8 @@ void delay_entry_poll(Function &function)
     if (poll == entry.end() || !is_poll(*poll))
         return;
     Instruction *last = &*poll;
-    for (Instruction *at = poll->getNextNode();
-         is_conversion_to_gc(at) || !(at->mayReadOrWriteMemory() || at->isTerminator());
-         at = at->getNextNode())
-        last = is_conversion_to_gc(at) ? at : last;
+    for (Instruction *at = poll->getNextNode(); may_start_function(*at); at = at->getNextNode())
+        last = makes_root(*at) ? at : last;
     if (last != &*poll)
         poll->moveAfter(last);
 }

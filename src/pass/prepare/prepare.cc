@@ -26,6 +26,8 @@ static void keep_guaranteed_tail_calls(Function &function, const Target &target)
 void prepare(Job &job)
 {
     shield_finished_functions(job.module);
+    read_managed_c(job);
+    list_globals(job);
     if (!is_for_this_pass(job))
         return;
     begin_optimising(job);
@@ -35,6 +37,8 @@ void prepare(Job &job)
     for (Function *function : job.managed_functions()) {
         undo_statepoints(job, *function);
         expand_intrinsics(*function, job.analyses);
+        flatten_deopt_values(*function);
+        give_errors_a_local(*function);
         hide_casts(*function);
         removeUnreachableBlocks(*function);
     }

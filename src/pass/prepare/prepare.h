@@ -12,6 +12,12 @@ namespace stackmap
 
 void prepare(Job &job);
 
+/* managed_c.cc */
+void read_managed_c(Job &job);
+
+/* globals.cc */
+void list_globals(Job &job);
+
 /* managed.cc. The first returns false if there is nothing for the pass to do. */
 bool is_for_this_pass(Job &job);
 void choose_managed_functions(Job &job);
@@ -24,10 +30,18 @@ void undo_statepoints(Job &job, Function &function);
 void expand_intrinsics(Function &function, FunctionAnalysisManager &analyses);
 void expand_uses_of_bases(Function &function);
 
+/* deopt.cc */
+void flatten_deopt_values(Function &function);
+
+/* swifterror.cc */
+void give_errors_a_local(Function &function);
+
 /* casts.cc */
 void hide_casts(Function &function);
 
 /* polls.cc */
+constexpr StringLiteral POLL = "gc.safepoint_poll";
+constexpr StringLiteral AT_ENTRY = "stackmap-at-entry"; /* On a function's first poll. */
 void place_polls(Job &job, ArrayRef<Function *> polled);
 void delay_entry_poll(Function &function);
 
@@ -38,6 +52,7 @@ void remove_false_claims(Job &job);
 void inline_macros(Job &job);
 
 /* locals.cc */
+void copy_byval_parameter(Argument &parameter);
 void prepare_locals(Function &function, FunctionAnalysisManager &analyses);
 
 } // namespace stackmap

@@ -34,6 +34,12 @@ static void remove_tail_marks(Function &function)
 void protect(Job &job)
 {
     InteriorPointers interior = find_interior_pointers(job);
+    /* A bump pointer comes back from memory as the next object, and must not count from the last.
+     */
+    for (const Use *escape : interior.escapes) {
+        if (isa<StoreInst>(escape->getUser()))
+            add_fence(*const_cast<Use *>(escape));
+    }
     for (Function *function : job.functions) {
         if (is_managed(*function)) {
             hide_comparisons(*function, interior.without_base);

@@ -1,19 +1,3 @@
-;;; a struct in a deopt bundle
-; ERROR: a struct or array is in a deopt bundle
-define void @run(%gc %p, i64 %n) gc "stackmap" {
-  call void @gc_collect() [ "deopt"({ i64, %gc } zeroinitializer) ] ; blamed
-  ret void
-}
-
-;;; swifterror
-; ERROR: swifterror argument
-declare swiftcc void @may_fail(ptr swifterror)
-define void @run(%gc %p, i64 %n) gc "stackmap" {
-  %error = alloca swifterror ptr
-  call swiftcc void @may_fail(ptr swifterror %error) ; blamed
-  ret void
-}
-
 ;;; a funclet
 ; ERROR: an invoke with a catchswitch or cleanuppad
 declare i32 @__CxxFrameHandler3(...)
@@ -106,12 +90,5 @@ define void @run(i64 %count, ...) gc "stackmap" {
   call void @llvm.va_start(ptr %list)
   call void @gc_collect()
   call i64 @read_first(ptr %list) ; blamed
-  ret void
-}
-
-;;; three lanes in a deopt bundle
-; ERROR: an odd number or size of lanes
-define void @run(<3 x float> %lanes) gc "stackmap" {
-  call void @gc_collect() [ "deopt"(<3 x float> %lanes) ] ; blamed
   ret void
 }

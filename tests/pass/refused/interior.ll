@@ -1,5 +1,5 @@
 ;;; stored in an object
-; ERROR: an interior pointer is stored
+; ERROR: an interior pointer is stored(?=.*stackmap.interior)
 define void @run(%gc %p, i64 %n) gc "stackmap" {
   %field = getelementptr i64, %gc %p, i64 1
   store %gc %field, %gc %p ; blamed
@@ -46,10 +46,12 @@ define { %gc, i64 } @run(%gc %p) gc "stackmap" {
   ret { %gc, i64 } %slice ; blamed
 }
 
-;;; in a deopt bundle
+;;; made from bits, so that it has no base, and in a deopt bundle
 ; ERROR: an interior pointer is in a deopt bundle
 define void @run(%gc %p, i64 %n) gc "stackmap" {
-  %inside = getelementptr i64, %gc %p, i64 %n
+  %start = ptrtoint %gc %p to i64
+  %bits = add i64 %start, %n
+  %inside = inttoptr i64 %bits to %gc
   call void @gc_collect() [ "deopt"(%gc %inside) ] ; blamed
   ret void
 }

@@ -113,35 +113,6 @@ define void @run(%gc %p, i64 %n) gc "stackmap" {
   ret void
 }
 
-;;; a variable size
-; ERROR: must have a fixed size
-define void @run(%gc %p, i64 %n) gc "stackmap" {
-  %memory = alloca %gc, i64 %n ; blamed
-  call void @escape(ptr %memory)
-  ret void
-}
-
-;;; one large alloca
-; ERROR: of 1 to 4096 of them
-define void @run(%gc %p, i64 %n) gc "stackmap" {
-  %memory = alloca [4097 x %gc] ; blamed
-  call void @escape(ptr %memory)
-  ret void
-}
-
-;;; an alloca in a loop
-; ERROR: lie outside loops
-define void @run(%gc %p, i64 %n) gc "stackmap" {
-  br label %loop
-loop:
-  %memory = alloca %gc ; blamed
-  call void @escape(ptr %memory)
-  %more = load volatile i1, %gc %p
-  br i1 %more, label %loop, label %done
-done:
-  ret void
-}
-
 ;;; two large allocas
 ; ERROR: allocas hold over 4096
 define void @run(%gc %p, i64 %n) gc "stackmap" {
@@ -174,5 +145,13 @@ define void @owner(%gc %p, i64 %n) gc "stackmap" {
   %bytes = alloca [16 x i8]
   call void @run(ptr %bytes, i64 %n, %gc %p)
   call void @escape(ptr %bytes)
+  ret void
+}
+
+;;; a variable size, and too many fields
+; ERROR: over 256 fields of them
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca { [257 x %gc], i64 }, i64 %n ; blamed
+  call void @escape(ptr %memory)
   ret void
 }

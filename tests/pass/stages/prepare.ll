@@ -188,3 +188,46 @@ define void @f(%gc %p, %gc %fixnum, ptr %buffer, i64 %size) gc "stackmap" {
 }
 !llvm.module.flags = !{!0}
 !0 = !{i32 1, !"stackmap.tagged", i32 1}
+
+;;; each global with GC pointers gets a list, which is tied to it
+; RUN: stackmap-prepare
+; CHECK: module asm ".pushsection .note.stackmap.globals
+; CHECK: @stackmap.globals = {{.*}}{ ptr @one, i64 1, i32 8, i32 0 } }, section "stackmap_globals"{{.*}} !associated
+; CHECK-NEXT: @pairs, i64 8), i64 9000, i32 16, i32 0 } }
+; CHECK-NEXT: { ptr @unions, i64 3, i32 16, i32 1 } }
+; CHECK-NEXT: @llvm.compiler.used = appending global [3 x ptr]
+@one = internal global %gc null
+@pairs = global [9000 x { i64, %gc }] zeroinitializer
+@unions = global [3 x [2 x i64]] zeroinitializer, !stackmap.object !{ i64 16 }
+@fixed = constant %gc null
+@elsewhere = external global %gc
+@plain = global i64 0
+
+;;; a struct or an odd vector stands in a deopt bundle as its members
+; RUN: stackmap-prepare
+; CHECK: [ "deopt"(i64 1, ptr addrspace(1) null, float 0.0{{[^,]*}}, float 0.0{{[^,]*}}, float 0.0{{[^,]*}}) ]
+define void @f() gc "stackmap" {
+  call void @gc_collect() [ "deopt"({ i64, %gc } { i64 1, %gc null }, <3 x float> zeroinitializer) ]
+  ret void
+}
+
+;;; a loop that only fills an array has no poll
+; RUN: stackmap-prepare
+; CHECK: fill:
+; CHECK-NOT: gc.safepoint_poll
+; CHECK: ret void
+declare void @gc.safepoint_poll()
+define void @f(%gc %object) gc "stackmap" {
+entry:
+  %first = getelementptr %gc, %gc %object, i64 2
+  %end = getelementptr %gc, %gc %object, i64 6
+  br label %fill
+fill:
+  %place = phi %gc [ %first, %entry ], [ %next, %fill ]
+  store %gc null, %gc %place
+  %next = getelementptr %gc, %gc %place, i64 1
+  %is_done = icmp eq %gc %next, %end
+  br i1 %is_done, label %done, label %fill
+done:
+  ret void
+}

@@ -66,3 +66,17 @@ define %gc @f(%gc %p, i64 %i) gc "stackmap" {
   %again = load %gc, ptr %slots
   ret %gc %again
 }
+
+;;; a bump pointer of GC type is stored as a base of its own
+; RUN: stackmap-prepare,stackmap-check,stackmap-protect
+; CHECK: [[NEXT:%.*]] = call ptr addrspace(1) @stackmap.convert.p1.p1(ptr addrspace(1) %next)
+; CHECK-NEXT: store ptr addrspace(1) [[NEXT]], ptr @free
+@free = external global %gc
+define %gc @f() gc "stackmap" {
+  %object = load %gc, ptr @free
+  %next = getelementptr i8, %gc %object, i64 16
+  store %gc %next, ptr @free
+  ret %gc %object
+}
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"stackmap.interior", i32 1}

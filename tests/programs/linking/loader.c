@@ -3,6 +3,7 @@
  *   open PATH, close, sync, run (prints the result of the library's `entry`), stats, bytes,
  *   move FROM TO, remove PATH, chdir PATH, race PATH (syncs beside a thread that loads it),
  *   add (the library's `blob`), verify (starts again, with an index in verify mode),
+ *   globals (prints how many roots they have, and the sum of those), no_files (as verify),
  *   descriptors (prints how many are open),
  *   haunt (closes the library, and scans a frame in it with no sync between),
  *   truncate PATH (the same, and empties its file before the scan),
@@ -135,10 +136,26 @@ static void print_stats(void)
     printf("safepoints=%zu,unchecked=%zu\n", stats.safepoints, stats.unchecked_modules);
 }
 
-static void restart_verifying(void)
+static void add_up(void **const *slots, size_t count, void *data)
+{
+    uint64_t *totals = data;
+    totals[0] += count;
+    while (count--)
+        totals[1] += (uintptr_t)*slots[count];
+}
+
+static void print_globals(void)
+{
+    sm_error err;
+    uint64_t totals[2] = {0};
+    gc_require(sm_scan_globals(gc_index, add_up, totals, &err), &err);
+    printf("%" PRIu64 ",%" PRIu64 "\n", totals[0], totals[1]);
+}
+
+static void restart(uint32_t flags)
 {
     gc_stop();
-    gc_start((sm_index_options){.flags = SM_INDEX_VERIFY}, true);
+    gc_start((sm_index_options){.flags = flags}, true);
 }
 
 static void print_descriptors(void)
@@ -178,7 +195,11 @@ static int obey(const char *command, char **operands)
     else if (strcmp(command, "describe") == 0 || strcmp(command, "position") == 0)
         return haunt_a_cursor(strcmp(command, "position") == 0), 0;
     else if (strcmp(command, "verify") == 0)
-        return restart_verifying(), 0;
+        return restart(SM_INDEX_VERIFY), 0;
+    else if (strcmp(command, "no_files") == 0)
+        return restart(SM_INDEX_NO_FILES), 0;
+    else if (strcmp(command, "globals") == 0)
+        return print_globals(), 0;
     else if (strcmp(command, "descriptors") == 0)
         return print_descriptors(), 0;
     else if (strcmp(command, "stats") == 0)

@@ -9,7 +9,7 @@ define void @fill(ptr %object) #0 gc "stackmap" {
   ret void
 }
 
-define i64 @read(ptr %object) #0 gc "stackmap" {
+define i64 @number_in(ptr %object) #0 gc "stackmap" {
   %payload = getelementptr i64, ptr %object, i64 1
   %box = load %gc, ptr %payload
   %number = load i64, %gc %box
@@ -20,6 +20,6 @@ define i64 @run() #0 gc "stackmap" {
   %object = alloca [2 x i64], !stackmap.object !{}
   call void @fill(ptr %object)
   call void @gc_collect()
-  %number = call i64 @read(ptr %object)
+  %number = call i64 @number_in(ptr %object)
   ret i64 %number
 }

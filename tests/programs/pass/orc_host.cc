@@ -1,5 +1,5 @@
 // Runs @run in an attached LLJIT: orc_host jitlink|rtdyld|default THREADS MODE FILE.ll...
-// MODE is eager, lazy, unoptimised, displaced (by another transform), or trackers.
+// MODE is eager, lazy, unoptimised, displaced (by another transform), trackers or globals.
 #include "support/collector.h"
 
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
@@ -78,6 +78,31 @@ static void run_transfer_and_remove(LLJIT &jit, const char *path)
            << count_safepoints() << "\n";
 }
 
+static void print_globals()
+{
+    size_t total = 0;
+    sm_error err;
+    auto count = [](void **const *, size_t count, void *to) {
+        *static_cast<size_t *>(to) += count;
+    };
+    gc_require(sm_scan_globals(gc_index, count, &total, &err), &err);
+    outs() << "globals " << total << "\n";
+}
+
+static int add_and_remove_globals(LLJIT &jit, const char *data, const char *code)
+{
+    ResourceTrackerSP first = jit.getMainJITDylib().createResourceTracker(),
+                      second = jit.getMainJITDylib().createResourceTracker();
+    check(jit.addIRModule(first, parse(data)));
+    load(jit, second, code);
+    print_globals();
+    check(second->remove());
+    print_globals();
+    check(first->remove());
+    print_globals();
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
     InitializeNativeTarget();
@@ -96,6 +121,8 @@ int main(int argc, char **argv)
     gc_require(sm_llvm_attach(handle, gc_index, optimises ? "default<O2>" : nullptr, &err), &err);
     if (mode == "displaced")
         jit->getIRTransformLayer().setTransform(IRTransformLayer::identityTransform);
+    if (mode == "globals")
+        return add_and_remove_globals(*jit, argv[4], argv[5]);
     if (mode == "trackers")
         run_transfer_and_remove(*jit, argv[4]);
 

@@ -248,6 +248,47 @@ uint64_t lending()
     return 0;
 }
 
+// A young object goes into a scope that marks would otherwise hide.
+void *write_from_deep(void **roots, void *)
+{
+    lent = roots + 69;
+    at_depth([] {
+        collect_minor();
+        *lent = box_in_place(5);
+        CHECK(collect_minor() < whole + few);
+        return uint64_t{0};
+    });
+    return *lent;
+}
+
+uint64_t count_all_roots()
+{
+    uint64_t total = 0;
+    gc_require(sm_scan(gc_index, count_roots, &total, &err), &err);
+    return total;
+}
+
+void jump_out_of_scope(sm_context *, void *)
+{
+    if (setjmp(landing) == 0)
+        sm_with_roots(
+            3, [](void **, void *) -> void * { std::longjmp(landing, 1); }, nullptr);
+}
+
+uint64_t scoping()
+{
+    CHECK(*static_cast<uint64_t *>(sm_with_roots(70, write_from_deep, nullptr)) == 5);
+    try {
+        sm_with_roots(
+            3, [](void **, void *) -> void * { throw count_all_roots(); }, nullptr);
+    } catch (uint64_t inside) {
+        CHECK(inside == whole + 3);
+    }
+    sm_park(jump_out_of_scope, nullptr);
+    CHECK(count_all_roots() == whole);
+    return 0;
+}
+
 void *oldest_slot;
 
 void find_oldest_slot(sm_context *context, void *)
@@ -425,6 +466,7 @@ const struct {
     SCENE(looking),
     SCENE(other_index),
     SCENE(lending),
+    SCENE(scoping),
     SCENE(writing),
     SCENE(writing_and_unmarking),
     SCENE(moving_otherwise),

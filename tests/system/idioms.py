@@ -2,12 +2,16 @@
 
 It writes C and C++, so that clang's own front end makes the IR. Every program keeps the rules of
 docs/front-end.md, and no result depends on an address. A name's prefix says what `annotate` does to
-the function: `leaf_` never collects, `bare_` names no collector, and the others are managed.
+the function: `leaf_` never collects, `bare_` names no collector, and the others are managed. Some
+programs are managed C, and say all that themselves.
 """
 
 import random
 import re
 from dataclasses import dataclass, field
+
+from language_idioms import (C_POLL, GC_BUMP, INTERIOR_HELPERS, LANGUAGE_HELPERS, UNION_HELPERS,
+                             LanguageIdioms)
 
 MOST_CALLS = 3  # Of other generated functions, from one. It bounds the run time.
 STRUCT_SIZES = [1, 1, 1, 2, 2, 3, 4, 5, 9, 17, 70]
@@ -179,7 +183,7 @@ class Scope:
         return Scope(*(list(names) for names in vars(self).values()))
 
 
-class Body:
+class Body(LanguageIdioms):
     """One function's statements. `sum` takes in all that they read."""
 
     def __init__(self, program, function):
@@ -522,6 +526,8 @@ PLAIN_IDIOMS = [
     Body.new_box, Body.new_struct, Body.new_local_array, Body.new_array, Body.fill_in_later,
     Body.build_list, Body.copy, Body.copy_by_helper, Body.copy_twice, Body.capture, Body.read,
     Body.write, Body.loop_over_words, Body.loop_over_refs, Body.use_variant, Body.bounce]
+LANGUAGE_IDIOMS = [Body.use_globals, Body.use_scope, Body.use_variable_arrays, Body.use_deopt,
+                   Body.use_errors, Body.fill_from_literal]
 COMMON_IDIOMS = [Body.use, Body.use, Body.call, Body.branch, Body.loop]
 
 
@@ -532,13 +538,17 @@ class Program:
     `makes_jumps` whether the optimiser will find tail calls.
     """
 
-    def __init__(self, seed, passes_small_structs=True, makes_jumps=True, has_thread_locals=True):
+    def __init__(self, seed, passes_small_structs=True, makes_jumps=True, has_thread_locals=True,
+                 may_be_managed_c=True, may_longjmp=True):
         self.rng = rng = random.Random(seed)
-        self.passes_small_structs = passes_small_structs
+        self.is_managed_c = may_be_managed_c and rng.randrange(2) == 0
+        self.has_interior_pointers = rng.randrange(3) == 0
+        self.passes_small_structs = passes_small_structs or self.is_managed_c
         self.has_polls, self.is_tagged, self.throws = (rng.randrange(n) == 0 for n in (2, 3, 3))
         self.strategy = rng.choice(["stackmap", "stackmap", "statepoint-example"])
         self.claims_malloc, self.declares_managed = rng.randrange(2), rng.randrange(2)
         self.allocators = rng.sample(sorted(ALLOCATORS), rng.randrange(1, 4))
+        self.allocators += ["bump_gc"] * self.has_interior_pointers
         self.buffer = rng.choice(["buffer", "(*own_buffer)" if has_thread_locals else "buffer"])
         self.thread_model = rng.choice(["", "(initialexec)", "(localexec)"])
         self.shapes = [Shape(f"S{i}", rng) for i in range(rng.randrange(1, 4))]
@@ -548,7 +558,10 @@ class Program:
         self.bounces = "sum & 3" if self.has_polls else rng.choice(["sum & 3", 300_000])
         # A few idioms at a time meet each other more often than all of them would.
         self.idioms = [*rng.sample(PLAIN_IDIOMS, rng.randrange(3, 10)), *COMMON_IDIOMS,
-                       *[Body.use_tags] * 3 * self.is_tagged,
+                       *rng.sample(LANGUAGE_IDIOMS + [Body.use_setjmp] * may_longjmp, 3),
+                       *[Body.use_tags, Body.use_tags, Body.use_nan_boxes] * self.is_tagged,
+                       *[Body.use_interior_pointers] * 2 * self.has_interior_pointers,
+                       *[Body.use_unions] * 2 * self.is_managed_c,
                        *[Body.throw, Body.handle, Body.handle] * self.throws]
 
         self.functions, texts = [], [[] for _ in self.is_cxx]
@@ -572,7 +585,8 @@ class Program:
                  *((shape, form) for shape in self.shapes for form in ("pointer", "array"))]
         return Function(name, rng.randrange(len(self.is_cxx)),
                         rng.choice(["word", "Ref", *by_value]),
-                        rng.choices(kinds, k=rng.randrange(4)), rng.randrange(3) == 0)
+                        ["word"] * rng.choice([0, 0, 5, 8] if self.is_managed_c else [0])
+                        + rng.choices(kinds, k=rng.randrange(4)), rng.randrange(3) == 0)
 
     def pick_callee(self, caller):
         known = [function for function in self.functions
@@ -583,6 +597,7 @@ class Program:
         call = "try { sum += top(); } catch (word n) { sum ^= n; }" if self.throws else (
             "sum += top();")
         return ("word run(void) { word sum = 0; "
+                f"takes_interior_pointers = {int(self.has_interior_pointers)}; "
                 f"for (int i = 0; i < 2; i++) {call} return sum; }}\n")
 
     def bouncers(self):
@@ -604,9 +619,12 @@ class Program:
 
     def module(self, texts, is_cxx):
         allocators = "".join(
-            f"static HINT void GC *new_by_{name}(word header) {{ {ALLOCATORS[name]} }}\n"
-            for name in self.allocators)
-        helpers = allocators + HELPERS + "".join(shape.definition() for shape in self.shapes)
+            f"static HINT void GC *new_by_{name}(word header) "
+            f"{{ {ALLOCATORS.get(name, GC_BUMP)} }}\n" for name in self.allocators)
+        helpers = "".join([allocators, HELPERS, *(shape.definition() for shape in self.shapes),
+                           LANGUAGE_HELPERS, INTERIOR_HELPERS * self.has_interior_pointers,
+                           UNION_HELPERS * self.is_managed_c])
+        helpers = re.sub(r"^static (?=HINT \w+ leaf_)", "static LEAF ", helpers, flags=re.MULTILINE)
         helpers = re.sub("HINT", lambda _: self.hint(), helpers).replace("BUFFER", self.buffer)
         helpers = re.sub("ALLOCATE", lambda _: f"new_by_{self.rng.choice(self.allocators)}",
                          helpers)
@@ -614,17 +632,25 @@ class Program:
             helpers = helpers.replace("[restrict static 1]", "[1]")
             helpers = helpers.replace("restrict", "__restrict")
         return "".join([
-            '#include "idioms/heap.h"\n', 'extern "C" {\n' * is_cxx, helpers,
+            '#include "idioms/heap.h"\n', self.preamble(), 'extern "C" {\n' * is_cxx, helpers,
             "Ref ping(Ref ref, word n);\n",
+            *(f"static {shape.name} own_{shape.name}[2];\n" for shape in self.shapes),
             *(f"{function.heading()};\n" for function in self.functions if not function.is_static),
             *texts, "}\n" * is_cxx])
 
+    def preamble(self):
+        words = ["#include <stackmap/managed.h>", "#define LEAF SM_LEAF",
+                 "#define OBJECT SM_STACK_OBJECT", "SM_TAGGED_VALUES;" * self.is_tagged,
+                 "SM_INTERIOR_POINTERS;" * self.has_interior_pointers, C_POLL * self.has_polls]
+        return "\n".join([f"#if defined __clang__ && {int(self.is_managed_c)}", *words, "#else",
+                          "#define LEAF", "#define OBJECT(type)", "#endif\n"])
+
     def annotate(self, ir):
-        """Adds what C has no words for to one module's IR."""
+        """Adds to one module's IR what its source has not said."""
         def annotate_function(match):
             head, name, attributes, rest = match.groups()
             is_defined = head.startswith("define")
-            if "leaf_" in name:
+            if "leaf_" in name and not self.is_managed_c:
                 attributes += ' "gc-leaf-function"'
             if name.startswith("new_") and not is_defined and self.claims_malloc:
                 head = re.sub(r"(noalias )?(ptr[^@]*@)", r"noalias \2", head)
@@ -632,7 +658,7 @@ class Program:
                     ' allockind("alloc,uninitialized")' * (name != "new_word"))
             is_managed = "bare_" not in name and (
                 is_defined or self.declares_managed and re.fullmatch(r"f\d+|ping", name))
-            strategy = f' gc "{self.strategy}"' * bool(is_managed)
+            strategy = f' gc "{self.strategy}"' * bool(is_managed and not self.is_managed_c)
             comdat, rest = re.fullmatch(r"((?: comdat)?(?: align \d+)?)(.*)", rest).groups()
             return f"{head}{attributes}{comdat}{strategy}{rest}"
 
@@ -640,10 +666,16 @@ class Program:
                     annotate_function, ir, flags=re.MULTILINE)
         ir = ir.replace("external thread_local", f"external thread_local{self.thread_model}")
         ir = re.sub(r"(store atomic i64 .*) monotonic", r"\1 unordered", ir)
+        ir = re.sub(r"((?:call|invoke) void @collect_knowing\(ptr addrspace\(1\))"
+                    r" noundef (%[\w.]+)\)( #\d+)?",
+                    r'\1 null)\3 [ "deopt"(ptr addrspace(1) \2, { i8, i64 } { i8 1, i64 2 }) ]', ir)
+        if self.is_managed_c:
+            return ir
         if self.has_polls:
             ir += "declare void @collect()\n" * ("@collect(" not in ir)
             ir += "@stop_wanted = external global i32\n" + POLL
-        if self.is_tagged:
-            ir = ir.replace("!llvm.module.flags = !{", "!llvm.module.flags = !{!99999, ")
-            ir += '!99999 = !{i32 1, !"stackmap.tagged", i32 1}\n'
+        for number, flag in enumerate(["tagged"] * self.is_tagged
+                                      + ["interior"] * self.has_interior_pointers, 99998):
+            ir = ir.replace("!llvm.module.flags = !{", f"!llvm.module.flags = !{{!{number}, ")
+            ir += f'!{number} = !{{i32 1, !"stackmap.{flag}", i32 1}}\n'
         return ir

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 import pytest
 from idioms import Program
 from llvm_hosts import link_host
-from toolchain import (AARCH64, FULL, PROGRAMS, QUICK, REGISTER_ROOTS, RELEASES, SAMPLED, SMPREP,
-                       X86_64, Config, plugin, run, tool)
+from toolchain import (AARCH64, FULL, PROGRAMS, QUICK, REGISTER_ROOTS, RELEASES, ROOT, SAMPLED,
+                       SMPREP, X86_64, Config, plugin, run, tool)
 
 SEEDS = os.environ.get("STACKMAP_TEST_IDIOM_SEEDS",
                        "12" if QUICK else "120" if FULL and not SAMPLED else "40")
 ROUTES = ["clang"] * 4 + ["opt", "full LTO", "thin LTO", "full LTO, in the link alone",
                           "thin LTO, in the link alone"]
+INCLUDES = [f"-I{PROGRAMS}", f"-I{ROOT}/include"]
 HOST_ROUTES = ["a call", "ORC"]
 
 
@@ -65,7 +66,7 @@ def expected_output(shop, sources):
 def front_end(shop, build, program, source):
     config, made = shop.config, shop.new_path(".ll")
     ir = run(tool(f"clang-{config.llvm}"), f"--target={shop.target.llvm_triple}", "-w", "-fPIC",
-             f"-O{config.level}", *build.flags, *["-fexceptions"] * program.throws, f"-I{PROGRAMS}",
+             f"-O{config.level}", *build.flags, *["-fexceptions"] * program.throws, *INCLUDES,
              "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", source, "-o", "-").stdout
     made.write_text(program.annotate(ir))
     return made
@@ -101,7 +102,7 @@ def link(shop, build, objects):
     llvm, in_c, made = shop.config.llvm, shop.new_path(".o"), shop.new_path(".exe")
     clang = [tool(f"clang-{llvm}"), f"--target={shop.target.llvm_triple}", *lto_flag(build),
              f"-O{shop.config.level}", "-fPIC"]
-    run(*clang, f"-I{PROGRAMS}", "-c", PROGRAMS / "idioms/in_c.c", "-o", in_c)
+    run(*clang, *INCLUDES, "-fexceptions", "-c", PROGRAMS / "idioms/in_c.c", "-o", in_c)
     run(*clang, f"-fuse-ld=lld-{llvm}", f"-Wl,--load-pass-plugin={plugin(llvm)}", *objects, in_c,
         *libraries, "-o", made)
     return made
@@ -121,7 +122,7 @@ def choose(seed):
     build = Build.choose(seed)
     config = build.config
     return build, Program(seed, config.target == X86_64, config.level in (2, 3, "s", "z"),
-                          build.route != "ORC")
+                          build.route != "ORC", "alone" not in build.route, not build.llc_flags)
 
 
 def seeds():
@@ -146,7 +147,7 @@ def test_the_programs_go_wrong_if_the_optimiser_comes_first(shop, config):
     """That is the cause of most lost roots, so the programs must be able to show it."""
     build, outcomes = Build(config, "clang", [], []), Counter()
     for seed in range(12):
-        program = Program(seed, True, True, True)
+        program = Program(seed, may_be_managed_c=False)
         sources = write_sources(shop, program)
         objects = [shop.new_path(".o") for _ in sources]
         for source, made in zip(sources, objects):

@@ -22,6 +22,7 @@ Ref global_refs[4];
 Variant global_variant;
 word total;
 int stop_wanted = 1;
+int takes_interior_pointers;
 
 static sm_index *frames; /* Without one, nothing moves. */
 static _Alignas(PAGE) char ring[RING];
@@ -30,6 +31,7 @@ static char *abandoned, *abandoned_end; /* The last collection's old space. */
 static char survivors[SPACE];           /* As that collection left them. */
 static size_t survivors_size;
 static word collections;
+static unsigned words_into_object[SPACE / 8]; /* For each word of the old space. */
 
 static _Noreturn void die(const char *why, word value)
 {
@@ -39,11 +41,13 @@ static _Noreturn void die(const char *why, word value)
 
 static word forward(word value)
 {
-    if (!value || value & 1)
+    if (!value || value & 1 || (value >> 48 && value >> 56 != RUBBISH))
         return value;
     word tag = value & 6, *object = (word *)(value - tag);
     if ((char *)object < start || (word)object >= buffer.next)
         die("a root or field is stale, or is rubbish", value);
+    word inside = words_into_object[object - (word *)start];
+    object -= inside;
     if (*object - (word)ring >= RING) {
         if ((*object & 0xffff) != HEADER(0, 0, 0))
             die("a root or field is no object's start", value);
@@ -51,7 +55,7 @@ static word forward(word value)
         *object = (word)memcpy(copied, object, size);
         copied += size;
     }
-    return *object + tag;
+    return *object + 8 * inside + tag;
 }
 
 static void visit(void **const *slots, size_t count, void *data)
@@ -59,6 +63,24 @@ static void visit(void **const *slots, size_t count, void *data)
     (void)data;
     for (size_t i = 0; i < count; i++)
         *slots[i] = (void *)forward((word)*slots[i]);
+}
+
+/* A union's first word says whether its second is a GC pointer. */
+static void visit_object(void *object, void *data)
+{
+    word *words = object;
+    if (words[0] > 1)
+        die("a stack object is rubbish", words[0]);
+    visit((void **[]){(void **)words + 1}, words[0], data);
+}
+
+static void find_objects(void)
+{
+    for (word *at = (word *)start; takes_interior_pointers && (word)at < buffer.next;
+         at += BYTES(*at) / 8) {
+        for (unsigned i = 0; i < BYTES(*at) / 8; i++)
+            words_into_object[at + i - (word *)start] = i;
+    }
 }
 
 static bool holds_gc_value(const word *object, size_t index)
@@ -110,11 +132,13 @@ void collect(void)
     if (!frames)
         return;
     check_writes();
+    find_objects();
     char *end = (char *)buffer.limit, *to = end + (collections % 7 + 1) * 16;
     copied = to = to + SPACE > ring + RING ? ring : to;
 
     sm_error err;
-    if (sm_scan(frames, visit, NULL, &err) != SM_OK) {
+    if (sm_scan(frames, visit, NULL, &err) != SM_OK ||
+        sm_scan_globals(frames, visit, NULL, &err) != SM_OK) {
         printf("refused %d: %s\n", err.status, err.message);
         exit(EXIT_FAILURE);
     }
@@ -131,6 +155,12 @@ void collect(void)
     memcpy(survivors, to, survivors_size);
     buffer.next = (word)copied;
     refill(0);
+}
+
+void collect_knowing(word *deopt_value)
+{
+    (void)deopt_value;
+    collect();
 }
 
 void *new_plain(word header)
@@ -165,6 +195,16 @@ word add_pairs(int count, ...)
     }
     va_end(list);
     return sum;
+}
+
+sm_index *make_index(void)
+{
+    sm_error err;
+    sm_index *index;
+    sm_index_options options = {.size = sizeof options, .visit_object = visit_object};
+    if (sm_index_create(&options, &index, &err) != SM_OK || sm_index_sync(index, &err) != SM_OK)
+        die(err.message, err.status);
+    return index;
 }
 
 word run_and_collect(word (*program)(void), sm_index *index)

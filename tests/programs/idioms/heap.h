@@ -22,7 +22,8 @@ typedef unsigned long word;
 #define WORDS(header) ((header) >> 32 & 0xff)
 #define BYTES(header) (8 + 8 * COUNT(header) * WORDS(header))
 
-/* An odd GC value is an integer. Bits 1 and 2 of any other are a tag. */
+/* An odd GC value is an integer, and one of over 48 bits a double. Bits 1 and 2 of others are a
+ * tag. */
 typedef struct {
     word header, number;
 } Box;
@@ -39,7 +40,11 @@ typedef struct {
 
 /* A collection takes the rest of this buffer away. */
 typedef struct {
-    word next, limit;
+    union {
+        word next;
+        word GC *cursor;
+    };
+    word limit;
 } Buffer;
 extern Buffer buffer;
 extern __thread Buffer *own_buffer;
@@ -52,8 +57,13 @@ extern Ref global_refs[4];
 extern Variant global_variant;
 extern word total;
 extern int stop_wanted;
+extern int takes_interior_pointers;
 
 void collect(void);
+void collect_knowing(word GC *deopt_value);
+
+/* It collects, and perhaps throws, while C holds the object in a scope. */
+word hold_in_c(word address, word thrown);
 
 /* Each collects, and gives an object whose elements are rubbish. */
 void GC *new_ref(word header);
@@ -69,6 +79,7 @@ word run(void);
 
 /* The runtime's own. */
 struct sm_index;
+struct sm_index *make_index(void);
 word run_and_collect(word (*program)(void), struct sm_index *index);
 
 #ifdef __cplusplus

@@ -2,6 +2,8 @@
 #define GC
 #include "idioms/heap.h"
 
+#include <stackmap.h>
+
 void *new_in_c(word header)
 {
     word *object = (word *)buffer.next;
@@ -10,4 +12,19 @@ void *new_in_c(word header)
     buffer.next += BYTES(header);
     *object = header;
     return object;
+}
+
+static void *hold(void **roots, void *data)
+{
+    const word *arguments = data;
+    roots[1] = (void *)arguments[0];
+    collect();
+    if (arguments[1])
+        throw_number(arguments[1] + ((Box *)roots[1])->number);
+    return roots[1];
+}
+
+word hold_in_c(word address, word thrown)
+{
+    return (word)sm_with_roots(2, hold, (word[]){address, thrown});
 }

@@ -37,7 +37,7 @@ static void add_file(LLVMOrcLLJITRef jit, const char *path)
 int main(int argc, char **argv)
 {
     sm_error err;
-    sm_index *index;
+    sm_index *index = make_index();
     LLVMOrcLLJITRef jit;
     LLVMOrcDefinitionGeneratorRef process;
     LLVMOrcExecutorAddress entry;
@@ -45,9 +45,7 @@ int main(int argc, char **argv)
     check(LLVMOrcCreateLLJIT(&jit, NULL));
     check(LLVMOrcCreateDynamicLibrarySearchGeneratorForProcess(&process, 0, NULL, NULL));
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit), process);
-    require(sm_index_create(NULL, &index, &err) == SM_OK && sm_index_sync(index, &err) == SM_OK &&
-                sm_llvm_attach(jit, index, argv[1], &err) == SM_OK,
-            err.message);
+    require(sm_llvm_attach(jit, index, argv[1], &err) == SM_OK, err.message);
     for (int i = 2; i < argc; i++)
         add_file(jit, argv[i]);
     check(LLVMOrcLLJITLookup(jit, &entry, "run"));

@@ -1,7 +1,8 @@
 # `make bench` needs x86-64, LLVM with its headers, g++, Python, GNU time, libunwind and smdump.
 EXTRA_DIST += bench/chart.py bench/compiler.trace.gz bench/dump.py bench/generate_frames.py \
 	bench/generate_trace.py bench/generate_varied.py bench/llvm_table.cc \
-	bench/llvm_pass.py bench/prebuilt.py bench/report.py bench/roots.py bench/shadow_trees.ll
+	bench/llvm_pass.py bench/prebuilt.py bench/report.py bench/roots.py bench/shadow_trees.ll \
+	bench/tagged.ll
 
 BENCHMARKS = bench/minor bench/modules bench/registration bench/replay bench/scan bench/startup \
 	bench/waiting bench/whole_program

@@ -1,6 +1,7 @@
 """llvm_pass.py LLVM_BINDIR PLUGIN VARIED.ll: what the pass costs code that needs no repair.
 
-Both sides run opt at -O2 and then llc. One has LLVM's own rewrite, and the other the plug-in.
+Both sides run opt at -O2 and then llc. One has LLVM's own rewrite, or for tagged integers no
+roots at all, and the other the plug-in.
 Run it in the build folder.
 """
 
@@ -21,6 +22,20 @@ int main(void)
     gc_start((gc_config){.space_bytes = 1 << 20});
     for (int i = 0; i < 1000; i++)
         binary_trees(12);
+}
+"""
+TAGGED = """
+#include <stdlib.h>
+long add_and_sum(long *array, long length, long step);
+long add_slowly(void) { abort(); }
+int main(void)
+{
+    static long array[1000];
+    for (int i = 0; i < 1000; i++)
+        array[i] = 1;
+    for (long round = 1; round <= 100000; round++)
+        if (add_and_sum(array, 1000, 3) != 2000 * round + 1)
+            abort();
 }
 """
 
@@ -63,6 +78,17 @@ def main() -> None:
                 ROOT / "examples/semispace.c", folder / "made.o", ".libs/libstackmap.a", "-o",
                 folder / f"trees{side}")
         compare("run binary trees", 21, lambda side: run(folder / f"trees{side}"))
+
+        print("\nThe pass: median ms with no roots and with the plug-in, and their ratio")
+        pipelines[0] = ["-passes=default<O2>"]
+        (folder / "main.c").write_text(TAGGED)
+        for side in range(2):
+            text = (ROOT / "bench/tagged.ll").read_text()
+            (folder / "loop.ll").write_text(text if side else text.replace(' gc "stackmap"', ""))
+            compile_ir(side, folder / "loop.ll")
+            run("./smprep", folder / "made.o")
+            run("cc", "-O2", folder / "main.c", folder / "made.o", "-o", folder / f"tagged{side}")
+        compare("a loop over tagged integers", 21, lambda side: run(folder / f"tagged{side}"))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@
  */
 #include "runtime.h"
 
-#include <pthread.h>
 #include <string.h>
 
 #define NURSERY_BYTES (64 << 10)
@@ -25,10 +24,6 @@ static char *old = old_spaces[0], *old_end = old_spaces[0];
 
 /* The old objects that may point into the nursery. */
 static header *_Atomic remembered;
-
-/* No thread polls while it holds this lock, so a collection never finds it taken. */
-static pthread_mutex_t roots_lock = PTHREAD_MUTEX_INITIALIZER;
-static LIST_HEAD(, rt_root) roots;
 
 typedef struct collection {
     char *condemned; /* The old space that a major collection empties; or NULL. */
@@ -112,9 +107,8 @@ static void collect(void *unused)
         if (!gc.condemned)
             forward_fields(&gc, head);
     }
-    rt_root *root;
-    LIST_FOREACH (root, &roots, link)
-        *root->slot = forward(&gc, *root->slot);
+    sm_error err;
+    rt_require(sm_scan_globals(rt_index, forward_slots, &gc, &err), &err);
     scan_stacks(&gc);
     for (; unscanned < old_end; unscanned += size_for(((header *)unscanned)->words))
         forward_fields(&gc, (header *)unscanned);
@@ -148,18 +142,4 @@ void rt_store(void **object, uint64_t field, void *value)
     header *head = (header *)object - 1;
     if (!lies_in(object, nursery, NURSERY_BYTES) && !atomic_exchange(&head->is_remembered, true))
         head->next_remembered = atomic_exchange(&remembered, head);
-}
-
-void rt_add_root(rt_root *root)
-{
-    pthread_mutex_lock(&roots_lock);
-    LIST_INSERT_HEAD(&roots, root, link);
-    pthread_mutex_unlock(&roots_lock);
-}
-
-void rt_remove_root(rt_root *root)
-{
-    pthread_mutex_lock(&roots_lock);
-    LIST_REMOVE(root, link);
-    pthread_mutex_unlock(&roots_lock);
 }

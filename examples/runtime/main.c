@@ -15,7 +15,6 @@ rt_counters rt_count;
 
 /* What this file shares with program.ll. */
 uint32_t rt_stop_wanted;
-void *rt_latest_list;
 uint64_t task_main(uint64_t depth, uint64_t rounds);
 uint64_t wait_for_collections(atomic_ulong *count, uint64_t wanted);
 uint64_t rt_weigh_pair(void *list, uint64_t (*weigh)(void *list));
@@ -32,12 +31,27 @@ void rt_require(sm_status status, const sm_error *err)
         rt_die(err->message);
 }
 
-/* C frames have no roots, so C code keeps a GC pointer across a collection in a handle. */
+typedef struct weighing {
+    void *list;
+    uint64_t (*weigh)(void *list);
+    uint64_t total;
+} weighing;
+
+static void *weigh_twice(void **roots, void *data)
+{
+    weighing *job = data;
+    roots[0] = job->list;
+    job->total = job->weigh(roots[0]);
+    job->total += job->weigh(roots[0]);
+    return NULL;
+}
+
+/* The pass never sees this file, so it keeps a GC pointer across a collection in a scope. */
 uint64_t rt_weigh_pair(void *list, uint64_t (*weigh)(void *list))
 {
-    RT_HANDLE(list);
-    uint64_t first = weigh(list);
-    return first + weigh(list);
+    weighing job = {list, weigh, 0};
+    sm_with_roots(1, weigh_twice, &job);
+    return job.total;
 }
 
 static void run_task(void *checksum)
@@ -83,8 +97,6 @@ int main(int argc, char **argv)
     rt_require(sm_index_create(NULL, &rt_index, &err), &err);
     rt_require(sm_index_sync(rt_index, &err), &err);
     rt_require(sm_world_create(&rt_stop_wanted, &rt_world, &err), &err);
-    static rt_root global = {.slot = &rt_latest_list};
-    rt_add_root(&global);
 
     rt_spawn(run_busy_task, NULL);
     static uint64_t checksums[TASKS];

@@ -4,7 +4,7 @@
 %cell = type { %gc, i64 }
 
 @rt_stop_wanted = external global i32
-@rt_latest_list = external global %gc
+@rt_latest_list = internal global %gc null
 @rt_plugin = external global ptr
 
 declare %gc @rt_alloc(i64, i64)

@@ -4,7 +4,6 @@
 
 #include <stackmap.h>
 #include <stdatomic.h>
-#include <sys/queue.h>
 
 /* main.c */
 
@@ -28,21 +27,6 @@ void *rt_alloc(uint64_t pointers, uint64_t words);
 
 /* The write barrier. An object needs none until the first call after its allocation. */
 void rt_store(void **object, uint64_t field, void *value);
-
-/* A place outside the heap and outside managed frames that holds a GC pointer. */
-typedef struct rt_root {
-    void **slot;
-    LIST_ENTRY(rt_root) link;
-} rt_root;
-
-/* For a running thread, or before the tasks start. */
-void rt_add_root(rt_root *root);
-void rt_remove_root(rt_root *root);
-
-/* Makes a C variable a root until its block is left, by a return or by an exception. */
-#define RT_HANDLE(variable)                                                                     \
-    __attribute__((cleanup(rt_remove_root))) rt_root variable##_handle = {.slot = &(variable)}; \
-    rt_add_root(&variable##_handle)
 
 /* tasks.c */
 

@@ -95,6 +95,27 @@ def check_the_front_end_page(installed):
             assert installed.shell(f"{steps}./program") == "42\n", module
 
 
+def check_managed_c(installed):
+    module, lisp = blocks("docs/managed-c.md", "sh")
+    installed.write("values/program.c", blocks("docs/managed-c.md", "c")[0])
+    assert installed.shell(f"cd values\n{module}./program") == "42\n"
+    assert installed.shell(module.splitlines()[0] + "\n" + lisp).startswith("610\n")
+
+    cmake = blocks("docs/compiling.md", "cmake")[0].split("add_executable")[0]
+    installed.write("lisp/CMakeLists.txt", cmake
+                    + "add_executable(lisp)\nstackmap_add_managed(lisp lisp.c heap.c more.c)\n"
+                    + "target_include_directories(lisp PRIVATE ../values)\n"
+                    + "target_compile_definitions(lisp PRIVATE ONE=1 TWO=2)\n")
+    installed.write("lisp/more.c", "#include <heap.h>\nint three = ONE + TWO + WEAK;\n")
+    meson = blocks("docs/compiling.md", "meson")[0].split("executable(")[0]
+    installed.write("lisp/meson.build", meson + "executable('lisp', managed.process('lisp.c', "
+                    "'heap.c'), dependencies: stackmap)\n")
+    for steps in (f"{tool('cmake')} -B out && cmake --build out",
+                  f"{tool('meson')} setup out && meson compile -C out"):
+        script = f"cd lisp\nrm -rf out\n{steps}\nout/lisp programs.lisp"
+        assert "\n610\n" in installed.shell(script)
+
+
 def check_cmake(installed):
     project = blocks("docs/compiling.md", "cmake")[0]
     assert len(project.splitlines()) <= 6
@@ -114,6 +135,7 @@ def test_a_tarball_with_the_pass(tmp_path):
     shell = installed.shell
     check_the_front_end_page(installed)
     check_cmake(installed)
+    check_managed_c(installed)
 
     installed.write("meson.build", blocks("docs/compiling.md", "meson")[0])
     assert "(right)" in shell(f"{tool('meson')} setup out\nmeson compile -C out\nout/trees")

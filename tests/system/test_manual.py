@@ -16,8 +16,10 @@ RUNTIME = """
 #include <stackmap/names.h>
 #include <stdio.h>
 #include <string.h>
-struct fiber { sm_context *parked; sm_fiber *listed; char *copy, *saved_sp, *stack_end; } *self, *fiber;
+struct fiber { sm_context *parked; sm_fiber *listed; char *copy, *saved_sp, *stack_end; };
+struct fiber *self, *fiber;
 bool is_in_nursery(void *heap, const void *object);
+void **allocate(int words), *object, use(void *);
 void die(const char *message), *forward(void *heap, void *object);
 void switch_to_scheduler(struct fiber *from), do_read(void *request);
 void run_my_passes(LLVMModuleRef module), run_event_loop(void), handle_event(void *data);
@@ -36,7 +38,8 @@ FILE_SCOPE = re.compile(r"^#include.*?$|^static .*?^}", re.MULTILINE | re.DOTALL
 
 def blocks(language):
     return [pytest.param(code, id=f"{page.name}-{i}") for page in PAGES for i, code
-            in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))]
+            in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+            if '"heap.h"' not in code]  # test_managed_c.py runs those.
 
 
 @pytest.mark.parametrize("code", blocks("c"))

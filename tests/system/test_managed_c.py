@@ -1,0 +1,114 @@
+"""C and C++ that clang and the plug-in make managed: the manual's modules, and the Lisp."""
+
+import re
+
+import pytest
+from toolchain import PASS_CONFIGS, ROOT, Config, run, tool
+
+EXAMPLES = ROOT / "examples"
+INCLUDES = [f"-I{ROOT}/include", f"-I{EXAMPLES}/values"]
+STRICT = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
+MODULES = {heading: code for page in ("managed-c.md", "values.md") for heading, code in re.findall(
+    r"^#+ ([^\n]*)\n(?:(?!^#).)*?```c\n(.*?)```", (ROOT / "docs" / page).read_text(),
+    re.MULTILINE | re.DOTALL)}
+everywhere = pytest.mark.parametrize("config", PASS_CONFIGS, ids=str)
+once = pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
+
+
+def write(shop, text, suffix=".c"):
+    path = shop.new_path(suffix)
+    path.write_text(text)
+    return path
+
+
+def build(shop, *sources):
+    objects = [shop.new_path(".o") for _ in sources]
+    for path, made in zip(sources, objects):
+        shop.clang(*INCLUDES, *STRICT, "-c", path, "-o", made)
+    return shop.link_alone(*objects, shop.target.library("a"))
+
+
+def outcome(shop, module):
+    done = shop.run(build(shop, write(shop, module), EXAMPLES / "values/heap.c"), check=False)
+    return done.returncode, done.stdout
+
+
+def test_the_manual_has_each_module():
+    assert [*MODULES] == ["Managed C", "Tags", "NaN boxes", "Unions", "Slices", "Inline allocation",
+                          "Write barriers", "Weak references"]
+
+
+@pytest.mark.smoke
+@everywhere
+@pytest.mark.parametrize("name", MODULES)
+def test_a_module_of_the_manual(shop, name):
+    assert outcome(shop, MODULES[name]) == (0, "42\n")
+
+
+@once
+@pytest.mark.parametrize("name, needed", [("Write barriers", "remember((word)holder)"),
+                                          ("Weak references", "SM_KEEP_ALIVE(kept)")])
+def test_a_module_goes_wrong_without_what_it_shows(shop, name, needed):
+    assert outcome(shop, MODULES[name].replace(needed, "(void)0")) != (0, "42\n")
+
+
+@pytest.mark.smoke
+@everywhere
+def test_the_lisp(shop):
+    program = build(shop, *sorted((EXAMPLES / "lisp").glob("*.c")))
+    lisp = EXAMPLES / "lisp/programs.lisp"
+    expected = re.findall(r"\) ; (.*)", lisp.read_text())
+    assert len(expected) == 5 and shop.run(program, lisp).stdout.splitlines() == expected
+    stressed = shop.run(program, "--stress", write(shop, lisp.read_text().replace(
+        "200000 0", "2000 20000100000").replace("(+ total n)", "total")))
+    assert stressed.stdout.splitlines() == expected
+    minors, minor_roots, majors, major_roots = map(int, re.findall(r"\d+", stressed.stderr))
+    assert minors > 50_000 and 4 * minor_roots / minors < major_roots / majors
+
+
+@once
+@pytest.mark.parametrize("text, words", [
+    ("typedef union { box SM_GC *b; long n; } u; void f(void) { u v = {0}; use(&v); }",
+     "a union with a GC pointer.*SM_STACK_OBJECT"),
+    ("union { box SM_GC *b; long n; } u;", "global u: .*a union with a GC pointer"),
+    ("union { long n; box SM_GC *b; } u; void f(box SM_GC *b) { u.b = b; }",
+     "kept in u, whose type does not show it"),
+    ("typedef union { long n; box SM_GC *b; } u; void f(box SM_GC *b) { u v; v.b = b; use(&v); }",
+     "alloca whose type does not show it"),
+    ("typedef struct { long tag, n; } o; SM_STACK_OBJECT(o);"
+     "void f(void) { struct { long n; o inner; } v; use(&v); }", "has a stack object in it"),
+    ("_Thread_local box SM_GC *own;", "a thread-local"),
+    ("void f(box SM_GC *b, word SM_GC **out) { *out = &b->number; }", "stackmap.interior"),
+])
+def test_a_compile_error(shop, text, words):
+    path = write(shop, f'#include "heap.h"\nvoid use(void *);\n{text}')
+    done = shop.clang(*INCLUDES, "-c", path, "-o", shop.new_path(".o"), check=False)
+    assert done.returncode == 1 and re.search(words, done.stderr), done.stderr
+
+
+@pytest.mark.parametrize("compiler, words", [
+    ("clang-19", "-fpass-plugin"), ("clang-19 -O2 -flto", "-fpass-plugin"), ("gcc", "needs clang")])
+def test_the_plug_in_cannot_be_forgotten(shop, compiler, words):
+    name, *flags = compiler.split()
+    done = run(tool(name), *flags, *INCLUDES, "-c", write(shop, MODULES["Tags"]), "-o",
+               shop.new_path(".o"), check=False)
+    assert done.returncode == 1 and words in done.stderr
+
+
+@once
+def test_which_functions_are_managed_and_poll(shop):
+    listing = shop.clang(*INCLUDES, "-O0", "-S", "-emit-llvm", "-o", "-", write(shop, """
+        #include <stackmap/managed.h>
+        extern "C" {
+        extern volatile int busy;
+        void slow_path(), other();
+        SM_LEAF void quick();
+        SM_POLL { slow_path(); }
+        void plain() { while (busy) other(); }
+        SM_MANAGED void spins() { while (busy) quick(); }
+        void holds(char SM_GC *object) { while (busy) ++*object; }
+        SM_LEAF void clears(char SM_GC *object) { while (busy) *object = 0; }
+        }""", ".cc")).stdout
+    bodies = dict(re.findall(r"^define [^@]*@(\w+)(.*?)^}", listing, re.MULTILINE | re.DOTALL))
+    calls = {name: re.findall(r"gc\.statepoint.*@(\w+),", body) for name, body in bodies.items()}
+    assert calls == {"plain": [], "spins": ["slow_path"], "holds": ["slow_path"], "clears": []}

@@ -3,7 +3,7 @@
 import pytest
 from toolchain import BUILD, lacking, read_records, run, source, tool
 
-LLVM_LIBUNWIND = BUILD / "llvm-libunwind/usr/lib/llvm-19/lib/libunwind.so.1"
+LLVM_LIBUNWIND = BUILD / "llvm-unwinders/x86_64/usr/lib/llvm-19/lib/libunwind.so.1"
 
 
 def inline_copy(shop, name, size=8):

@@ -4,7 +4,8 @@
 
 SM_IMPORTED sm_find_fde_fn _Unwind_Find_FDE;
 SM_IMPORTED __attribute__((weak)) void __gxx_personality_v0(void);
-SM_IMPORTED __attribute__((weak)) void __gcc_personality_v0(void);
+/* Not weak: in the two-file build that would leave sm_call_then() without it in a static link. */
+SM_IMPORTED void __gcc_personality_v0(void);
 
 void sm_unwinders_find_others(sm_unwinders *unwinders)
 {

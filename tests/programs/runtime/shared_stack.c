@@ -55,12 +55,16 @@ int main(void)
         swapcontext(&scheduler, &self->registers);
         self->saved_sp = (char *)self->registers.uc_mcontext.gregs[REG_RSP];
         self->stack_end = stack + sizeof stack;
+#ifdef SAVE
 #include SAVE
+#endif
     }
     memset(stack, 0xab, sizeof stack);
     sm_world_stop(world, collect, world);
     for (self = fibers; self < fibers + 2; self++) {
+#ifdef RESTORE
 #include RESTORE
+#endif
         swapcontext(&scheduler, &self->registers);
     }
     return fibers[0].sum != 55 || fibers[1].sum != 820;

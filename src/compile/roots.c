@@ -4,6 +4,7 @@
 
 #define WIDEST_VECTOR 256
 #define NARROW 4
+#define MOST_WHOLE_RUNS 64 /* Each root is held against each of them. */
 
 /* A place packs a location so that places sort by kind, register, offset and size. */
 typedef uint64_t place;
@@ -160,6 +161,11 @@ SM_INLINE void sort_roles(sm_role *roles, size_t count, int (*compare)(const voi
     }
 }
 
+static sm_status refuse_overlap(sm_location root, sm_error *err)
+{
+    return SM_FAIL(err, SM_ERR_CONFLICT, 0, "two roots overlap at offset %" PRId64, root.value);
+}
+
 /* A place that is a base anywhere is a base, so it is updated once, by the collector. */
 static sm_status keep_one_role_each(sm_root_sorter *sorter, sm_error *err)
 {
@@ -174,8 +180,7 @@ static sm_status keep_one_role_each(sm_root_sorter *sorter, sm_error *err)
             sm_location next = unpack(roles[i].where);
             if (last.kind == next.kind && last.reg == next.reg &&
                 last.value + last.size > next.value)
-                return SM_FAIL(err, SM_ERR_CONFLICT, 0, "two roots overlap at offset %" PRId64,
-                               next.value);
+                return refuse_overlap(next, err);
         }
         roles[kept++] = roles[i];
     }
@@ -184,23 +189,74 @@ static sm_status keep_one_role_each(sm_root_sorter *sorter, sm_error *err)
     return SM_OK;
 }
 
+/* Whether one of the run's slots overlaps these bytes. */
+static bool meets_run(const sm_general_run *run, int64_t offset, int64_t size)
+{
+    int64_t last = offset + size - 1 - run->offset;
+    if (last < 0)
+        return false;
+    int64_t slot = (int64_t)sm_min((uint64_t)last / run->stride, run->count - 1);
+    return run->offset + slot * run->stride + SM_WORD > offset;
+}
+
+static int64_t end_of(const sm_general_run *run)
+{
+    return run->offset + (int64_t)(run->count - 1) * run->stride + SM_WORD;
+}
+
+/* Two fields of one array's elements have the same stride, so only their first slots can tell. */
+static bool are_surely_apart(const sm_general_run *a, const sm_general_run *b)
+{
+    return a->reg != b->reg || end_of(a) <= b->offset || end_of(b) <= a->offset ||
+           (a->stride == b->stride && !meets_run(a, b->offset, SM_WORD) &&
+            !meets_run(b, a->offset, SM_WORD));
+}
+
+/* A short run is spelt out, so that the kernel can take its frame. */
+static sm_status add_run(sm_root_sorter *sorter, sm_run run, sm_error *err)
+{
+    if (!run.count)
+        return add_object(
+            sorter, (sm_location){SM_LOCATION_DIRECT, 0, run.first.reg, run.first.value}, err);
+    SM_TRY(check_root(sorter->arch, run.first, err));
+    sm_general_run whole = {(int32_t)run.first.value, run.count, run.stride, run.first.reg, 0};
+    bool stays_whole = run.count > SM_MOST_PACKED_SLOTS && sorter->runs.count < MOST_WHOLE_RUNS;
+    for (size_t i = 0; stays_whole && i < sorter->runs.count; i++)
+        stays_whole = are_surely_apart(&whole, &sorter->runs.items[i]);
+    if (stays_whole)
+        return SM_APPEND(&sorter->runs, whole) ? SM_OK : SM_OUT_OF_MEMORY(err);
+    for (sm_location slot = run.first; run.count--; slot.value += run.stride)
+        SM_TRY(add_pair(sorter, slot, slot, err));
+    return SM_OK;
+}
+
+static sm_status check_against_runs(const sm_root_sorter *sorter, sm_error *err)
+{
+    for (size_t i = 0; i < sorter->runs.count; i++) {
+        const sm_general_run *run = &sorter->runs.items[i];
+        for (size_t j = 0; j < sorter->roles.count; j++) {
+            sm_location root = unpack(sorter->roles.items[j].where);
+            if (root.kind == SM_LOCATION_INDIRECT && root.reg == run->reg &&
+                meets_run(run, root.value, root.size))
+                return refuse_overlap(root, err);
+        }
+    }
+    return SM_OK;
+}
+
 static sm_status collect_roles(sm_root_sorter *sorter, const sm_call_site *site, sm_error *err)
 {
     const sm_statepoint *parts = site->statepoint;
-    sorter->roles.count = 0;
+    sorter->roles.count = sorter->runs.count = 0;
     for (size_t i = parts->first_pair; i < parts->first_object; i += 2)
         SM_TRY(add_pair(sorter, sm_location_at(site->record, i),
                         sm_location_at(site->record, i + 1), err));
     for (size_t i = 0; i < parts->object_count; i++)
         SM_TRY(add_object(sorter, sm_location_at(site->record, parts->first_object + i), err));
     sm_run run;
-    for (uint32_t i = 0; sm_record_run(site->record, parts, i, &run); i++) {
-        sm_location head = {SM_LOCATION_DIRECT, 0, run.first.reg, run.first.value};
-        if (!run.count)
-            SM_TRY(add_object(sorter, head, err));
-        for (sm_location slot = run.first; run.count--; slot.value += run.stride)
-            SM_TRY(add_pair(sorter, slot, slot, err));
-    }
+    for (uint32_t i = 0; sm_record_run(site->record, parts, i, &run); i++)
+        SM_TRY(add_run(sorter, run, err));
+    SM_TRY(check_against_runs(sorter, err));
     return keep_one_role_each(sorter, err);
 }
 
@@ -221,6 +277,9 @@ static void fill_layout(const sm_root_sorter *sorter, sm_general_layout *layout)
         layout->derived_count += is_derived;
         layout->object_count += roles[i].role == IS_OBJECT;
     }
+    for (; layout->run_count < sorter->runs.count; layout->run_count++)
+        ((sm_general_run *)sm_general_runs(layout))[layout->run_count] =
+            sorter->runs.items[layout->run_count];
 }
 
 enum {
@@ -301,6 +360,14 @@ static void fill_layout_from_near(const near_slots *near, sm_general_layout *lay
     }
 }
 
+static bool meets_saves(const sm_general_run *run, const sm_rule *rule)
+{
+    bool meets = meets_run(run, (int64_t)rule->cfa_offset + rule->ra_offset, 1);
+    for (uint64_t left = rule->saved; left;)
+        meets |= meets_run(run, (int64_t)rule->cfa_offset + rule->saved_at[sm_pop_bit(&left)], 1);
+    return meets;
+}
+
 /* A root on top of the return address or of a saved register shows a map of some other code. */
 static sm_status check_against_rule(const sm_arch *arch, const sm_rule *rule,
                                     const sm_general_layout *layout, sm_error *err)
@@ -311,20 +378,24 @@ static sm_status check_against_rule(const sm_arch *arch, const sm_rule *rule,
         lowest_save = offset < lowest_save ? offset : lowest_save;
     }
 
+    uint16_t cfa_register = arch->register_of[rule->cfa_column];
+    bool clash = false;
     for (size_t i = 0; i < (size_t)layout->base_count + layout->derived_count; i++) {
         const sm_general_root *root = &layout->roots[i];
-        int64_t from_cfa = (int64_t)root->offset - rule->cfa_offset;
-        if (root->reg != arch->register_of[rule->cfa_column] ||
-            (root->kind != SM_LOCATION_REGISTER && from_cfa + root->size <= lowest_save))
-            continue;
-        bool clash = root->kind == SM_LOCATION_REGISTER || from_cfa == rule->ra_offset;
-        for (uint64_t left = rule->saved; left;)
-            clash |= from_cfa == rule->saved_at[sm_pop_bit(&left)];
-        if (clash)
-            return SM_FAIL(err, SM_ERR_CONFLICT, 0,
-                           "a root lies where the unwind data has the return address or a saved "
-                           "register, so the map does not describe this code");
+        if (root->reg == cfa_register &&
+            (root->kind == SM_LOCATION_REGISTER ||
+             (int64_t)root->offset - rule->cfa_offset + root->size > lowest_save))
+            clash |= root->kind == SM_LOCATION_REGISTER ||
+                     meets_saves(&(sm_general_run){root->offset, 1, SM_WORD, root->reg, 0}, rule);
     }
+    for (size_t i = 0; i < layout->run_count; i++) {
+        const sm_general_run *run = sm_general_runs(layout) + i;
+        clash |= run->reg == cfa_register && meets_saves(run, rule);
+    }
+    if (clash)
+        return SM_FAIL(err, SM_ERR_CONFLICT, 0,
+                       "a root lies where the unwind data has the return address or a saved "
+                       "register, so the map does not describe this code");
     return SM_OK;
 }
 
@@ -336,7 +407,8 @@ sm_status sm_sort_roots(sm_root_sorter *sorter, const sm_call_site *site,
     if (!is_near)
         SM_TRY(collect_roles(sorter, site, err));
     size_t most_roots = is_near ? NEAR_WORDS : sorter->roles.count;
-    size_t bytes = sizeof **layout + most_roots * sizeof(sm_general_root);
+    size_t bytes = sizeof **layout + most_roots * sizeof(sm_general_root) +
+                   sorter->runs.count * sizeof(sm_general_run);
     if (!SM_RESERVE(&sorter->storage, bytes / sizeof *sorter->storage.items))
         return SM_OUT_OF_MEMORY(err);
     *layout = (sm_general_layout *)sorter->storage.items;
@@ -350,6 +422,7 @@ sm_status sm_sort_roots(sm_root_sorter *sorter, const sm_call_site *site,
 void sm_root_sorter_fini(sm_root_sorter *sorter)
 {
     free(sorter->roles.items);
+    free(sorter->runs.items);
     free(sorter->storage.items);
 }
 

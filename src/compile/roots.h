@@ -8,6 +8,7 @@
 typedef struct sm_root_sorter {
     const sm_arch *arch;
     SM_VECTOR(struct sm_role) roles;
+    SM_VECTOR(sm_general_run) runs;
     SM_VECTOR(uint32_t) storage;
 } sm_root_sorter;
 

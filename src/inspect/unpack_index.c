@@ -100,6 +100,30 @@ static void put_constant(unpacker *self, uint32_t value)
     put_location(self, (sm_location){SM_LOCATION_CONSTANT, SM_WORD, 0, value});
 }
 
+static size_t locations_of_runs(const sm_layout *layout)
+{
+    size_t runs = sm_layout_run_count(layout);
+    return runs ? runs * SM_RUN_LOCATIONS + SM_TRAILER_LOCATIONS : 0;
+}
+
+static void put_runs(unpacker *self, const sm_layout *layout)
+{
+    size_t count = sm_layout_run_count(layout);
+    if (!count)
+        return;
+    const sm_general_run *runs = sm_general_runs(layout->general);
+    for (size_t i = 0; i < count; i++) {
+        put_location(self, (sm_location){SM_LOCATION_DIRECT, SM_WORD, runs[i].reg, runs[i].offset});
+        put_constant(self, 0);
+        put_constant(self, runs[i].count);
+        put_constant(self, runs[i].stride);
+    }
+    put_constant(self, (uint32_t)count);
+    put_constant(self, layout->call->flags & SM_EXPOSES_SLOTS ? SM_RUNS_ARE_EXPOSED : 0);
+    put_constant(self, SM_TRAILER_MAGIC_1);
+    put_constant(self, SM_TRAILER_MAGIC_2);
+}
+
 static void put_roots(unpacker *self, const sm_layout *layout)
 {
     sm_location base = {0};
@@ -127,7 +151,9 @@ static sm_status put_record(unpacker *self, const planned_record *planned, uint6
     if (planned->is_statepoint) {
         const sm_table_view *view = &self->part->view;
         sm_layout_read(&layout, self->arch, view, sm_table_find_key(view, planned->key));
-        count += SM_LEADING_CONSTANTS + 2 * sm_layout_location_count(&layout) - layout.object_count;
+        layout = sm_layout_without_runs(&layout);
+        count += SM_LEADING_CONSTANTS + locations_of_runs(&layout) +
+                 2 * sm_layout_location_count(&layout) - layout.object_count;
         *stack_size = (uint64_t)layout.frame_size - self->arch->call_pushes;
     }
     if (count > UINT16_MAX)
@@ -142,12 +168,13 @@ static sm_status put_record(unpacker *self, const planned_record *planned, uint6
     if (planned->is_statepoint) {
         put_constant(self, layout.call->calling_convention);
         put_constant(self, layout.call->flags & SM_STATEPOINT_FLAGS);
-        put_constant(self, site->location_count);
+        put_constant(self, site->location_count + (uint32_t)locations_of_runs(&layout));
     }
     sm_site_values values;
     sm_open_site_values(&values, (sm_lent_blobs){0}, site);
     for (uint32_t i = 0; i < site->location_count; i++)
         put_location(self, sm_next_site_location(&values));
+    put_runs(self, &layout);
     put_roots(self, &layout);
     sm_put_padding(out, SM_WORD);
     sm_put(out, 4, site->live_out_count << 16);

@@ -1,4 +1,5 @@
 /* A table's invariants, made runnable. Nothing here trusts the block. */
+#include "format/pass_output.h"
 #include "os/memory.h"
 #include "table/build.h"
 #include "table/layout.h"
@@ -11,6 +12,10 @@
 
 /* How many times worse than "heaped" a table may be. A builder tries other multipliers first. */
 #define MOST_HEAPING 16
+
+/* A few bytes can name a huge layout again and again, and checking it must stay linear. */
+#define MOST_ROOTS_A_BYTE 16
+#define FREE_ROOTS SM_BIT(21)
 
 typedef struct checker {
     const sm_table *table;
@@ -39,6 +44,27 @@ static bool is_sound_root(const sm_general_root *root, bool is_object)
             (root->kind == SM_LOCATION_REGISTER && !root->offset));
 }
 
+static bool is_kept_by_calls(const sm_arch *arch, uint16_t reg, bool may_be_sp)
+{
+    int column = sm_arch_column(arch, reg);
+    return column != SM_NO_COLUMN &&
+           (column < arch->root_count || (column == arch->sp_column && may_be_sp));
+}
+
+static sm_status check_runs(const checker *check, const sm_general_layout *general, sm_error *err)
+{
+    uint64_t slots = 0;
+    for (size_t i = 0; i < general->run_count; i++) {
+        const sm_general_run *run = sm_general_runs(general) + i;
+        slots += run->count;
+        REQUIRE(is_kept_by_calls(check->arch, run->reg, true) && run->count &&
+                    run->stride >= SM_WORD && slots <= SM_MOST_RUN_SLOTS &&
+                    run->offset + (int64_t)run->count * run->stride <= INT32_MAX,
+                "a run is impossible");
+    }
+    return SM_OK;
+}
+
 static sm_status check_general(const checker *check, size_t offset, sm_error *err)
 {
     const sm_general_layout *general = (const void *)(check->view.layouts + offset);
@@ -50,10 +76,7 @@ static sm_status check_general(const checker *check, size_t offset, sm_error *er
     size_t pointers = (size_t)general->base_count + general->derived_count;
     for (size_t i = 0; i < pointers + general->object_count; i++) {
         const sm_general_root *root = &general->roots[i];
-        int column = sm_arch_column(check->arch, root->reg);
-        REQUIRE(column != SM_NO_COLUMN &&
-                    (column < check->arch->root_count ||
-                     (column == check->arch->sp_column && root->kind != SM_LOCATION_REGISTER)),
+        REQUIRE(is_kept_by_calls(check->arch, root->reg, root->kind != SM_LOCATION_REGISTER),
                 "a root needs a register that no call keeps");
         REQUIRE(is_sound_root(root, i >= pointers), "a root is of no known kind");
         REQUIRE(i < general->base_count || i >= pointers ||
@@ -61,7 +84,7 @@ static sm_status check_general(const checker *check, size_t offset, sm_error *er
                      (i == general->base_count || root->base >= root[-1].base)),
                 "a derived pointer has no base");
     }
-    return SM_OK;
+    return check_runs(check, general, err);
 }
 
 static sm_status check_places(const checker *check, const sm_packed_layout *packed, sm_error *err)
@@ -138,7 +161,8 @@ static sm_status check_buckets(const checker *check, sm_error *err)
 static sm_status check_entries(const checker *check, sm_error *err)
 {
     const uint32_t *starts = sm_table_array_starts(check->table);
-    size_t words = 0;
+    size_t words = 0, roots = 0;
+    size_t most_roots = FREE_ROOTS + MOST_ROOTS_A_BYTE * sm_table_sections_of(check->table).end;
     for (size_t slot = 0; slot < sm_table_slot_count(&check->view); slot++) {
         REQUIRE(
             words <= check->table->root_array_words &&
@@ -148,6 +172,14 @@ static sm_status check_entries(const checker *check, sm_error *err)
         if (entry)
             SM_TRY(check_entry(check, entry, slot, err));
         words += sm_layout_array_words(check->view.layouts, entry);
+        if (entry && sm_entry_kind_of(entry) == SM_GENERAL)
+            roots += sm_general_size((const void *)(check->view.layouts + sm_entry_offset(entry))) /
+                     sizeof(sm_general_root);
+        if (roots > most_roots)
+            return SM_FAIL(err, SM_ERR_LIMIT, 0,
+                           "a table has over %d roots for each of its bytes, which is more than "
+                           "tools will read",
+                           MOST_ROOTS_A_BYTE);
     }
     REQUIRE(words == check->table->root_array_words, "its arrays are misplaced");
     return SM_OK;

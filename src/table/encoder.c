@@ -125,7 +125,8 @@ static bool pack(const sm_arch *arch, const sm_call_rule *call, const sm_general
                                  .kind = sm_kernel_kind(arch, &call->rule),
                                  .derived_count = (uint8_t)general->derived_count};
     if (packed->kind == SM_GENERAL || general->rule > UINT16_MAX || general->object_count ||
-        call->flags & SM_EXPOSES_SLOTS || general->base_count > SM_MOST_PACKED_SLOTS ||
+        general->run_count || call->flags & SM_EXPOSES_SLOTS ||
+        general->base_count > SM_MOST_PACKED_SLOTS ||
         general->derived_count > SM_MOST_PACKED_DERIVED || !survey_slots(general, &slots) ||
         !choose_origin(arch, call, general->frame_size, slots, packed))
         return false;

@@ -143,23 +143,41 @@ typedef struct sm_general_root {
     uint8_t kind, size;
 } sm_general_root;
 
-/* Any layout at all. */
+/* Bases in evenly spaced slots, too many to be worth a root each. */
+typedef struct sm_general_run {
+    int32_t offset;
+    uint32_t count, stride;
+    uint16_t reg, unused;
+} sm_general_run;
+
+/* Any layout at all. Its runs follow its roots, and are not in `base_count`. */
 typedef struct sm_general_layout {
     uint32_t rule;
     uint32_t frame_size; /* In bytes, if the rule is based on sp or has `sp_from_cfa`. */
-    uint32_t base_count, derived_count, object_count;
+    uint32_t base_count, derived_count;
+    uint16_t object_count, run_count;
     /* Bases; derived pointers in the order of their bases; objects, and any chain's head. */
     sm_general_root roots[];
 } sm_general_layout;
 
+static inline size_t sm_general_root_count(const sm_general_layout *general)
+{
+    return (size_t)general->base_count + general->derived_count + general->object_count;
+}
+
+static inline const sm_general_run *sm_general_runs(const sm_general_layout *general)
+{
+    return (const sm_general_run *)(general->roots + sm_general_root_count(general));
+}
+
 static inline size_t sm_general_size(const sm_general_layout *general)
 {
-    size_t roots = (size_t)general->base_count + general->derived_count + general->object_count;
-    return sizeof *general + roots * sizeof(sm_general_root);
+    return sizeof *general + sm_general_root_count(general) * sizeof(sm_general_root) +
+           general->run_count * sizeof(sm_general_run);
 }
 
 _Static_assert(sizeof(sm_call_rule) == 124 && sizeof(sm_packed_layout) == 12 &&
-                   sizeof(sm_general_root) == 12,
+                   sizeof(sm_general_root) == 12 && sizeof(sm_general_run) == 16,
                "these are compared as bytes, so they must have no padding");
 
 #endif

@@ -1,20 +1,32 @@
 #include "table/layout.h"
 
+static uint32_t count_run_slots(const sm_general_layout *general)
+{
+    uint32_t slots = 0;
+    for (size_t i = 0; i < general->run_count; i++)
+        slots += sm_general_runs(general)[i].count;
+    return slots;
+}
+
 static void read_general(sm_layout *layout, const sm_table_view *view, sm_entry entry)
 {
     const sm_general_layout *general = (const void *)(view->layouts + sm_entry_offset(entry));
     layout->general = general;
     layout->call = &view->rules[general->rule];
     layout->frame_size = general->frame_size;
-    layout->base_count = general->base_count;
+    layout->base_count = general->base_count + count_run_slots(general);
     layout->derived_count = general->derived_count;
     layout->object_count = general->object_count;
-    for (size_t i = 0; i < sm_layout_location_count(layout); i++) {
+    for (size_t i = 0; i < sm_general_root_count(general); i++) {
         unsigned column = sm_arch_known_column(layout->arch, general->roots[i].reg);
         if (general->roots[i].kind == SM_LOCATION_REGISTER)
             layout->root_columns |= 1U << column;
         else if (column != layout->arch->sp_column)
             layout->address_columns |= 1U << column;
+    }
+    for (size_t i = 0; i < general->run_count; i++) {
+        unsigned column = sm_arch_known_column(layout->arch, sm_general_runs(general)[i].reg);
+        layout->address_columns |= column != layout->arch->sp_column ? 1U << column : 0;
     }
 }
 
@@ -44,12 +56,26 @@ static unsigned place_of(const sm_layout *layout, size_t number)
     return (unsigned)__builtin_ctz(mask);
 }
 
+static sm_location general_location(const sm_layout *layout, size_t number)
+{
+    const sm_general_layout *general = layout->general;
+    if (number >= layout->base_count) {
+        number -= layout->base_count - general->base_count;
+    } else if (number >= general->base_count) {
+        const sm_general_run *run = sm_general_runs(general);
+        for (number -= general->base_count; number >= run->count; run++)
+            number -= run->count;
+        return (sm_location){SM_LOCATION_INDIRECT, SM_WORD, run->reg,
+                             run->offset + (int64_t)number * run->stride};
+    }
+    const sm_general_root *root = &general->roots[number];
+    return (sm_location){(sm_location_kind)root->kind, root->size, root->reg, root->offset};
+}
+
 sm_location sm_layout_location(const sm_layout *layout, size_t number)
 {
-    if (layout->general) {
-        const sm_general_root *root = &layout->general->roots[number];
-        return (sm_location){(sm_location_kind)root->kind, root->size, root->reg, root->offset};
-    }
+    if (layout->general)
+        return general_location(layout, number);
     unsigned place = place_of(layout, number);
     if (place >= SM_FIRST_REGISTER_PLACE)
         return (sm_location){SM_LOCATION_REGISTER, SM_WORD,
@@ -61,7 +87,7 @@ sm_location sm_layout_location(const sm_layout *layout, size_t number)
 uint32_t sm_layout_base_of(const sm_layout *layout, size_t derived)
 {
     if (layout->general)
-        return layout->general->roots[layout->base_count + derived].base;
+        return layout->general->roots[layout->general->base_count + derived].base;
     const uint8_t *places = layout->packed->places;
     uint32_t base = 0;
     while (places[base] != places[layout->base_count + 2 * derived + 1])
@@ -95,7 +121,7 @@ size_t sm_layout_array_words(const uint8_t *layouts, sm_entry entry)
     } else if (sm_entry_kind_of(entry) == SM_GENERAL) {
         const sm_general_layout *general = (const void *)(layouts + sm_entry_offset(entry));
         derived = general->derived_count;
-        locations = general->base_count + derived + general->object_count;
+        locations = sm_general_root_count(general) + count_run_slots(general);
     }
     return locations * (sizeof(sm_location) / SM_WORD) + (derived + 1) / 2;
 }

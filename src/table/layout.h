@@ -56,7 +56,8 @@ static inline size_t sm_layout_location_count(const sm_layout *layout)
     return (size_t)layout->base_count + layout->derived_count + layout->object_count;
 }
 
-/* Locations are numbered: bases; derived pointers in the order of their bases; objects. */
+/* Locations are numbered: bases, with those of runs last; derived pointers in the order of their
+ * bases; objects. */
 sm_location sm_layout_location(const sm_layout *layout, size_t number);
 
 /* The number of the base of the derived pointer that is location `base_count + derived`. */
@@ -75,6 +76,19 @@ static inline void sm_layout_rule(const sm_layout *layout, sm_rule *rule)
 {
     *rule = layout->call->rule;
     rule->cfa_offset = sm_layout_cfa_offset(layout);
+}
+
+/* For code that takes each run whole. */
+static inline sm_layout sm_layout_without_runs(const sm_layout *layout)
+{
+    sm_layout rest = *layout;
+    rest.base_count = layout->general ? layout->general->base_count : layout->base_count;
+    return rest;
+}
+
+static inline size_t sm_layout_run_count(const sm_layout *layout)
+{
+    return layout->general ? layout->general->run_count : 0;
 }
 
 bool sm_layouts_are_equal(const sm_layout *a, const sm_layout *b);

@@ -10,10 +10,6 @@
             "it",                                                                                \
             what)
 
-/* A few bytes can name a huge layout again and again, and checking it must stay linear. */
-#define MOST_ARRAY_WORDS_A_BYTE 32
-#define FREE_ARRAY_WORDS SM_BIT(22)
-
 sm_bytes sm_prebuilt_stack_sizes(const sm_prebuilt *index)
 {
     const sm_table *table = sm_prebuilt_table(index);
@@ -106,13 +102,7 @@ sm_status sm_prebuilt_check_code(const sm_prebuilt *index, sm_code_outline outli
 sm_status sm_prebuilt_check(const sm_prebuilt *index, const sm_arch *arch, sm_error *err)
 {
     const sm_table *table = sm_prebuilt_table(index);
-    size_t size = sm_table_sections_of(table).end;
-    if (table->root_array_words > FREE_ARRAY_WORDS + MOST_ARRAY_WORDS_A_BYTE * size)
-        return SM_FAIL(err, SM_ERR_LIMIT, 0,
-                       "the prebuilt index has over %d roots for each of its bytes, which is more "
-                       "than tools will read",
-                       MOST_ARRAY_WORDS_A_BYTE / 2);
-    return sm_table_check(table, size, arch, err);
+    return sm_table_check(table, sm_table_sections_of(table).end, arch, err);
 }
 
 sm_status sm_prebuilt_place(const sm_prebuilt *index, uint64_t bias, sm_safepoints *safepoints,

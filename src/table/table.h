@@ -142,7 +142,7 @@ bool sm_table_erase(const sm_table_view *view, uint32_t key);
 
 /*
  * Checks all that the rest of the library assumes of a table whose block has `size` bytes, in time
- * linear in those and in `root_array_words`. The values of its sites must not be lent.
+ * linear in those. The values of its sites must not be lent.
  */
 sm_status sm_table_check(const sm_table *table, size_t size, const sm_arch *arch, sm_error *err);
 

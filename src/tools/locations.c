@@ -76,6 +76,8 @@ void json_live_outs(sm_cpu cpu, const sm_record *record)
     json_close();
 }
 
+#define MOST_SPELT_OUT 48
+
 static int compare_places(const sm_location *a, const sm_location *b)
 {
     if (a->kind != b->kind || a->reg != b->reg)
@@ -110,20 +112,24 @@ size_t site_roles(const site *at, const role **roles)
          i += i < parts->first_object ? 2 : 1) {
         sm_location base = site_location(at, i);
         if (base.kind == SM_LOCATION_DIRECT)
-            found[count++] = (role){ROLE_OBJECT, base, base};
+            found[count++] = (role){ROLE_OBJECT, base, .base = base};
         if (!can_be_rewritten(base))
             continue;
-        found[count++] = (role){ROLE_ROOT, base, base};
+        found[count++] = (role){ROLE_ROOT, base, .base = base};
         if (can_be_rewritten(site_location(at, i + 1)))
-            found[count++] = (role){ROLE_DERIVED, site_location(at, i + 1), base};
+            found[count++] = (role){ROLE_DERIVED, site_location(at, i + 1), .base = base};
     }
     sm_run run;
     for (uint32_t i = 0; sm_record_run(at->record, parts, i, &run); i++) {
         sm_location head = {SM_LOCATION_DIRECT, 0, run.first.reg, run.first.value};
         if (!run.count)
-            found[count++] = (role){ROLE_OBJECT, head, head};
+            found[count++] = (role){ROLE_OBJECT, head, .base = head};
+        if (run.count > MOST_SPELT_OUT) {
+            found[count++] = (role){ROLE_ROOT, run.first, run.first, run.count, run.stride};
+            continue;
+        }
         for (sm_location slot = run.first; run.count--; slot.value += run.stride)
-            found[count++] = (role){ROLE_ROOT, slot, slot};
+            found[count++] = (role){ROLE_ROOT, slot, .base = slot};
     }
 
     qsort(found, count, sizeof *found, by_place);
@@ -145,7 +151,9 @@ size_t count_places(const subject *shown, const site *at, role_kind kind)
         /* arm64_32 keeps its pointers in 8-byte slots. */
         size_t size = roles[i].where.size;
         if (roles[i].kind == kind)
-            places += size > 8 ? size / (shown->info->address_bits / 8) : 1;
+            places += roles[i].count ? roles[i].count
+                      : size > 8     ? size / (shown->info->address_bits / 8)
+                                     : 1;
     }
     return places;
 }

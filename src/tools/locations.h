@@ -24,7 +24,8 @@ typedef enum role_kind {
 typedef struct role {
     role_kind kind;
     sm_location where;
-    sm_location base; /* Of a derived pointer. */
+    sm_location base;       /* Of a derived pointer. */
+    uint32_t count, stride; /* Of a long run of roots, which starts at `where`; otherwise 0. */
 } role;
 
 /*

@@ -62,6 +62,9 @@ static void put_roles(sm_cpu cpu, const site *at)
             fputs(" from ", stdout);
             put_location(cpu, roles[i].base);
         }
+        if (roles[i].count)
+            printf(" and %" PRIu32 " more, %" PRIu32 " bytes apart", roles[i].count - 1,
+                   roles[i].stride);
         putchar('\n');
     }
 }
@@ -126,6 +129,18 @@ static void json_values(sm_cpu cpu, const site *at, const char *key, uint32_t fi
     json_close();
 }
 
+/* A script must see every root, so a run is spelt out. */
+static void json_role(sm_cpu cpu, role place)
+{
+    for (uint32_t i = 0; i == 0 || i < place.count; i++, place.where.value += place.stride) {
+        json_object(NULL);
+        json_location_members(cpu, place.where);
+        if (place.kind == ROLE_DERIVED)
+            json_location("base", cpu, place.base);
+        json_close();
+    }
+}
+
 static void json_statepoint(sm_cpu cpu, const site *at)
 {
     static const char *const keys[] = {"roots", "derived", "objects"};
@@ -135,13 +150,8 @@ static void json_statepoint(sm_cpu cpu, const site *at)
     size_t count = site_roles(at, &roles);
     for (size_t kind = 0, i = 0; kind < sizeof keys / sizeof *keys; kind++) {
         json_array(keys[kind]);
-        for (; i < count && roles[i].kind == kind; i++) {
-            json_object(NULL);
-            json_location_members(cpu, roles[i].where);
-            if (kind == ROLE_DERIVED)
-                json_location("base", cpu, roles[i].base);
-            json_close();
-        }
+        for (; i < count && roles[i].kind == kind; i++)
+            json_role(cpu, roles[i]);
         json_close();
     }
     json_values(cpu, at, "deopt", at->statepoint->first_deopt, at->statepoint->deopt_count);

@@ -164,7 +164,8 @@ static sm_visit_object_fn *object_handler(const sm_scanner *scanner)
 static __attribute__((noinline)) sm_status
 check_chains(const sm_registers *regs, const sm_walk_frame *frame, bool *has_objects, sm_error *err)
 {
-    for (sm_root_iterator roots = {.layout = &frame->layout}; sm_next_root(&roots);) {
+    sm_layout singles = sm_layout_without_runs(&frame->layout);
+    for (sm_root_iterator roots = {.layout = &singles}; sm_next_root(&roots);) {
         if (roots.role != SM_CHAIN)
             continue;
         sm_chain chain = sm_chain_at(regs, frame, roots.location);
@@ -227,12 +228,25 @@ static __attribute__((noinline)) void take_chain(sm_batch *batch, const sm_walk_
     }
 }
 
+static void take_runs(sm_batch *batch, const sm_walk_frame *frame)
+{
+    for (size_t i = 0; i < sm_layout_run_count(&frame->layout); i++) {
+        sm_general_run run = sm_general_runs(frame->layout.general)[i];
+        uint64_t slot =
+            sm_place_of(&batch->scanner->walker.regs, frame->sp,
+                        (sm_location){SM_LOCATION_INDIRECT, SM_WORD, run.reg, run.offset});
+        for (; run.count--; slot += run.stride)
+            take_base(batch, sm_pointer(slot), SM_WORD);
+    }
+}
+
 static void take_roots(sm_batch *batch, const sm_walk_frame *frame)
 {
     sm_scanner *scanner = batch->scanner;
     const void *base_slot = NULL;
     uint64_t base = 0;
-    for (sm_root_iterator roots = {.layout = &frame->layout}; sm_next_root(&roots);) {
+    sm_layout singles = sm_layout_without_runs(&frame->layout);
+    for (sm_root_iterator roots = {.layout = &singles}; sm_next_root(&roots);) {
         sm_location root = roots.location;
         void *place = sm_pointer(sm_place_of(&scanner->walker.regs, frame->sp, root));
         if (roots.role == SM_BASE) {
@@ -294,5 +308,6 @@ sm_status sm_batch_take_frame(sm_batch *batch, const sm_walk_frame *frame, sm_er
         !has_room(scanner, batch->derived_count + layout->derived_count))
         return sm_refuse_full_buffer(scanner, err);
     take_roots(batch, frame);
+    take_runs(batch, frame);
     return SM_OK;
 }

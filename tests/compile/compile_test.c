@@ -227,6 +227,38 @@ START_TEST(runs_are_bases_and_not_deopt_values)
 }
 END_TEST
 
+/* The frame of 128 bytes is too small for a long run, so these count from another register. */
+#define FAR(offset) ((sm_location){SM_LOCATION_DIRECT, 8, COLUMN_REGISTER(1), offset})
+#define FAR_SLOT(offset) ((sm_location){SM_LOCATION_INDIRECT, 8, COLUMN_REGISTER(1), offset})
+
+START_TEST(a_long_run_stays_whole_and_is_shown_as_bases)
+{
+    sm_safepoint found =
+        compiled(STATEPOINT(4, DEOPT(12), RUN(FAR(0), 0, 4000, 24), RUN(FAR(0), 8, 4000, 24),
+                            TRAILER(2, 0), SLOT(0), SLOT(8), FAR_SLOT(16), FAR_SLOT(16)));
+    ck_assert_uint_lt(stats_of(the_index).bytes, 8000 * 4);
+    ck_assert(found.base_count == 8002 && found.derived_count == 1);
+    assert_list(found.bases + 4001, 2, LIST(sm_location, FAR_SLOT(3999 * 24), FAR_SLOT(8)));
+    assert_list(found.derived, 1, LIST(sm_location, SLOT(8)));
+    assert_list(found.bases + found.base_of_derived[0], 1, LIST(sm_location, SLOT(0)));
+}
+END_TEST
+
+START_TEST(a_long_run_overlaps_nothing)
+{
+    const test_record damaged[] = {
+        STATEPOINT(4, DEOPT(8), RUN(FAR(0), 0, 100, 16), TRAILER(1, 0), FAR_SLOT(804),
+                   FAR_SLOT(804)),
+        STATEPOINT(4, DEOPT(12), RUN(FAR(0), 0, 100, 16), RUN(FAR(0), 800, 100, 16), TRAILER(2, 0)),
+        STATEPOINT(4, DEOPT(12), RUN(FAR(0), 0, 100, 16), RUN(FAR(0), 8, 100, 24), TRAILER(2, 0)),
+        STATEPOINT(4, DEOPT(8), RUN(OBJECT(0), 0, 100, 8), TRAILER(1, 0)),
+    };
+    for (size_t i = 0; i < SM_COUNT(damaged); i++)
+        ASSERT_FAILS(add(with_handlers, 1, &damaged[i]), SM_ERR_CONFLICT,
+                     i < 3 ? "overlap" : "return address");
+}
+END_TEST
+
 START_TEST(damaged_runs_are_refused)
 {
     const test_record damaged[] = {
@@ -274,6 +306,8 @@ TEST_FILE("compile")
     tcase_add_test(tests, version_1_is_indexed_only_where_ownership_is_certain);
     tcase_add_test(tests, a_frame_exceeds_its_stack_size_only_by_pushed_arguments);
     tcase_add_test(tests, runs_are_bases_and_not_deopt_values);
+    tcase_add_test(tests, a_long_run_stays_whole_and_is_shown_as_bases);
+    tcase_add_test(tests, a_long_run_overlaps_nothing);
     tcase_add_test(tests, damaged_runs_are_refused);
     tcase_add_test(tests, options_carry_their_size);
 }

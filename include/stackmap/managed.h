@@ -12,7 +12,7 @@
 #error "<stackmap/managed.h> needs clang and the plug-in; with other compilers, use sm_with_roots()"
 #endif
 
-/* The pass takes this out, as it does the other two lines of assembly below. */
+/* The pass takes this out, as it does the other lines of assembly below. */
 __asm__(".error \"stackmap: this file is managed C; give clang -fpass-plugin=stackmap-llvm-N.so\"");
 
 /** Makes a GC pointer: `node SM_GC *next;` */
@@ -39,13 +39,29 @@ __asm__(".error \"stackmap: this file is managed C; give clang -fpass-plugin=sta
 #define SM_INTERIOR_POINTERS __asm__(".error \"stackmap: interior\"")
 
 /**
+ * At file scope: what this file calls through a pointer with GC arguments is managed. Such a call
+ * then keeps no dead argument alive, and may be a jump.
+ */
+#define SM_MANAGED_CALLBACKS __asm__(".error \"stackmap: callbacks\"")
+
+/**
  * At file scope: each local, argument, result and global of this struct or union is a stack object.
  * It starts as zeros, and goes to `visit_object`, which must tell from its contents what it is.
  */
-#define SM_STACK_OBJECT(type) \
-    __attribute__((used, section("stackmap_types"))) static type SM_JOIN(sm_type_, __COUNTER__)
-#define SM_JOIN(first, second) SM_JOIN_EXPANDED(first, second)
-#define SM_JOIN_EXPANDED(first, second) first##second
+#define SM_STACK_OBJECT(type) SM_NAME_TYPE(type, __COUNTER__)
+
+/* A variable that is only declared has no constructor to run, and no initialiser to hide its type.
+ */
+#define SM_NAME_TYPE(type, number) SM_NAME_TYPE_EXPANDED(type, number)
+#define SM_NAME_TYPE_EXPANDED(type, number)                                                      \
+    SM_EXTERN type sm_sample_##number;                                                           \
+    __attribute__((used, section("stackmap_types"))) static const void *const sm_type_##number = \
+        __builtin_addressof(sm_sample_##number)
+#ifdef __cplusplus
+#define SM_EXTERN extern "C"
+#else
+#define SM_EXTERN extern
+#endif
 
 /** Keeps an object alive up to here, though the program has no more use for it. */
 #define SM_KEEP_ALIVE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")

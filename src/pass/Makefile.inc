@@ -3,16 +3,16 @@
 #
 # LLVM's headers take far longer to compile than these files, so each list is compiled as one.
 PASS_UNIT_early = $(addprefix src/pass/, \
-	$(addprefix ir/,aggregates bases fences interior ir leaves liveness placeholders promotion slots \
-		tail_calls undefined) \
+	$(addprefix ir/,aggregates bases fences interior ir leaves lifetimes liveness placeholders \
+		promotion slots tail_calls undefined) \
 	$(addprefix prepare/,casts claims deopt globals intrinsics locals macros managed managed_c polls \
 		prepare swifterror written_statepoints) \
-	$(addprefix check/,addresses calls check faults locals variadic) \
+	$(addprefix check/,addresses calls check faults locals unions variadic) \
 	$(addprefix protect/,comparisons protect thread_locals))
 PASS_UNIT_late = $(addprefix src/pass/, \
 	$(addprefix relax/,conversions loops polls) \
-	$(addprefix lower/,chain frame_roots frames homes intrinsics jumps lower new_functions polls \
-		relocation statepoints thread_locals thunks values) \
+	$(addprefix lower/,chain distances frame_roots frames homes intrinsics jumps long_lived lower \
+		new_functions polls relocation setjmp statepoints thread_locals thunks values) \
 	emit_elf job optimiser pipeline strategy target verify)
 PASS_UNIT_plugin = src/pass/plugin
 PASS_UNIT_library = src/pass/orc src/pass/run

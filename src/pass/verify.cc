@@ -1,10 +1,10 @@
 /* LLVM's own safepoint verifier ends the process, and knows nothing of allocas or structs. */
 #include "pass/verify.h"
 
+#include "pass/ir/lifetimes.h"
 #include "pass/ir/placeholders.h"
 #include "pass/ir/slots.h"
 
-#include <llvm/Analysis/StackLifetime.h>
 #include <llvm/IR/Statepoint.h>
 #include <llvm/IR/Verifier.h>
 
@@ -28,24 +28,18 @@ static const char *fault_of(const Instruction &instruction, const Liveness &live
 
 static void verify_slots(Job &job, Function &function)
 {
-    SmallVector<const AllocaInst *> allocas;
-    append_range(allocas, find_all<AllocaInst>(function, [](const AllocaInst &alloca) {
-                     return holds_gc_pointer(alloca.getAllocatedType()) &&
-                            !alloca.hasMetadata(CHAINED);
-                 }));
-    if (allocas.empty())
-        return;
-    StackLifetime lifetimes(function, allocas, StackLifetime::LivenessType::May);
-    lifetimes.run();
-    for (GCStatepointInst *statepoint : find_all<GCStatepointInst>(function)) {
+    SmallVector<AllocaInst *> allocas = find_all<AllocaInst>(function, [](const AllocaInst &one) {
+        return holds_gc_pointer(one.getAllocatedType()) && !one.hasMetadata(CHAINED);
+    });
+    trace_lifetimes(function, allocas, [&](Instruction &at, const Lifetimes &lifetimes) {
+        const auto *statepoint = dyn_cast<GCStatepointInst>(&at);
+        if (!statepoint)
+            return;
         SmallPtrSet<const Value *, 16> listed(statepoint->arg_end(), statepoint->op_end());
-        for (const AllocaInst *alloca : allocas) {
-            if (!listed.count(alloca) && lifetimes.isReachable(statepoint) &&
-                lifetimes.isAliveAfter(alloca, statepoint))
-                return job.refuse(*statepoint,
-                                  Twine("a live alloca's slots are not listed") + REPORT_IT);
-        }
-    }
+        if (any_of(lifetimes.may_live.set_bits(),
+                   [&](unsigned live) { return !listed.count(allocas[live]); }))
+            job.refuse(at, Twine("a live alloca's slots are not listed") + REPORT_IT);
+    });
 }
 
 void verify(Job &job)

@@ -542,6 +542,7 @@ class Program:
                  may_be_managed_c=True, may_longjmp=True):
         self.rng = rng = random.Random(seed)
         self.is_managed_c = may_be_managed_c and rng.randrange(2) == 0
+        self.forces_homes = seed % 2 == 1
         self.has_interior_pointers = rng.randrange(3) == 0
         self.passes_small_structs = passes_small_structs or self.is_managed_c
         self.has_polls, self.is_tagged, self.throws = (rng.randrange(n) == 0 for n in (2, 3, 3))
@@ -669,13 +670,13 @@ class Program:
         ir = re.sub(r"((?:call|invoke) void @collect_knowing\(ptr addrspace\(1\))"
                     r" noundef (%[\w.]+)\)( #\d+)?",
                     r'\1 null)\3 [ "deopt"(ptr addrspace(1) \2, { i8, i64 } { i8 1, i64 2 }) ]', ir)
-        if self.is_managed_c:
-            return ir
-        if self.has_polls:
+        flags = ["homes"] * self.forces_homes
+        if not self.is_managed_c:
+            flags += ["tagged"] * self.is_tagged + ["interior"] * self.has_interior_pointers
+        if self.has_polls and not self.is_managed_c:
             ir += "declare void @collect()\n" * ("@collect(" not in ir)
             ir += "@stop_wanted = external global i32\n" + POLL
-        for number, flag in enumerate(["tagged"] * self.is_tagged
-                                      + ["interior"] * self.has_interior_pointers, 99998):
+        for number, flag in enumerate(flags, 99997):
             ir = ir.replace("!llvm.module.flags = !{", f"!llvm.module.flags = !{{!{number}, ")
             ir += f'!{number} = !{{i32 1, !"stackmap.{flag}", i32 1}}\n'
         return ir

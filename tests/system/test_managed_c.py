@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolchain import PASS_CONFIGS, ROOT, Config, run, tool
+from toolchain import PASS_CONFIGS, ROOT, X86_64, Config, run, tool
 
 EXAMPLES = ROOT / "examples"
 INCLUDES = [f"-I{ROOT}/include", f"-I{EXAMPLES}/values"]
@@ -11,6 +11,24 @@ STRICT = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
 MODULES = {heading: code for page in ("managed-c.md", "values.md") for heading, code in re.findall(
     r"^#+ ([^\n]*)\n(?:(?!^#).)*?```c\n(.*?)```", (ROOT / "docs" / page).read_text(),
     re.MULTILINE | re.DOTALL)}
+EITHER = """typedef struct { word is_box; union { long number; box SM_GC *boxed; }; } either;
+    SM_STACK_OBJECT(either);"""
+IN_CXX = """
+    #include <array>
+    #include <variant>
+    #include <stackmap/managed.h>
+    using word = unsigned long;
+    struct box { word header, number; };
+    using ref = box SM_GC *;
+    extern "C" {
+    ref allocate(word header);
+    void collect();
+    word move(word bits);
+    long run();
+    void visit_object(word *words, void *) { words[1] = words[0] ? move(words[1]) : words[1]; }
+    }
+    inline ref make_box() { ref made = allocate(2UL << 32 | 1); made->number = 21; return made; }
+    """
 everywhere = pytest.mark.parametrize("config", PASS_CONFIGS, ids=str)
 once = pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
 
@@ -66,6 +84,18 @@ def test_the_lisp(shop):
     assert minors > 50_000 and 4 * minor_roots / minors < major_roots / majors
 
 
+@pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.level], ids=str)
+def test_the_benchmarks_programs(shop):
+    sources = sorted((ROOT / "bench/programs").glob("[a-z]*.c*"))
+    objects = [shop.new_path(".o") for _ in sources]
+    for path, made in zip(sources, objects):
+        shop.clang(*INCLUDES[:1], "-DPOLLS", "-c", path, "-o", made)
+    program = shop.link_alone(*objects, shop.target.library("a"), *shop.target.cxx_library)
+    for name in {path.stem for path in sources} - {"runtime"}:
+        still, moving = (shop.run(program, name, mode, "1").stdout for mode in ("small", "stress"))
+        assert still.split()[0] == moving.split()[0], name
+
+
 @once
 @pytest.mark.parametrize("text, words", [
     ("typedef union { box SM_GC *b; long n; } u; void f(void) { u v = {0}; use(&v); }",
@@ -77,6 +107,14 @@ def test_the_lisp(shop):
      "alloca whose type does not show it"),
     ("typedef struct { long tag, n; } o; SM_STACK_OBJECT(o);"
      "void f(void) { struct { long n; o inner; } v; use(&v); }", "has a stack object in it"),
+    (EITHER + "either e = {0, {.boxed = 0}};", "global e: .*no initialiser"),
+    (EITHER + "either f(int n, ...) { __builtin_va_list list; __builtin_va_start(list, n);"
+     "collect(); return __builtin_va_arg(list, either); }", "a variadic argument is no root"),
+    ("SM_TAGGED_VALUES; typedef union { long n; box SM_GC *b; } u;"
+     "word g(u *v) { return v->b->number; } word f(long n) { u v = {n}; return g(&v); }",
+     "make the pointer its first member"),
+    ("union { long n; box SM_GC *b; } u; static void *at(void *place) { return place; }"
+     "void f(box SM_GC *b) { *(box SM_GC **)at(&u) = b; }", "union whose type does not show it"),
     ("_Thread_local box SM_GC *own;", "a thread-local"),
     ("void f(box SM_GC *b, word SM_GC **out) { *out = &b->number; }", "stackmap.interior"),
 ])
@@ -86,6 +124,38 @@ def test_a_compile_error(shop, text, words):
     assert done.returncode == 1 and re.search(words, done.stderr), done.stderr
 
 
+@pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.target == X86_64], ids=str)
+@pytest.mark.parametrize("members", ["V() : is_box(0), number(0) {} ~V() { is_box = 0; }",
+                                     "constexpr V() : is_box(0), truth(false) {}"])
+def test_a_stack_object_with_a_constructor(shop, members):
+    path = write(shop, IN_CXX + """namespace {
+        struct V { word is_box; union { long number; ref boxed; bool truth; }; %s };
+        SM_STACK_OBJECT(V);
+        }
+        __attribute__((noinline)) void fill(V &v) { ref b = make_box(); v.is_box = 1, v.boxed = b; }
+        long run() {
+            std::array<V, 2> both;
+            fill(both[0]), fill(both[1]), collect();
+            return both[0].boxed->number + both[1].boxed->number;
+        }""" % members, ".cc")
+    shop.clang(*INCLUDES, "-std=c++17", "-fno-exceptions", "-c", path, "-o", path.with_suffix(".o"))
+    shop.clang(*INCLUDES, "-c", EXAMPLES / "values/heap.c", "-o", heap := shop.new_path(".o"))
+    program = shop.link_alone(path.with_suffix(".o"), heap, shop.target.library("a"))
+    assert shop.run(program).stdout == "42\n"
+
+
+@once
+@pytest.mark.parametrize("text, words", [
+    ("std::variant<long, ref> held; void f() { held = make_box(); }", "union whose type does not"),
+    ("struct V { word is_box; union { long number; ref boxed; }; V(); char last; };"
+     "SM_STACK_OBJECT(V); struct D : V { char more; }; void f() { D d; }", "has a stack object in"),
+])
+def test_a_compile_error_in_cxx(shop, text, words):
+    done = shop.clang(*INCLUDES, "-c", write(shop, IN_CXX + text, ".cc"), "-o", shop.new_path(".o"),
+                      check=False)
+    assert done.returncode == 1 and words in done.stderr, done.stderr
+
+
 @pytest.mark.parametrize("compiler, words", [
     ("clang-19", "-fpass-plugin"), ("clang-19 -O2 -flto", "-fpass-plugin"), ("gcc", "needs clang")])
 def test_the_plug_in_cannot_be_forgotten(shop, compiler, words):
@@ -93,6 +163,17 @@ def test_the_plug_in_cannot_be_forgotten(shop, compiler, words):
     done = run(tool(name), *flags, *INCLUDES, "-c", write(shop, MODULES["Tags"]), "-o",
                shop.new_path(".o"), check=False)
     assert done.returncode == 1 and words in done.stderr
+
+
+@once
+@pytest.mark.parametrize("line, call", [("", "gc.statepoint"),
+                                        ("SM_MANAGED_CALLBACKS;", "musttail")])
+def test_a_call_through_a_pointer_is_a_jump_if_its_callee_is_managed(shop, line, call):
+    assert call in shop.clang(*INCLUDES, "-S", "-emit-llvm", "-o", "-", write(shop, f"""
+        #include "heap.h"
+        {line}
+        long pass_on(box SM_GC *b, long (*next)(box SM_GC *, void *)) {{ return next(b, 0); }}
+        """)).stdout
 
 
 @once

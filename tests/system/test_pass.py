@@ -65,6 +65,13 @@ def test_a_program(shop, case):
     assert case.setting("ROOTS") in ("", str(counted.roots))
 
 
+@each(programs(), [config for config in PASS_CONFIGS if config.llvm == 19 and config.level])
+def test_a_program_with_every_root_in_a_home(shop, case):
+    text = case.text.replace("!llvm.module.flags = !{", "!llvm.module.flags = !{!99, ")
+    text += "!llvm.module.flags = !{!99}\n" * (text == case.text)
+    stress(shop, text + '!99 = !{i32 1, !"stackmap.homes", i32 1}', int(case.setting("RESULT")))
+
+
 @everywhere
 @pytest.mark.parametrize("name", WRITTEN_FOR_LLVM)
 def test_a_program_for_llvms_own_rewrite(shop, name):
@@ -238,14 +245,6 @@ def test_deopt_values_leave_out_the_runs(shop):
     listing = run(BUILD / "smdump", "--safepoints", made).stdout.split("(+0x")[-1]
     first, second = map(int, re.findall(r"root +\[rsp\+(\d+)\]", listing))
     assert second == first + 16 and re.findall(r"deopt +(.*)", listing) == ["#0 77"]
-
-
-@pytest.mark.parametrize("config", [Config(level=0, by_pass=True)], ids=str)
-def test_as_many_allocas_as_the_manual_allows(shop):
-    body = "".join(f"%local{i} = alloca %gc\nstore volatile %gc null, ptr %local{i}\n"
-                   for i in range(4096))
-    stress(shop, f'define i64 @run() gc "stackmap" {{ {body} call void @gc_collect()\n'
-                 "ret i64 42 }", 42)
 
 
 @pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)

@@ -19,8 +19,24 @@ static const char *fault_of_safepoint(const CallBase &call, const Target &target
     return nullptr;
 }
 
+/* Nothing but a load or a store tells whether an error is a GC pointer. */
+static void check_error_type(Job &job, Argument &error)
+{
+    auto is_access = [](const User *user) { return isa<LoadInst, StoreInst>(user); };
+    if (!error.isSwiftError() || error.use_empty() || any_of(error.users(), is_access))
+        return;
+    for (CallBase *call : find_all<CallBase>(*error.getParent(), is_safepoint)) {
+        if (!call->hasArgument(&error) &&
+            job.liveness_of(*error.getParent()).follows_safepoint(*call))
+            return job.refuse(*call, "a swifterror may be live across this call, and nothing says "
+                                     "whether it is a GC pointer; load it once, with its type");
+    }
+}
+
 void check_calls(Job &job, Function &function)
 {
+    for (Argument &parameter : function.args())
+        check_error_type(job, parameter);
     for (CallBase *call : find_all<CallBase>(function, needs_record)) {
         if (const char *fault = fault_of_safepoint(*call, job.target))
             job.refuse(*call, fault);

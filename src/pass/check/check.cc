@@ -73,6 +73,8 @@ void check(Job &job)
     check_interior_pointers(job);
     check_addresses(job);
     check_locals(job);
+    if (!job.has_refused())
+        check_unions(job);
     check_variadic_arguments(job);
     for (Function *function : job.functions) {
         check_for_llvm_faults(job, *function);

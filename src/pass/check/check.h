@@ -17,6 +17,11 @@ void check_addresses(Job &job);
 
 /* locals.cc */
 void check_locals(Job &job);
+
+/* unions.cc */
+void check_unions(Job &job);
+
+/* variadic.cc */
 void check_variadic_arguments(Job &job);
 
 /* calls.cc */

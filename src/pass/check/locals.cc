@@ -14,10 +14,10 @@ namespace
 
 constexpr const char *NOT_SHOWN =
     "a GC pointer is kept in an alloca whose type does not show it there; give the alloca a type "
-    "with `ptr addrspace(1)` at that place, or mark a union !stackmap.object";
+    "with `ptr addrspace(1)` at that place, or make a union a stack object";
 constexpr const char *NOT_A_POINTER =
     "something else is stored where an alloca's type has a GC pointer; give it a field of its own, "
-    "or mark a union !stackmap.object";
+    "or make a union a stack object";
 
 /* Whether the address is in a variable whose type has no GC pointer. */
 bool is_plain_data(const Value *address)
@@ -242,14 +242,8 @@ void check_locals(Job &job)
 {
     LocalChecker checker(job);
     for (Function *function : job.managed_functions()) {
-        uint64_t slots = 0;
-        for (AllocaInst *alloca : find_all<AllocaInst>(*function)) {
+        for (AllocaInst *alloca : find_all<AllocaInst>(*function))
             checker.check(*alloca);
-            slots += needs_chain(*alloca) ? 0 : count_slots(runs_of(*alloca));
-        }
-        if (slots > MOST_SLOTS && has_safepoint(*function))
-            job.refuse(*function, "the function's allocas hold over " + Twine(MOST_SLOTS) +
-                                      " GC pointers; put them in one array");
     }
     if (!job.has_refused())
         check_places_of_stores(job);

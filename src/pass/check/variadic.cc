@@ -1,5 +1,6 @@
 /* A variadic argument is no root, so one of GC type must be read before any safepoint. */
 #include "pass/check/check.h"
+#include "pass/ir/placeholders.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 
@@ -15,14 +16,28 @@ static bool is_variadic_list(const Value *address)
            });
 }
 
-/* clang does not use va_arg, but loads through a pointer that it finds in the list. */
-static bool reads_variadic_argument(const Instruction &instruction)
+/* clang does not use va_arg, but loads or copies through a pointer that it finds in the list. */
+static bool reads_variadic_argument(const Instruction &read)
 {
     SmallVector<const Value *> areas;
-    if (isa<LoadInst>(instruction) && instruction.getFunction()->isVarArg())
-        getUnderlyingObjects(instruction.getOperand(0), areas);
-    return isa<VAArgInst>(instruction) || any_of(areas, [](const Value *area) {
+    if (isa<LoadInst, MemTransferInst>(read) && read.getFunction()->isVarArg())
+        getUnderlyingObjects(read.getOperand(isa<LoadInst>(read) ? 0 : 1), areas);
+    return isa<VAArgInst>(read) || any_of(areas, [](const Value *area) {
                return isa<LoadInst>(area) && is_variadic_list(cast<LoadInst>(area)->getOperand(0));
+           });
+}
+
+/* The words of a stack object have no GC type. */
+static bool may_read_gc_pointer(const Instruction &read)
+{
+    auto is_in_object = [](const Value *address) {
+        const auto *alloca = dyn_cast<AllocaInst>(getUnderlyingObject(address));
+        return alloca && is_stack_object(*alloca);
+    };
+    if (isa<MemTransferInst>(read))
+        return is_in_object(read.getOperand(0));
+    return holds_gc_pointer(read.getType()) || any_of(read.users(), [&](const User *user) {
+               return isa<StoreInst>(user) && is_in_object(user->getOperand(1));
            });
 }
 
@@ -32,7 +47,7 @@ void check_variadic_arguments(Job &job)
     SmallSetVector<Instruction *, 8> reads;
     for (Function *function : job.managed_functions()) {
         for (Instruction &value : instructions(*function)) {
-            if (holds_gc_pointer(value.getType()) && reads_variadic_argument(value))
+            if (reads_variadic_argument(value) && may_read_gc_pointer(value))
                 reads.insert(&value);
         }
     }

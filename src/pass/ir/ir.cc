@@ -194,6 +194,16 @@ void move_to_entry(AllocaInst &alloca)
         alloca.moveBefore(entry, entry.begin());
 }
 
+void gather_allocas(Function &function)
+{
+    BasicBlock &entry = function.getEntryBlock();
+    Instruction *start = start_of(function);
+    for (Instruction &later : make_early_inc_range(make_range(start->getIterator(), entry.end()))) {
+        if (isa<AllocaInst>(later) && cast<AllocaInst>(later).isStaticAlloca())
+            later.moveBefore(entry, start->getIterator());
+    }
+}
+
 void replace_instruction(Instruction &old, Value *replacement)
 {
     if (isa<Instruction>(replacement) && !replacement->hasName())

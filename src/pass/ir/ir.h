@@ -21,6 +21,8 @@ namespace stackmap
 {
 using namespace llvm;
 
+using FunctionSet = SmallPtrSet<const Function *, 32>;
+
 constexpr unsigned GC_ADDRESS_SPACE = 1;
 constexpr unsigned WORD = 8;
 
@@ -95,6 +97,8 @@ Instruction *start_of(Function &function); /* After the leading allocas. */
 
 AllocaInst *add_alloca(Function &function, Type *type);
 void move_to_entry(AllocaInst &alloca);
+/* Before the entry block is split, since an alloca in any other block is a variable one. */
+void gather_allocas(Function &function);
 void replace_instruction(Instruction &old, Value *replacement);
 void replace_use(Use &use, Value *replacement); /* A phi may list one block several times. */
 void add_attribute(CallBase &call, StringRef name, StringRef value = "");

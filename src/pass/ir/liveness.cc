@@ -101,18 +101,19 @@ bool Liveness::follows_safepoint(const Instruction &instruction) const
 }
 
 /* It stops at the definition's stretch, so its cost is that of the part that crosses. */
-SmallVector<CallBase *> Liveness::search_back(Point definition, SmallVector<Point> uses) const
+SmallVector<CallBase *> Liveness::search_back(Point definition, SmallVector<Point> uses,
+                                              size_t enough) const
 {
     SmallVector<CallBase *> crossed;
     SmallDenseMap<unsigned, unsigned, 16> searched; /* By block: how many of its safepoints. */
-    while (!uses.empty()) {
+    while (!uses.empty() && crossed.size() < enough) {
         Point use = uses.pop_back_val();
         if (stretch_at(use) == stretch_at(definition))
             continue;
         bool is_defining = use.block == definition.block;
         auto [entry, is_new] = searched.try_emplace(use.block, is_defining ? definition.passed : 0);
         const Block &block = blocks[use.block];
-        while (entry->second < use.passed)
+        while (entry->second < use.passed && crossed.size() < enough)
             crossed.push_back(block.safepoints[entry->second++]);
         if (!is_new || is_defining)
             continue;
@@ -122,19 +123,19 @@ SmallVector<CallBase *> Liveness::search_back(Point definition, SmallVector<Poin
     return crossed;
 }
 
-SmallVector<CallBase *> Liveness::crossed_by(const Value &value) const
+SmallVector<CallBase *> Liveness::crossed_by(const Value &value, size_t enough) const
 {
     SmallVector<Point> uses;
     for (const Use &use : value.uses()) {
         if (std::optional<Point> point = point_of(use))
             uses.push_back(*point);
     }
-    return search_back(*point_after(value), uses);
+    return search_back(*point_after(value), uses, enough);
 }
 
 CallBase *Liveness::one_crossed_by(const Use &use) const
 {
-    return search_back(*point_after(*use.get()), {*point_of(use)}).front();
+    return search_back(*point_after(*use.get()), {*point_of(use)}, 1).front();
 }
 
 } // namespace stackmap

@@ -28,8 +28,8 @@ class Liveness
 
     bool follows_safepoint(const Instruction &instruction) const;
 
-    /* Each safepoint that the value is live across, once. */
-    SmallVector<CallBase *> crossed_by(const Value &value) const;
+    /* Each safepoint that the value is live across, once. It stops when it has enough. */
+    SmallVector<CallBase *> crossed_by(const Value &value, size_t enough = SIZE_MAX) const;
     CallBase *one_crossed_by(const Use &use) const;
 
   private:
@@ -50,7 +50,8 @@ class Liveness
     std::optional<Point> point_after(const Value &value) const;
     std::optional<Point> point_of(const Use &use) const;
     const Value *stretch_at(Point point) const;
-    SmallVector<CallBase *> search_back(Point definition, SmallVector<Point> uses) const;
+    SmallVector<CallBase *> search_back(Point definition, SmallVector<Point> uses,
+                                        size_t enough) const;
 };
 
 } // namespace stackmap

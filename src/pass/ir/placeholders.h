@@ -46,6 +46,7 @@ GlobalValue *hidden_thread_local(const Value *value); /* Null if it is none. */
 
 /* A poll is a call of the module's own function, with this attribute. */
 constexpr StringLiteral POLL_CALL = "stackmap-poll";
+constexpr StringLiteral AT_ENTRY = "stackmap-at-entry"; /* Also, if it is there for a recursion. */
 bool is_poll(const Instruction &instruction);
 
 bool is_placeholder(const Value *value); /* Other than a poll. */

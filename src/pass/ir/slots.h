@@ -9,7 +9,7 @@
 namespace stackmap
 {
 
-/* In a function as it is written. A record may have more, which leaves room for inlining. */
+/* Of the allocas that one record lists. Any more are in a chain. */
 constexpr uint64_t MOST_SLOTS = 4096;
 
 struct Run {

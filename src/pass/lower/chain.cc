@@ -159,11 +159,8 @@ void Chain::restore_after(CallBase &setjmp)
 
 } // namespace
 
-AllocaInst *make_chain(Function &function)
+AllocaInst *make_chain(Function &function, ArrayRef<AllocaInst *> allocas)
 {
-    SmallVector<AllocaInst *> allocas = find_all<AllocaInst>(function, needs_chain);
-    if (allocas.empty())
-        return nullptr;
     Chain chain(function);
     for (AllocaInst *alloca : allocas)
         chain.link(*alloca);

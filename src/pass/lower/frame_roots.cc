@@ -1,8 +1,7 @@
 /* Makes roots of the allocas that the optimiser has left in memory. */
+#include "pass/ir/lifetimes.h"
 #include "pass/ir/placeholders.h"
 #include "pass/lower/lower.h"
-
-#include <llvm/Analysis/StackLifetime.h>
 
 namespace stackmap
 {
@@ -31,53 +30,136 @@ static void erase_unclear_markers(Function &function)
         marker->eraseFromParent();
 }
 
-SmallVector<FrameRoots, 0> root_allocas(Function &function, ArrayRef<CallBase *> calls)
+static SmallVector<FrameRoot, 0> find_frame_roots(Function &function)
 {
-    SmallVector<FrameRoots, 0> listed(calls.size());
-    erase_unclear_markers(function);
-    if (AllocaInst *head = make_chain(function))
-        listed.assign(calls.size(), {FrameRoot{head, {Run{0, 0, 0}}, true}});
     SmallVector<FrameRoot, 0> roots;
-    SmallVector<const AllocaInst *> allocas;
     for (AllocaInst *alloca : find_all<AllocaInst>(function)) {
         Runs runs = is_stack_object(*alloca) ? Runs() : runs_of(*alloca);
-        if ((runs.empty() && !is_stack_object(*alloca)) || alloca->hasMetadata(CHAINED))
+        if ((runs.empty() && !is_stack_object(*alloca)) || needs_chain(*alloca) ||
+            alloca->hasMetadata(CHAINED))
             continue;
-        move_to_entry(*alloca);
         alloca->setAlignment(std::max(alloca->getAlign(), Align(WORD)));
         roots.push_back({alloca, runs, !MemoryUses(*alloca).escapes.empty()});
-        allocas.push_back(alloca);
     }
-    if (roots.empty() || calls.empty())
-        return listed;
+    return roots;
+}
 
-    StackLifetime may(function, allocas, StackLifetime::LivenessType::May);
-    StackLifetime must(function, allocas, StackLifetime::LivenessType::Must);
-    may.run();
-    must.run();
-    bool has_setjmp = any_of(instructions(function), returns_twice);
-    SmallVector<const FrameRoot *> uncertain;
-    for (const FrameRoot &root : roots) {
-        bool is_certain = !has_setjmp && all_of(calls, [&](const CallBase *call) {
-            return may.isAliveAfter(root.alloca, call) == must.isAliveAfter(root.alloca, call);
-        });
-        /* A load that LLVM has moved above its test must give a good root too. */
-        is_certain &= all_of(MemoryUses(*root.alloca).accesses, [&](const Access &access) {
-            return !isa<LoadInst>(access.instruction) ||
-                   must.isAliveAfter(root.alloca, access.instruction);
-        });
-        for (auto [call, list] : zip(calls, listed)) {
-            if (!is_certain || must.isAliveAfter(root.alloca, call))
-                list.push_back(root);
+static SmallVector<AllocaInst *> allocas_of(ArrayRef<FrameRoot> roots)
+{
+    return to_vector(map_range(roots, [](const FrameRoot &root) { return root.alloca; }));
+}
+
+/* Afterwards each is either alive or dead at each call, whatever the path. */
+static void settle_lifetimes(Function &function, ArrayRef<FrameRoot> roots)
+{
+    DenseMap<const Instruction *, unsigned> loads;
+    for (unsigned i = 0; i < roots.size(); i++) {
+        for (const Access &access : MemoryUses(*roots[i].alloca).accesses) {
+            if (isa<LoadInst>(access.instruction))
+                loads[access.instruction] = i;
         }
-        if (!is_certain)
-            uncertain.push_back(&root);
     }
+    BitVector uncertain(roots.size(), any_of(instructions(function), returns_twice));
+    trace_lifetimes(function, allocas_of(roots), [&](Instruction &at, const Lifetimes &lifetimes) {
+        if (gets_record(at))
+            uncertain |= BitVector(lifetimes.may_live) &= lifetimes.may_be_dead;
+        /* A load that LLVM has moved above its test must give a good root too. */
+        if (auto load = loads.find(&at); load != loads.end() && lifetimes.may_be_dead[load->second])
+            uncertain.set(load->second);
+    });
+    for (unsigned number : uncertain.set_bits())
+        make_live_throughout(roots[number]);
+}
 
-    for (const FrameRoot *root : uncertain)
-        make_live_throughout(*root);
-    /* The optimiser drops a first store that the program is sure to overwrite. */
+/* Those that are alive at `times` calls or more, of the calls that would list over `most_runs`. */
+static SmallVector<FrameRoot, 0> find_crowded(Function &function, ArrayRef<FrameRoot> roots,
+                                              size_t most_runs, unsigned times)
+{
+    SmallVector<unsigned> counts(roots.size());
+    BitVector undecided(roots.size(), true);
+    SmallVector<FrameRoot, 0> crowded;
+    trace_lifetimes(function, allocas_of(roots), [&](Instruction &at, const Lifetimes &lifetimes) {
+        uint64_t runs = 0, slots = 0;
+        auto is_too_much = [&](unsigned live) {
+            runs += std::max<size_t>(roots[live].runs.size(), 1);
+            slots += count_slots(roots[live].runs);
+            return runs > most_runs || slots > MOST_SLOTS;
+        };
+        if (!gets_record(at) || none_of(lifetimes.may_live.set_bits(), is_too_much))
+            return;
+        BitVector counted = undecided;
+        for (unsigned live : (counted &= lifetimes.may_live).set_bits()) {
+            if (++counts[live] == times) {
+                undecided.reset(live);
+                crowded.push_back(roots[live]);
+            }
+        }
+    });
+    return crowded;
+}
+
+/* Allocas of one type become one array, which takes no more runs than one of them. */
+static void gather_in_arrays(Function &function, ArrayRef<FrameRoot> roots)
+{
+    const DataLayout &layout = function.getParent()->getDataLayout();
+    MapVector<Type *, SmallVector<const FrameRoot *>> by_type;
+    for (const FrameRoot &root : roots) {
+        Type *type = root.alloca->getAllocatedType();
+        if (!root.runs.empty() && !root.alloca->isArrayAllocation() &&
+            isAligned(root.alloca->getAlign(), layout.getTypeAllocSize(type)))
+            by_type[type].push_back(&root);
+    }
+    by_type.remove_if([](const auto &group) { return group.second.size() == 1; });
+    for (const auto &[type, members] : by_type) {
+        for (const FrameRoot *member : members)
+            make_live_throughout(*member);
+    }
+    IRBuilder<> builder(start_of(function));
+    for (const auto &[type, members] : by_type) {
+        AllocaInst *array = add_alloca(function, ArrayType::get(type, members.size()));
+        array->setName("locals");
+        for (size_t i = 0; i < members.size(); i++) {
+            array->setAlignment(std::max(array->getAlign(), members[i]->alloca->getAlign()));
+            replace_instruction(*members[i]->alloca,
+                                builder.CreateConstInBoundsGEP1_64(type, array, i));
+        }
+    }
+}
+
+/*
+ * As a rule a call lists just the allocas that are alive, and LLVM shares the room of the others.
+ * Where many are alive for long, they are gathered. What is still too much joins the chain.
+ */
+SmallVector<FrameRoots, 0> root_allocas(Function &function, ArrayRef<CallBase *> calls)
+{
+    constexpr size_t USUAL_RUNS = 8, MOST_RUNS = 64;
+    erase_unclear_markers(function);
+    SmallVector<FrameRoot, 0> roots = find_frame_roots(function);
     for (const FrameRoot &root : roots)
+        move_to_entry(*root.alloca);
+    settle_lifetimes(function, roots);
+    gather_in_arrays(function, find_crowded(function, roots, USUAL_RUNS, CALLS_OF_LONG_LIFE));
+
+    SmallVector<AllocaInst *> chained = find_all<AllocaInst>(function, needs_chain);
+    append_range(chained,
+                 allocas_of(find_crowded(function, find_frame_roots(function), MOST_RUNS, 1)));
+    FrameRoots always;
+    if (!chained.empty())
+        always.push_back({make_chain(function, chained), {Run{0, 0, 0}}, true});
+
+    roots = find_frame_roots(function);
+    SmallVector<FrameRoots, 0> listed(calls.size(), always);
+    DenseMap<const Instruction *, FrameRoots *> lists;
+    for (auto [call, list] : zip(calls, listed))
+        lists[call] = &list;
+    trace_lifetimes(function, allocas_of(roots), [&](Instruction &at, const Lifetimes &lifetimes) {
+        if (FrameRoots *list = lists.lookup(&at)) {
+            for (unsigned live : lifetimes.may_live.set_bits())
+                list->push_back(roots[live]);
+        }
+    });
+    /* The optimiser drops a first store that the program is sure to overwrite. */
+    for (const FrameRoot &root : calls.empty() ? ArrayRef<FrameRoot>() : ArrayRef(roots))
         clear_at_each_start(*root.alloca, root.runs);
     return listed;
 }

@@ -64,9 +64,11 @@ static void lower_function(Job &job, Function &written)
         null_unused_lanes(function);
         remake_cheap_pointers(function);
         keep_in_frame_across_setjmp(function);
+        keep_long_lived_in_frame(function);
         shape_frame(function, job.target);
         rewrite_safepoints(job, function);
         keep_branches_from_folding(function);
+        cut_long_blocks(function);
     }
     remove_placeholders(function);
     if (job.target.faults.crashes_loading_root_into_lane)

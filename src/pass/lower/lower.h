@@ -48,11 +48,23 @@ void separate_invokes(Function &function);
 void remake_cheap_pointers(Function &function);
 void keep_roots_out_of_lanes(Function &function);
 
-/* homes.cc */
+/* distances.cc. Each chosen pointer that is derived is made again from its base, where it is used.
+ */
+using Choice = function_ref<SmallVector<Value *>(Function &, const Liveness &)>;
+void keep_as_distances(Function &function, Choice choose);
+
+/* setjmp.cc */
 void keep_in_frame_across_setjmp(Function &function);
 
-/* chain.cc. Returns its head, or null if the function needs none. */
-AllocaInst *make_chain(Function &function);
+/* long_lived.cc */
+constexpr unsigned CALLS_OF_LONG_LIFE = 8;
+void keep_long_lived_in_frame(Function &function);
+
+/* homes.cc. They are bases. */
+void give_homes(Function &function, ArrayRef<Value *> pointers);
+
+/* chain.cc. Returns its head. */
+AllocaInst *make_chain(Function &function, ArrayRef<AllocaInst *> allocas);
 
 /* frame_roots.cc */
 struct FrameRoot {
@@ -67,8 +79,11 @@ SmallVector<FrameRoots, 0> root_allocas(Function &function, ArrayRef<CallBase *>
 void keep_in_frame(Function &function, ArrayRef<FrameRoots> listed);
 
 /* statepoints.cc */
+bool gets_record(const Instruction &instruction); /* An intrinsic makes its own. */
 CallBase &make_statepoint(Job &job, CallBase &call, ArrayRef<Value *> pointers,
                           ArrayRef<FrameRoot> in_frame);
+
+void cut_long_blocks(Function &function);
 
 /* Instructions of no bytes. No later pass takes the value for unused, or sees through the copy. */
 void anchor(IRBuilder<> &builder, Value *value);

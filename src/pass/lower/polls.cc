@@ -1,5 +1,6 @@
 #include "pass/ir/placeholders.h"
 #include "pass/lower/lower.h"
+#include "pass/relax/relax.h"
 
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -21,22 +22,13 @@ static void weigh_slow_path(Function &poll)
                       MDBuilder(poll.getContext()).createBranchWeights(weight(0), weight(1)));
 }
 
-/* Inlining splits the entry block, and an alloca in any other block is a variable one. */
-static void gather_allocas(Function &function)
-{
-    BasicBlock &entry = function.getEntryBlock();
-    Instruction *start = start_of(function);
-    for (Instruction &later : make_early_inc_range(make_range(start->getIterator(), entry.end()))) {
-        if (isa<AllocaInst>(later) && cast<AllocaInst>(later).isStaticAlloca())
-            later.moveBefore(entry, start->getIterator());
-    }
-}
-
 /* A poll that is only declared stays a call. */
 void inline_polls(Job &job)
 {
     SmallSetVector<Function *, 4> inlined;
+    FunctionSet polling_at_once = find_polling_at_once(job.managed_functions());
     for (Function *function : job.managed_functions()) {
+        drop_needless_polls(*function, polling_at_once);
         SmallVector<CallInst *> calls = find_all<CallInst>(*function, is_poll);
         if (!calls.empty())
             gather_allocas(*function);

@@ -354,9 +354,7 @@ bool must_carry(const CallBase &call, const Job &job)
 void Relocator::rewrite()
 {
     constexpr size_t MOST_RELOCATED = 1024;
-    SmallVector<CallBase *> calls = find_all<CallBase>(function, [](const CallBase &call) {
-        return needs_record(call) && !isa<IntrinsicInst>(call);
-    });
+    SmallVector<CallBase *> calls = find_all<CallBase>(function, gets_record);
     SmallVector<FrameRoots, 0> frame_roots = root_allocas(function, calls);
     for (CallBase *call : calls)
         safepoints[call];

@@ -21,6 +21,11 @@ Value *opaque_copy(IRBuilder<> &builder, Value *value)
     return builder.CreateCall(InlineAsm::get(type, "", "=r,0", false), value);
 }
 
+bool gets_record(const Instruction &instruction)
+{
+    return needs_record(instruction) && !isa<IntrinsicInst>(instruction);
+}
+
 /* LLVM has no way to list slots as roots, so they follow the deopt values. See pass_output.h. */
 static void append_runs(std::vector<Value *> &deopt, ArrayRef<FrameRoot> in_frame,
                         IRBuilder<> &builder)
@@ -144,6 +149,22 @@ CallBase &make_statepoint(Job &job, CallBase &call, ArrayRef<Value *> pointers,
         call.eraseFromParent();
     }
     return statepoint;
+}
+
+/* Some of the code generator's work is quadratic in the statepoints of one block. */
+void cut_long_blocks(Function &function)
+{
+    constexpr unsigned MOST_IN_A_BLOCK = 64;
+    gather_allocas(function);
+    SmallVector<GCStatepointInst *> statepoints = find_all<GCStatepointInst>(function);
+    const BasicBlock *block = nullptr;
+    unsigned count = 0;
+    for (GCStatepointInst *statepoint : reverse(statepoints)) {
+        count = statepoint->getParent() == block ? count + 1 : 1;
+        block = statepoint->getParent();
+        if (count % MOST_IN_A_BLOCK == 0)
+            statepoint->getParent()->splitBasicBlock(statepoint);
+    }
 }
 
 } // namespace stackmap

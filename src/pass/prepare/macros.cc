@@ -2,6 +2,7 @@
  * An `alwaysinline` function is a macro at every -O level. It is expanded before the checks, so it
  * may take and return what no real call may, such as an interior pointer.
  */
+#include "pass/ir/placeholders.h"
 #include "pass/prepare/prepare.h"
 
 #include <llvm/Analysis/InlineCost.h>

@@ -1,5 +1,4 @@
 /* Which functions are managed, and which of them may be inlined where. */
-#include "pass/ir/slots.h"
 #include "pass/prepare/prepare.h"
 
 #include <llvm/IR/BuiltinGCs.h>
@@ -52,30 +51,20 @@ void choose_managed_functions(Job &job)
 }
 
 /*
- * Managed code that is inlined into C or into a coroutine would meet what the checks never saw. So
- * might a frame that already has much in it. Without this, they could refuse at -O2 what they
- * accept at -O0.
+ * Managed code that is inlined into C or into a coroutine would meet what the checks never saw.
+ * Without this, they could refuse at -O2 what they accept at -O0.
  */
 void limit_inlining(Function &function, const Target &target)
 {
-    constexpr uint64_t MOST_INLINED_SLOTS = 64;
     bool takes_nothing = function.isPresplitCoroutine() ||
                          (target.faults.omits_room_for_growing_jump && is_managed(function) &&
                           target.has_growing_jump(function));
-    uint64_t slots = 0;
-    for (Instruction &instruction : instructions(function)) {
-        if (auto *alloca = dyn_cast<AllocaInst>(&instruction))
-            slots += count_slots(runs_of(*alloca));
-        auto *call = dyn_cast<CallBase>(&instruction);
-        if (!call || call->isInlineAsm() || isa<IntrinsicInst>(call))
+    for (CallBase *call : find_all<CallBase>(function)) {
+        if (call->isInlineAsm() || isa<IntrinsicInst>(call))
             continue;
         const Function *callee = call->getCalledFunction();
         if (takes_nothing || (!is_managed(function) && (!callee || is_managed(*callee))))
             call->setIsNoInline();
-    }
-    if (slots > MOST_INLINED_SLOTS) {
-        function.removeFnAttr(Attribute::AlwaysInline);
-        function.addFnAttr(Attribute::NoInline);
     }
 }
 

@@ -34,6 +34,14 @@ static void read_function_attribute(Function &function)
         function.setGC(STRATEGY.str());
 }
 
+static void mark_indirect_calls(Function &function)
+{
+    for (CallBase *call : find_all<CallBase>(function)) {
+        if (call->isIndirectCall() && any_of(call->getFunctionType()->params(), holds_gc_pointer))
+            add_attribute(*call, MANAGED_CALLEE);
+    }
+}
+
 static bool names_type(const Value *value)
 {
     return isa<GlobalVariable>(value) &&
@@ -60,14 +68,37 @@ static void release_what_header_kept(Module &module)
 static SmallPtrSet<Type *, 4> take_object_types(Module &module)
 {
     SmallPtrSet<Type *, 4> types;
-    for (GlobalVariable &sample : make_early_inc_range(module.globals())) {
-        if (!names_type(&sample))
+    for (GlobalVariable &pointer : make_early_inc_range(module.globals())) {
+        if (!names_type(&pointer))
             continue;
-        types.insert(sample.getValueType());
-        sample.removeDeadConstantUsers();
-        sample.eraseFromParent();
+        types.insert(cast<GlobalValue>(pointer.getInitializer())->getValueType());
+        pointer.removeDeadConstantUsers();
+        pointer.eraseFromParent();
     }
     return types;
+}
+
+/* As a base class, a struct has a type without its last padding, such as %struct.V.base.2. */
+static bool is_base_form(const StructType &part, const StructType &whole)
+{
+    auto stem = [](StringRef name) { return name.rtrim("0123456789."); };
+    StringRef name = stem(part.hasName() ? part.getName() : "");
+    return name.consume_back(".base") && stem(name) == stem(whole.getName()) &&
+           whole.elements().take_front(part.getNumElements()) == part.elements();
+}
+
+/* With an initialiser, a union has a nameless type of that one member and perhaps padding. */
+static bool is_union(const StructType &type)
+{
+    if (!type.isLiteral())
+        return type.getName().starts_with("union.");
+    if (type.isPacked() || !type.getNumElements() || type.getNumElements() > 2)
+        return false;
+    const auto *member = dyn_cast<StructType>(type.elements().front());
+    const auto *padding = dyn_cast<ArrayType>(type.elements().back());
+    return !(member && member->isLiteral()) &&
+           (type.getNumElements() == 1 || (padding && padding->getElementType()->isIntegerTy(8) &&
+                                           padding->getNumElements() % WORD == 0));
 }
 
 namespace
@@ -89,15 +120,16 @@ class ObjectMarker
 
     Type *element_of(Type *type) const;
     MDNode *mark_for(Type *element) const;
-    const char *fault_of(Type *type) const;
+    const char *fault_of(Type *type, bool is_global) const;
 };
 
-/* A stack object's type, if this is one or an array of them. */
+/* A stack object's type, if this is one or an array of them, as std::array is too. */
 Type *ObjectMarker::element_of(Type *type) const
 {
-    return types.count(type)   ? type
-           : type->isArrayTy() ? element_of(type->getArrayElementType())
-                               : nullptr;
+    if (types.count(type))
+        return type;
+    bool is_wrapper = type->isArrayTy() || (type->isStructTy() && count_members(type) == 1);
+    return is_wrapper ? element_of(type->getContainedType(0)) : nullptr;
 }
 
 MDNode *ObjectMarker::mark_for(Type *element) const
@@ -108,18 +140,22 @@ MDNode *ObjectMarker::mark_for(Type *element) const
 }
 
 /* clang gives a union the type of one of its members, which says nothing of what it holds. */
-const char *ObjectMarker::fault_of(Type *type) const
+const char *ObjectMarker::fault_of(Type *type, bool is_global) const
 {
     const auto *fields = dyn_cast<StructType>(type);
-    if (types.count(type))
+    auto is_this = [&](Type *object) {
+        return object == type || (fields && isa<StructType>(object) &&
+                                  is_base_form(*fields, *cast<StructType>(object)));
+    };
+    if (any_of(types, is_this))
         return "a struct has a stack object in it, which no scan would see; make the struct's type "
-               "one too";
-    if (fields && fields->hasName() && fields->getName().starts_with("union.") &&
+               "one too, and give a global no initialiser";
+    if (fields && (is_global || !fields->isLiteral()) && is_union(*fields) &&
         holds_gc_pointer(type) && !has_tagged_values(job.module))
         return "a union with a GC pointer may hold something else; give its type, or that of the "
-               "struct around it, to SM_STACK_OBJECT";
+               "struct around it, to SM_STACK_OBJECT, and give a global no initialiser";
     for (Type *member : type->subtypes()) {
-        if (const char *fault = fault_of(member))
+        if (const char *fault = fault_of(member, is_global))
             return fault;
     }
     return nullptr;
@@ -128,14 +164,14 @@ const char *ObjectMarker::fault_of(Type *type) const
 void ObjectMarker::mark(Function &function)
 {
     for (Argument &parameter : function.args()) {
-        if (parameter.hasByValAttr() && types.count(parameter.getParamByValType()))
+        if (parameter.hasByValAttr() && element_of(parameter.getParamByValType()))
             copy_byval_parameter(parameter);
     }
     for (AllocaInst *alloca : find_all<AllocaInst>(function)) {
         Type *element = element_of(alloca->getAllocatedType());
         if (element)
             alloca->setMetadata(STACK_OBJECT, mark_for(element));
-        else if (const char *fault = fault_of(alloca->getAllocatedType()))
+        else if (const char *fault = fault_of(alloca->getAllocatedType(), false))
             job.refuse(*alloca, fault);
     }
     /* A union may go in a register with a pointer's type. Only a struct's parts lack `noundef`. */
@@ -151,11 +187,12 @@ void ObjectMarker::mark(Function &function)
 
 void ObjectMarker::mark(GlobalVariable &global)
 {
-    if (global.isDeclaration() || global.isConstant())
+    if (global.isConstant())
         return;
     if (Type *element = element_of(global.getValueType()))
         global.setMetadata(STACK_OBJECT, mark_for(element));
-    else if (const char *fault = fault_of(global.getValueType()))
+    else if (const char *fault = fault_of(global.getValueType(), true);
+             fault && !global.isDeclaration())
         job.refuse(global, fault);
 }
 
@@ -172,6 +209,8 @@ void read_managed_c(Job &job)
         set_flag(TAGGED_FLAG);
     if (take_assembly(module, "interior"))
         set_flag(INTERIOR_FLAG);
+    if (take_assembly(module, "callbacks"))
+        for_each(module, mark_indirect_calls);
 
     release_what_header_kept(module);
     ObjectMarker objects(job);

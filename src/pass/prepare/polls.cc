@@ -10,12 +10,11 @@
 #include <llvm/Analysis/CallGraph.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/DebugInfoMetadata.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 namespace stackmap
 {
-
-using FunctionSet = SmallPtrSet<const Function *, 32>;
 
 /* ORC's lazy layer renames a local function, so that the module's other parts can call it. */
 static Function *find_poll(Module &module)
@@ -52,30 +51,46 @@ static bool is_entered_without_poll(const Function &function, const FunctionSet 
 }
 
 /*
- * Calls can go on for ever only in a cycle. It lies within the module, or else it comes in through
- * a function that may call out again.
+ * A recursion through a call that never returns would soon fill the stack. One through a cold
+ * function of another module, such as an allocator's slow path, is left for that to poll in.
  */
-static FunctionSet find_recurring(Job &job, const FunctionSet &polled)
+static bool may_recur(const CallBase &call)
+{
+    const Function *callee = call.getCalledFunction();
+    return is_safepoint(call) && !(call.doesNotReturn() && !is_jump(call)) &&
+           !(callee && callee->isDeclaration() && callee->hasFnAttribute(Attribute::Cold));
+}
+
+/*
+ * Calls can go on for ever only in a cycle. It lies within the module, or else it comes in through
+ * a function that may call out again. Callees are judged first. One is *harmless* if it polls, or
+ * calls only what is harmless. A variadic function's arguments are no roots, so it cannot poll.
+ */
+static FunctionSet choose_entry_polls(Job &job, const FunctionSet &polled)
 {
     CallGraph graph(job.module);
     for (Function *function : job.functions)
         graph.getExternalCallingNode()->addCalledFunction(nullptr, graph[function]);
-    FunctionSet recurring, staying_inside;
+    FunctionSet chosen, harmless;
     for (auto cycle = scc_begin(&graph); !cycle.isAtEnd(); ++cycle) {
         for (CallGraphNode *node : *cycle) {
             Function *function = node->getFunction();
             if (!function || function->isDeclaration())
                 continue;
+            bool is_cold = function->hasFnAttribute(Attribute::Cold);
             bool calls_out = any_of(instructions(*function), [&](const Instruction &at) {
-                return is_safepoint(at) && !staying_inside.count(known_callee(cast<CallBase>(at)));
+                const auto *call = dyn_cast<CallBase>(&at);
+                return call && (is_cold ? is_safepoint(at)
+                                        : may_recur(*call) && !harmless.count(known_callee(*call)));
             });
-            if (!calls_out)
-                staying_inside.insert(function);
-            if (cycle.hasCycle() || (calls_out && is_entered_without_poll(*function, polled)))
-                recurring.insert(function);
+            if (calls_out && polled.count(function) && !function->isVarArg() &&
+                (cycle.hasCycle() || is_entered_without_poll(*function, polled)))
+                chosen.insert(function);
+            if (!calls_out || chosen.count(function))
+                harmless.insert(function);
         }
     }
-    return recurring;
+    return chosen;
 }
 
 /*
@@ -103,18 +118,24 @@ static bool only_fills_array(const BasicBlock &last, const BasicBlock &head)
            step > 0 && end > start && (end - start) % step == 0;
 }
 
+/* LLVM copies a loop's head to its end, so a poll there would become two. */
 static void add_loop_polls(Function &poll, Function &function)
 {
     SmallVector<std::pair<const BasicBlock *, const BasicBlock *>> back_edges;
     FindFunctionBackedges(function, back_edges);
-    SmallPtrSet<const BasicBlock *, 8> heads;
-    for (auto [from, head] : back_edges) {
-        if (!only_fills_array(*from, *head))
-            heads.insert(head);
+    MapVector<BasicBlock *, SmallVector<BasicBlock *, 1>> ends_by_head;
+    for (auto [end, head] : back_edges) {
+        if (!only_fills_array(*end, *head))
+            ends_by_head[const_cast<BasicBlock *>(head)].push_back(const_cast<BasicBlock *>(end));
     }
-    for (BasicBlock &block : function) {
-        if (heads.count(&block) && block.getFirstInsertionPt() != block.end())
-            add_poll(poll, &*block.getFirstInsertionPt());
+    for (auto &[head, ends] : ends_by_head) {
+        BasicBlock *end = ends.front();
+        if (ends.size() == 1 && isa<BranchInst>(end->getTerminator())) {
+            end = end->getSingleSuccessor() ? end : SplitBlockPredecessors(head, end, ".again");
+            add_poll(poll, end->getTerminator());
+        } else if (head->getFirstInsertionPt() != head->end()) {
+            add_poll(poll, &*head->getFirstInsertionPt());
+        }
     }
 }
 
@@ -188,7 +209,6 @@ static SmallSetVector<Function *, 8> find_slow_path(Function &poll)
     return path;
 }
 
-/* A variadic function's arguments are no roots, so nothing may move before it has read them. */
 void place_polls(Job &job, ArrayRef<Function *> managed)
 {
     Function *poll = find_poll(job.module);
@@ -204,12 +224,12 @@ void place_polls(Job &job, ArrayRef<Function *> managed)
         if (!slow_path.count(function) && !function->hasFnAttribute(LEAF))
             polled.insert(function);
     }
-    FunctionSet recurring = find_recurring(job, polled);
+    FunctionSet at_entry = choose_entry_polls(job, polled);
     for (Function *function : managed) {
         if (!polled.count(function))
             continue;
         add_loop_polls(*poll, *function);
-        if (recurring.count(function) && !function->isVarArg())
+        if (at_entry.count(function))
             add_attribute(*add_poll(*poll, start_of(*function)), AT_ENTRY);
     }
     keep_polls_from_leaves(job, *poll);

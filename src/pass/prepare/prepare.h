@@ -41,7 +41,6 @@ void hide_casts(Function &function);
 
 /* polls.cc */
 constexpr StringLiteral POLL = "gc.safepoint_poll";
-constexpr StringLiteral AT_ENTRY = "stackmap-at-entry"; /* On a function's first poll. */
 void place_polls(Job &job, ArrayRef<Function *> polled);
 void delay_entry_poll(Function &function);
 

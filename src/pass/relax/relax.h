@@ -18,6 +18,9 @@ namespace stackmap
 bool fold_conversions(Function &function, FunctionAnalysisManager &analyses);
 
 /* polls.cc */
+/* Until the optimiser is done a callee may yet be inlined, so the set must be empty. */
+void drop_needless_polls(Function &function, const FunctionSet &polling_at_once);
+FunctionSet find_polling_at_once(ArrayRef<Function *> functions);
 bool thin_out_polls(Function &function, FunctionAnalysisManager &analyses);
 
 /* loops.cc */

@@ -92,3 +92,12 @@ define void @run(i64 %count, ...) gc "stackmap" {
   call i64 @read_first(ptr %list) ; blamed
   ret void
 }
+
+;;; an error of no known type is kept across a call
+; ERROR: whether it is a GC pointer
+declare swiftcc void @may_fail(ptr swifterror)
+define swiftcc void @run(ptr swifterror %error) gc "stackmap" {
+  call swiftcc void @may_fail(ptr swifterror %error)
+  call void @gc_collect() ; blamed
+  ret void
+}

@@ -113,16 +113,6 @@ define void @run(%gc %p, i64 %n) gc "stackmap" {
   ret void
 }
 
-;;; two large allocas
-; ERROR: allocas hold over 4096
-define void @run(%gc %p, i64 %n) gc "stackmap" {
-  %a = alloca [4000 x %gc]
-  %b = alloca [97 x %gc]
-  call void @escape(ptr %a)
-  call void @escape(ptr %b)
-  ret void
-}
-
 ;;; stored through a choice of two allocas of bytes
 ; ERROR: whose type does not show it
 define void @run(%gc %p, i1 %which) gc "stackmap" {

@@ -259,3 +259,56 @@ body:
 done:
   ret i32 %next
 }
+
+;;; a loop needs no poll if each round calls a function that polls
+; RUN: stackmap
+; CHECK-LABEL: @always(
+; CHECK-NOT: @gc.safepoint_poll
+; CHECK-LABEL: @sometimes(
+; CHECK: @gc.safepoint_poll
+; CHECK-LABEL: @polls(
+declare void @gc.safepoint_poll()
+define void @always() gc "stackmap" {
+  br label %head
+head:
+  call void @polls()
+  br label %head
+}
+define void @sometimes(i1 %calls) gc "stackmap" {
+  br label %head
+head:
+  br i1 %calls, label %call, label %end
+call:
+  call void @polls()
+  br label %end
+end:
+  br label %head
+}
+define void @polls() gc "stackmap" {
+  call void @gc_collect()
+  ret void
+}
+
+;;; a phi shares the home of its input, and a dead home is made null before the next call
+; RUN: stackmap
+; CHECK: %homes = alloca [2 x ptr addrspace(1)]
+; CHECK-NOT: phi ptr addrspace(1)
+; CHECK: {{^}}done:
+; CHECK: store ptr addrspace(1) null
+; CHECK-NEXT: @gc_collect{{.*}}"deopt"(ptr %homes, i64 0, i64 2, i64 8, i64 1, i64 0,
+define %gc @f(%gc %kept, %gc %first, i1 %again) gc "stackmap" {
+entry:
+  br label %head
+head:
+  %cell = phi %gc [ %first, %entry ], [ %next, %head ]
+  call void @gc_collect()
+  %next = load %gc, %gc %cell
+  br i1 %again, label %head, label %done
+done:
+  call void @gc_collect()
+  store %gc %next, %gc %kept
+  call void @gc_collect()
+  ret %gc %kept
+}
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"stackmap.homes", i32 1}

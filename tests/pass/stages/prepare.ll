@@ -52,12 +52,13 @@ define i64 @f(%gc noalias dereferenceable(8) %p, ptr noalias dereferenceable(8) 
   ret i64 %n
 }
 
-;;; polls stand at loop heads, and at the entries that a cycle of calls can pass
+;;; polls stand on back edges, and at the entries that a cycle of calls can pass
 ; RUN: stackmap-prepare
 ; CHECK-LABEL: @loops(
 ; CHECK-NOT: @gc.safepoint_poll
-; CHECK: head:
+; CHECK: head.again:
 ; CHECK-NEXT: call void @gc.safepoint_poll()
+; CHECK-NEXT: br label %head
 ; CHECK-LABEL: @calls_out(
 ; CHECK-NEXT: call void @gc.safepoint_poll()
 ; CHECK-LABEL: @inner(
@@ -229,5 +230,40 @@ fill:
   %is_done = icmp eq %gc %next, %end
   br i1 %is_done, label %done, label %fill
 done:
+  ret void
+}
+
+;;; each cycle of calls has an entry poll, and nothing else does
+; RUN: stackmap-prepare
+; CHECK-LABEL: define void @allocates(
+; CHECK-NOT: @gc.safepoint_poll
+; CHECK-LABEL: define void @slow_path(
+; CHECK-NEXT: call void @gc.safepoint_poll()
+; CHECK-LABEL: define void @starts(
+; CHECK-NOT: @gc.safepoint_poll
+; CHECK-LABEL: define internal void @even(
+; CHECK: call void @gc.safepoint_poll()
+; CHECK-NOT: call void @gc.safepoint_poll()
+declare void @gc.safepoint_poll()
+declare void @refill() cold
+define void @allocates() gc "stackmap" {
+  call void @refill()
+  call void @leave_by_longjmp(i64 0)
+  unreachable
+}
+define void @slow_path() cold gc "stackmap" {
+  call void @refill()
+  ret void
+}
+define void @starts() gc "stackmap" {
+  call void @even()
+  ret void
+}
+define internal void @even() gc "stackmap" {
+  call void @odd()
+  ret void
+}
+define internal void @odd() gc "stackmap" {
+  call void @even()
   ret void
 }

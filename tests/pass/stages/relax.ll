@@ -53,9 +53,9 @@ done:
 
 ;;; a loop that waits for another thread polls in every round
 ; RUN: stackmap-prepare,stackmap-protect,function(stackmap-relax-polls)
-; CHECK: head:
-; CHECK-NEXT: phi
-; CHECK-NEXT: call void @gc.safepoint_poll()
+; CHECK-NOT: poll.round
+; CHECK: call void @gc.safepoint_poll()
+; CHECK-NEXT: br label %head
 declare void @gc.safepoint_poll()
 define i64 @wait(ptr %flag) gc "stackmap" {
 entry:
@@ -114,3 +114,23 @@ done:
 }
 !llvm.module.flags = !{!0}
 !0 = !{i32 1, !"stackmap.tagged", i32 1}
+
+;;; a loop around a counted one keeps a poll of its own, though they share their head
+; RUN: stackmap-prepare,stackmap-protect,function(stackmap-relax-polls)
+; CHECK: poll.outer:
+; CHECK-NEXT: phi
+; CHECK-NEXT: call void @gc.safepoint_poll()
+declare void @gc.safepoint_poll()
+define void @for_ever() gc "stackmap" {
+entry:
+  br label %head
+head:
+  %row = phi i64 [ 0, %entry ], [ %row, %head ], [ %next_row, %restart ]
+  %i = phi i64 [ 0, %entry ], [ %next, %head ], [ 0, %restart ]
+  %next = add i64 %i, 1
+  %goes_on = icmp ult i64 %next, 10
+  br i1 %goes_on, label %head, label %restart
+restart:
+  %next_row = add i64 %row, 1
+  br label %head
+}

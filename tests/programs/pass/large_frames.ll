@@ -1,4 +1,4 @@
-; Each function keeps within the limit on slots, and inlining must not take one past it.
+; Inlining gives one frame more slots than a record may list.
 ; RESULT: 42
 ; SHOWS: run
 define internal i64 @part(i64 %n) gc "stackmap" {

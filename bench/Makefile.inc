@@ -1,17 +1,19 @@
-# `make bench` needs x86-64, LLVM with its headers, g++, Python, GNU time, libunwind and smdump.
+# `make bench` needs x86-64, clang, lld, LLVM with its headers, g++, Python, GNU time, libunwind,
+# Boehm's collector and smdump.
 EXTRA_DIST += bench/chart.py bench/compiler.trace.gz bench/dump.py bench/generate_frames.py \
 	bench/generate_trace.py bench/generate_varied.py bench/llvm_table.cc \
-	bench/llvm_pass.py bench/prebuilt.py bench/report.py bench/roots.py bench/shadow_trees.ll \
-	bench/tagged.ll
+	bench/llvm_pass.py bench/prebuilt.py bench/programs bench/report.py bench/roots.py \
+	bench/shadow_stack.cc bench/tagged.ll bench/whole_program.py
 
 BENCHMARKS = bench/minor bench/modules bench/registration bench/replay bench/scan bench/startup \
-	bench/waiting bench/whole_program
+	bench/waiting
 BENCH_CODE = bench/plain-1.so bench/plain-100.so bench/plain-1000.so bench/derived-1.so \
 	bench/dynamic-1.so bench/fp-1.so bench/large-1.so bench/registers-1.so bench/wide-1.so \
 	bench/trace-plain.so bench/trace-derived.so bench/trace-prebuilt.so bench/varied-plain-1.so \
 	bench/trace-lasting.so bench/varied-deopt-1.so
 EXTRA_PROGRAMS += $(BENCHMARKS)
-CLEANFILES += $(BENCH_CODE) bench/*.frames.ll bench/*.o bench/scan.profile bench/scan.svg
+CLEANFILES += $(BENCH_CODE) bench/*.frames.ll bench/*.o bench/scan.profile bench/scan.svg \
+	bench/shadow_stack.so
 
 BENCH_BASE = bench/code.c bench/code.h bench/timing.c bench/timing.h
 BENCH_WALKERS = $(BENCH_BASE) bench/contest.c bench/contest.h bench/fibers.c bench/fibers.h \
@@ -47,19 +49,14 @@ bench_registration_SOURCES = bench/registration.c bench/llvm_table.h $(BENCH_BAS
 bench_registration_DEPENDENCIES = bench/llvm_table.o $(BENCH_LIBS)
 bench_registration_LDADD = $(bench_registration_DEPENDENCIES) $(LLVM_LIBS) -lstdc++
 
-bench_whole_program_SOURCES = bench/whole_program.c bench/timing.c examples/semispace.c
-bench_whole_program_DEPENDENCIES = bench/trees.frames.o bench/shadow_trees.managed.o \
-	libstackmap.la
-bench_whole_program_LDADD = $(bench_whole_program_DEPENDENCIES)
-bench_whole_program_LDFLAGS = -Wl,--wrap=sm_scan
-
 # A rule of its own, so that building the library needs no C++ compiler.
 bench/llvm_table.o: $(srcdir)/bench/llvm_table.cc $(srcdir)/bench/llvm_table.h
 	$(AM_V_GEN)$(MKDIR_P) bench && \
 		g++ -std=c++17 -O2 -DNDEBUG -fPIC $(LLVM_CPPFLAGS) -I$(srcdir)/include -c $< -o $@
 
-bench/shadow_trees.managed.o: $(srcdir)/bench/shadow_trees.ll | smprep
-	$(compile_managed)
+bench/shadow_stack.so: $(srcdir)/bench/shadow_stack.cc
+	$(AM_V_GEN)$(MKDIR_P) bench && g++ -std=c++17 -O1 -DNDEBUG -fPIC -shared $(LLVM_CPPFLAGS) \
+		-I$(srcdir)/src $< -o $@
 
 bench/trace-%.so: $(srcdir)/bench/generate_trace.py $(srcdir)/bench/compiler.trace.gz
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $^ $* > $@.s && $(CC) -shared $@.s -o $@ && rm $@.s
@@ -68,12 +65,6 @@ bench/trace-prebuilt.so: $(srcdir)/bench/generate_trace.py $(srcdir)/bench/compi
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) $(wordlist 1,2,$^) plain | $(CC) -c -xassembler - -o $@.o \
 		&& ./smprep --compact $@.o && $(CC) -shared $@.o -o $@.tmp && ./smprep --index $@.tmp \
 		&& strip $@.tmp && mv $@.tmp $@
-
-# For LLVM's own rewrite.
-bench/trees.frames.ll: $(srcdir)/examples/binary_trees.ll
-	$(AM_V_GEN)$(MKDIR_P) bench && sed 's/gc "stackmap"/uwtable gc "statepoint-example"/' $< > $@
-bench/trees.frames.o: LLCFLAGS =
-bench/trees.frames.o: OPTFLAGS =
 
 bench/varied-%.frames.ll: $(srcdir)/bench/generate_varied.py
 	$(AM_V_GEN)$(MKDIR_P) bench && $(PYTHON) -B $< $* > $@.tmp && mv $@.tmp $@
@@ -99,8 +90,9 @@ bench/plain-1000.so: bench/plain.frames.o
 
 .PHONY: bench bench-programs
 bench-programs: $(BENCHMARKS) $(BENCH_CODE) bench/plain.frames.o smdump $(PASS_PLUGIN) \
-	bench/trees.frames.ll bench/varied-plain.frames.ll
+	bench/shadow_stack.so bench/varied-plain.frames.ll
 bench: bench-programs
+	@$(PYTHON) -B $(srcdir)/bench/whole_program.py $(LLVM_BINDIR) $(PASS_PLUGIN)
 	@$(PYTHON) -B $(srcdir)/bench/report.py
 	@$(PYTHON) -B $(srcdir)/bench/prebuilt.py $(LLVM_BINDIR) $(srcdir)/bench/compiler.trace.gz \
 		$(bench_startup_OBJECTS) .libs/libstackmap.a

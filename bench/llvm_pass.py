@@ -14,16 +14,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-TREES = """
-#include "semispace.h"
-uint64_t binary_trees(uint64_t tallest);
-int main(void)
-{
-    gc_start((gc_config){.space_bytes = 1 << 20});
-    for (int i = 0; i < 1000; i++)
-        binary_trees(12);
-}
-"""
 TAGGED = """
 #include <stdlib.h>
 long add_and_sum(long *array, long length, long step);
@@ -70,14 +60,6 @@ def main() -> None:
 
         print("\nThe pass: median ms with LLVM's rewrite and with the plug-in, and their ratio")
         compare("compile varied code", 5, lambda side: compile_ir(side, varied))
-        (folder / "main.c").write_text(TREES)
-        for side in range(2):
-            compile_ir(side, Path("bench/trees.frames.ll"))
-            run("./smprep", folder / "made.o")
-            run("cc", "-O2", f"-I{ROOT}/include", f"-I{ROOT}/examples", folder / "main.c",
-                ROOT / "examples/semispace.c", folder / "made.o", ".libs/libstackmap.a", "-o",
-                folder / f"trees{side}")
-        compare("run binary trees", 21, lambda side: run(folder / f"trees{side}"))
 
         print("\nThe pass: median ms with no roots and with the plug-in, and their ratio")
         pipelines[0] = ["-passes=default<O2>"]

@@ -174,8 +174,6 @@ def main() -> None:
                   f"{time_over(row, 'sm_index_sync', 'DenseMap'):.2f}", f"{sizes[name]:.1f}"]
                  for name, row in times.items()])
 
-    whole = run("bench/whole_program")["whole program"]
-    print_table("A whole program: ms", list(whole), [list(map(str, whole.values()))])
     print_table("Goals", ["Measure", "Goal", "Figure", ""], [
         *scan_goals(replays, by_size, by_kind), *minor_goals,
         *(at_most(f"{name}: bytes a safepoint", goal, sizes[name])

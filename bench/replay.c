@@ -1,7 +1,7 @@
 /*
  * replay LIBRARY CASE...: times the walkers on a real compiler's stacks, in ns a frame. A case is
- * cold, warm, fibers, or the same library with a prebuilt index, to compare with this one. The
- * library is one that generate_trace.py made.
+ * cold, warm, fibers, evicted-fibers, or the same library with a prebuilt index, to compare with
+ * this one. The library is one that generate_trace.py made.
  */
 #include "contest.h"
 #include "fibers.h"
@@ -111,7 +111,10 @@ static void scan_fibers(const char *name, const recorded_stack *stacks)
     check_contestants(parked_fibers());
     for (size_t pass = 0; pass < FIBER_PASSES; pass++) {
         for (size_t by = 0; by < contestant_count; by++) {
-            fill_nursery();
+            if (strcmp(name, "fibers") == 0)
+                fill_nursery();
+            else
+                chill_caches(LARGEST_NURSERY);
             samples[by][pass] =
                 time_walks(&contestants[by], parked_fibers(), 1, &(found_roots){0}) /
                 (double)frames;
@@ -136,7 +139,7 @@ static void compare_with_prebuilt(const char *path, recorded_stack *stacks)
 
 static void compare_walkers(const char *name, recorded_stack *stacks)
 {
-    bool has_fibers = strcmp(name, "fibers") == 0;
+    bool has_fibers = strstr(name, "fibers");
     choose_contestants(BASELINE | LISTED_FLOOR | (has_fibers ? FOR_FIBERS : CURSORS));
     if (has_fibers) {
         scan_fibers(name, stacks);

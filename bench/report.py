@@ -1,4 +1,4 @@
-"""Runs the scan, registration and whole-program benchmarks, and prints their tables as Markdown.
+"""Runs the scan and registration benchmarks, and prints their tables as Markdown.
 
 Run it in the build folder, where it also draws bench/scan.svg.
 """
@@ -19,7 +19,8 @@ STATES = ["cold", "fresh", "rescan"]
 REPLAYS = {"Real stacks, cold": ("trace-plain", "cold"),
            "With derived pointers, cold": ("trace-derived", "cold"),
            "Real stacks, warm": ("trace-plain", "warm"),
-           "10,000 fibers, cold": ("trace-plain", "fibers")}
+           "10,000 fibers, after 8 MB": ("trace-plain", "fibers"),
+           "10,000 fibers, after 64 MB": ("trace-plain", "evicted-fibers")}
 
 
 class Figure(NamedTuple):
@@ -124,7 +125,7 @@ def scan_goals(replays: dict[str, Row], by_size: dict[str, Row],
     small, large = size_case("1,000", 1000, "fresh").name, size_case("100,000", 1000, "cold").name
     return [
         *(at_least(name, goal, speed(replays[name]))
-          for name, goal in zip(REPLAYS, [2, 1.8, 1, 2])),
+          for name, goal in zip(REPLAYS, [2, 1.8, 1, 1.2, 2])),
         at_least(small, 1.5, speed(by_size[small])),
         at_least(large, 4, speed(by_size[large])),
         *(at_most(f"{kind}, time over a plain frame's", 2,

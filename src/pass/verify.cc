@@ -36,9 +36,10 @@ static void verify_slots(Job &job, Function &function)
         if (!statepoint)
             return;
         SmallPtrSet<const Value *, 16> listed(statepoint->arg_end(), statepoint->op_end());
-        if (any_of(lifetimes.may_live.set_bits(),
-                   [&](unsigned live) { return !listed.count(allocas[live]); }))
-            job.refuse(at, Twine("a live alloca's slots are not listed") + REPORT_IT);
+        for (unsigned live : lifetimes.may_live.set_bits()) {
+            if (!listed.count(allocas[live]))
+                return job.refuse(at, Twine("a live alloca's slots are not listed") + REPORT_IT);
+        }
     });
 }
 

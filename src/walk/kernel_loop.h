@@ -22,9 +22,6 @@
 #include "walk/kernel.h"
 #include "walk/kernel_state.h"
 
-/* The older part of a stack is as cold as the table. */
-#define STACK_BYTES_AHEAD 384
-
 /* No value of the loop's then lives across a call, so the compiler keeps them all in registers. */
 #define CALL_OUT(state, position, call) \
     ((state)->at = *(position), (call), *(position) = (state)->at)
@@ -127,7 +124,7 @@ KERNEL_TARGET SM_INLINE void take_managed_frames(sm_kernel_state *state, sm_posi
         at->sp = found.cfa;
         at->pc_at = found.pc_at;
         at->fp_at = found.fp_at;
-        __builtin_prefetch(sm_pointer(at->sp + STACK_BYTES_AHEAD));
+        __builtin_prefetch(sm_pointer(at->sp + state->fetch_distance));
         if (log && (log->frames[log->count++] = address, log->count == SM_LOGGED_FRAMES))
             CALL_OUT(state, at,
                      sm_count_logged_frames(log, &state->scanner->walker.index->registry));

@@ -19,6 +19,7 @@ typedef struct sm_kernel_state {
     uint64_t end;         /* The walker takes the frame that reaches it. */
     uint64_t limit;       /* That, or where a mark is due, if that is sooner. */
     uint64_t refused_cfa; /* Of the last managed frame that reached `limit`. */
+    uint64_t fetch_distance; /* The scanner's. */
     uint64_t delta;       /* The registers'. */
     void ***full;         /* The batch is full once `out` reaches this. */
 
@@ -71,6 +72,7 @@ SM_INLINE void sm_kernel_start_stack(sm_kernel_state *state)
     state->limit = scanner->marker ? sm_min(state->end, scanner->marker->due) : state->end;
     state->refused_cfa = 0;
     state->delta = scanner->walker.regs.delta;
+    state->fetch_distance = scanner->fetch_distance;
     state->misses = 0;
     state->looked_until = state->at.pending_rules = state->stale_columns = 0;
     memset(state->saved_by, 0, sizeof state->saved_by);

@@ -4,9 +4,13 @@
 
 #include "walk/unmark.h"
 
-/* Fibers' stacks are each on a page of their own, and cold, so they are fetched in advance. */
+/*
+ * The older part of a stack is as cold as the table, so each frame fetches a later line. In a list
+ * of fibers that line is of a later stack, since many fetches at once would stall.
+ */
+#define SM_STACK_BYTES_AHEAD 384
 #define SM_STACKS_AHEAD 4
-#define SM_STACK_LINES_AHEAD 10
+#define SM_FIRST_LINES_AHEAD 4
 
 #define SM_KNOWN_SCAN_FLAGS (2U * SM_SCAN_GROW_DEFERRED - 1)
 
@@ -29,6 +33,7 @@ typedef struct sm_scanner {
     bool has_lost_derived; /* A scan inside the visitor took their room in `deferred`. */
 
     sm_context *const *contexts, *const *contexts_end; /* Those not yet begun. */
+    uint64_t fetch_distance; /* From a frame to the line that it fetches. */
     sm_context *own_context;                           /* It stands for a null one. */
 
     /* For verify mode: the stack pointer of the first frame that was skipped for each, or 0. */
@@ -121,6 +126,18 @@ SM_INLINE sm_context *sm_scanner_place(const sm_scanner *scanner, sm_context *co
     return context;
 }
 
+SM_INLINE void sm_scanner_fetch_ahead(sm_scanner *scanner)
+{
+    scanner->fetch_distance = SM_STACK_BYTES_AHEAD;
+    if (scanner->contexts_end - scanner->contexts <= SM_STACKS_AHEAD)
+        return;
+    uintptr_t later = (uintptr_t)scanner->contexts[SM_STACKS_AHEAD];
+    scanner->fetch_distance = later - (uintptr_t)*scanner->contexts + SM_CACHE_LINE;
+#pragma GCC unroll 4
+    for (size_t line = 0; line < SM_FIRST_LINES_AHEAD; line++)
+        __builtin_prefetch(sm_pointer(later + scanner->stack_delta + line * SM_CACHE_LINE));
+}
+
 /* Moves the walker to the top of the next stack. If there is none, sets `is_done`. */
 SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
 {
@@ -130,12 +147,7 @@ SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
         scanner->is_done = scanner->contexts == scanner->contexts_end;
         if (scanner->is_done)
             return;
-        if (scanner->contexts_end - scanner->contexts > SM_STACKS_AHEAD) {
-            uintptr_t later = (uintptr_t)scanner->contexts[SM_STACKS_AHEAD] + scanner->stack_delta;
-#pragma GCC unroll 16
-            for (size_t line = 0; line < SM_STACK_LINES_AHEAD; line++)
-                __builtin_prefetch(sm_pointer(later + line * SM_CACHE_LINE));
-        }
+        sm_scanner_fetch_ahead(scanner);
         context = sm_scanner_place(scanner, *scanner->contexts++);
         sm_registers_from_context(&walker->regs, context, walker->index->pc_mask);
     } while (walker->regs.sp == scanner->stop_at && (scanner->skipped_at_stop = walker->regs.sp));

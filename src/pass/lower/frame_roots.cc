@@ -71,6 +71,18 @@ static void settle_lifetimes(Function &function, ArrayRef<FrameRoot> roots)
         make_live_throughout(roots[number]);
 }
 
+static bool is_too_much(ArrayRef<FrameRoot> roots, const BitVector &alive, size_t most_runs)
+{
+    uint64_t runs = 0, slots = 0;
+    for (unsigned number : alive.set_bits()) {
+        runs += std::max<size_t>(roots[number].runs.size(), 1);
+        slots += count_slots(roots[number].runs);
+        if (runs > most_runs || slots > MOST_SLOTS)
+            return true;
+    }
+    return false;
+}
+
 /* Those that are alive at `times` calls or more, of the calls that would list over `most_runs`. */
 static SmallVector<FrameRoot, 0> find_crowded(Function &function, ArrayRef<FrameRoot> roots,
                                               size_t most_runs, unsigned times)
@@ -79,13 +91,7 @@ static SmallVector<FrameRoot, 0> find_crowded(Function &function, ArrayRef<Frame
     BitVector undecided(roots.size(), true);
     SmallVector<FrameRoot, 0> crowded;
     trace_lifetimes(function, allocas_of(roots), [&](Instruction &at, const Lifetimes &lifetimes) {
-        uint64_t runs = 0, slots = 0;
-        auto is_too_much = [&](unsigned live) {
-            runs += std::max<size_t>(roots[live].runs.size(), 1);
-            slots += count_slots(roots[live].runs);
-            return runs > most_runs || slots > MOST_SLOTS;
-        };
-        if (!gets_record(at) || none_of(lifetimes.may_live.set_bits(), is_too_much))
+        if (!gets_record(at) || !is_too_much(roots, lifetimes.may_live, most_runs))
             return;
         BitVector counted = undecided;
         for (unsigned live : (counted &= lifetimes.may_live).set_bits()) {

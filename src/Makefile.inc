@@ -220,6 +220,7 @@ src_libcore_la_SOURCES = \
 	src/walk/scanner.c \
 	src/walk/scanner.h \
 	src/walk/scope.c \
+	src/walk/step.h \
 	src/walk/trace.c \
 	src/walk/trace.h \
 	src/walk/unmark.c \

@@ -1,6 +1,6 @@
 /*
  * A *scan table* is a table as the kernel uses it: with a small cache of the entries that scans
- * have lately needed. Real stacks use few of a program's safepoints, so one page holds nearly all
+ * have lately needed. Real stacks use few of a program's safepoints, so the cache holds nearly all
  * that the next scan wants, and can be fetched at once when the table itself is cold.
  *
  * A loaded object has one for its own table. Added code shares one for each 2 GB of addresses, its

@@ -3,6 +3,7 @@
 
 #include "walk/audit.h"
 #include "walk/batch.h"
+#include "walk/step.h"
 
 void sm_cursor_start(sm_cursor_state *cursor, sm_context *place)
 {
@@ -78,18 +79,6 @@ static __attribute__((noinline)) sm_status step_slowly(sm_cursor_state *cursor, 
     return SM_OK;
 }
 
-SM_INLINE void leave_managed_frame(sm_cursor_state *cursor)
-{
-    sm_registers *regs = &cursor->scanner.walker.regs;
-    const sm_rule *rule = &cursor->frame.layout.call->rule;
-    regs->sp = cursor->frame.exit.cfa;
-    sm_rule_apply(rule, regs->sp, regs);
-    regs->pc_at = regs->sp + (uint64_t)rule->ra_offset;
-    regs->pc = *(const uint64_t *)sm_pointer(regs->pc_at) & cursor->scanner.walker.index->pc_mask;
-    cursor->mark = NULL;
-    cursor->at_frame = false;
-}
-
 /* Scans' cache is quicker than a search of the bucket. */
 SM_INLINE sm_entry find_entry(const sm_cursor_state *cursor, const sm_table_view *view,
                               uint64_t key)
@@ -115,25 +104,22 @@ SM_INLINE bool enter_frame_of_same_table(sm_cursor_state *cursor)
         cursor->is_described = false;
         sm_layout_read(&frame->layout, SM_NATIVE_ARCH, view, walker->found.entry);
     }
-    const sm_call_rule *call = frame->layout.call;
-    uint64_t cfa = walker->regs.sp + frame->layout.frame_size;
-    if (call->rule.cfa_column != SM_NATIVE_SP_COLUMN) {
-        if (!sm_registers_address(&walker->regs, call->rule.cfa_column, &cfa))
-            return false;
-        cfa += (uint64_t)call->rule.cfa_offset;
-    }
-    frame->exit.cfa = cfa;
-    frame->sp = call->sp_from_cfa ? cfa - frame->layout.frame_size : walker->regs.sp;
-    return cursor->at_frame = cfa > walker->regs.sp && cfa - walker->regs.sp <= SM_COPY_REACH &&
-                              cfa <= walker->stack_high && cfa % SM_WORD == 0;
+    if (!sm_find_cfa(&walker->regs, &frame->layout.call->rule, sm_layout_cfa_offset(&frame->layout),
+                     &frame->exit.cfa))
+        return false;
+    frame->sp = sm_managed_sp(&walker->regs, &frame->layout, frame->exit.cfa);
+    return sm_judge_cfa(walker, frame->exit.cfa, SM_COPY_REACH, true) == SM_CFA_IS_SOUND;
 }
 
 SM_INLINE sm_status step(sm_cursor_state *cursor, sm_error *err)
 {
     cursor->is_visited = false;
-    if (cursor->at_frame && cursor->frame.kind == SM_FRAME_MANAGED) {
-        leave_managed_frame(cursor);
-        if (SM_LIKELY(enter_frame_of_same_table(cursor)))
+    const sm_walk_frame *frame = &cursor->frame;
+    if (cursor->at_frame && frame->kind == SM_FRAME_MANAGED &&
+        sm_step(&cursor->scanner.walker, &frame->layout.call->rule, frame->exit.cfa)) {
+        cursor->mark = NULL;
+        cursor->at_frame = enter_frame_of_same_table(cursor);
+        if (SM_LIKELY(cursor->at_frame))
             return SM_OK;
     }
     return step_slowly(cursor, err);

@@ -21,6 +21,7 @@
 #include "walk/foreign.h"
 #include "walk/kernel.h"
 #include "walk/kernel_state.h"
+#include "walk/step.h"
 
 /* No value of the loop's then lives across a call, so the compiler keeps them all in registers. */
 #define CALL_OUT(state, position, call) \
@@ -166,30 +167,19 @@ KERNEL_TARGET SM_INLINE void take_from_table(sm_kernel_state *state, sm_frame_lo
 KERNEL_TARGET SM_INLINE bool take_foreign_frame(sm_kernel_state *state, const sm_rule *rule)
 {
     sm_walker *walker = &state->scanner->walker;
-    sm_registers *regs = &walker->regs;
-    bool from_sp = rule->cfa_column == SM_NATIVE_SP_COLUMN;
-    if (rule->prologue || (!from_sp && (rule->cfa_column >= SM_NATIVE_ROOT_COLUMNS ||
-                                        !sm_kernel_can_read(state, rule->cfa_column))))
+    uint64_t cfa;
+    if (rule->prologue ||
+        (rule->cfa_column != SM_NATIVE_SP_COLUMN &&
+         (rule->cfa_column >= SM_NATIVE_ROOT_COLUMNS ||
+          !sm_kernel_can_read(state, rule->cfa_column))) ||
+        !sm_find_cfa(&walker->regs, rule, rule->cfa_offset, &cfa) ||
+        sm_judge_cfa(walker, cfa, SM_COPY_REACH, true) != SM_CFA_IS_SOUND || cfa >= state->end ||
+        rule->ra_offset % SM_WORD || !sm_step(walker, rule, cfa))
         return false;
-    uint64_t cfa = (from_sp ? regs->sp : sm_stack_word(regs->at[rule->cfa_column]) + state->delta) +
-                   (uint64_t)rule->cfa_offset;
-    uint64_t pc_at = cfa + (uint64_t)rule->ra_offset;
-    if ((cfa | pc_at) % SM_WORD || cfa <= regs->sp || cfa >= state->end ||
-        (state->delta && cfa - regs->sp > SM_COPY_REACH))
-        return false;
-
     uint64_t changed = (rule->saved | rule->lost) & (SM_BIT(SM_NATIVE_ROOT_COLUMNS) - 1);
     state->stale_columns &= ~changed;
-    for (uint64_t left = changed; left;) {
-        unsigned column = sm_pop_bit(&left);
-        regs->at[column] = cfa + (uint64_t)rule->saved_at[column];
-        state->saved_by[column] = cfa;
-    }
-    sm_registers_saved(regs, changed);
-    regs->known &= ~(uint64_t)rule->lost;
-    regs->sp = cfa;
-    regs->pc_at = pc_at;
-    regs->pc = sm_return_address_at(walker->index, pc_at).value;
+    while (changed)
+        state->saved_by[sm_pop_bit(&changed)] = cfa;
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include "walk/foreign.h"
 #include "walk/places.h"
+#include "walk/step.h"
 
 #define LARGEST_SIGNAL_FRAME SM_BIT(17)
 
@@ -22,30 +23,12 @@ sm_status sm_walker_blame(const sm_walker *walker, sm_status status, sm_error *e
 static sm_status find_cfa(const sm_walker *walker, sm_walk_frame *frame, sm_error *err)
 {
     const sm_rule *rule = &frame->exit.rule;
-    uint64_t base;
-    if (SM_UNLIKELY(!sm_registers_address(&walker->regs, rule->cfa_column, &base))) {
+    if (SM_UNLIKELY(!sm_find_cfa(&walker->regs, rule, rule->cfa_offset, &frame->exit.cfa))) {
         SM_TRY(sm_require_registers(&walker->regs, SM_BIT(rule->cfa_column), 0, err));
         return SM_FAIL(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, walker->regs.at[rule->cfa_column]);
     }
-    frame->exit.cfa = base + (uint64_t)rule->cfa_offset;
-    if (frame->kind == SM_FRAME_MANAGED && frame->layout.call->sp_from_cfa)
-        frame->sp = frame->exit.cfa - frame->layout.frame_size;
-    return SM_OK;
-}
-
-/* A foreign frame may switch stacks, so only a managed one must lead upwards. */
-static sm_status check_extent(const sm_walker *walker, const sm_walk_frame *frame, sm_error *err)
-{
-    if (frame->exit.cfa > walker->stack_high || frame->exit.cfa < walker->stack_low)
-        return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
-                       "this frame reaches 0x%" PRIx64 ", outside the bounds given for the stack",
-                       frame->exit.cfa);
-    if (frame->exit.cfa % SM_WORD || frame->exit.cfa < 4096 ||
-        (frame->kind == SM_FRAME_MANAGED && frame->exit.cfa <= walker->regs.sp))
-        return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
-                       "the frame at 0x%" PRIx64 " leads to 0x%" PRIx64
-                       ", so the stack is damaged, or its unwind data is wrong",
-                       walker->regs.sp, frame->exit.cfa);
+    if (frame->kind == SM_FRAME_MANAGED)
+        frame->sp = sm_managed_sp(&walker->regs, &frame->layout, frame->exit.cfa);
     return SM_OK;
 }
 
@@ -56,11 +39,25 @@ static sm_status refuse_other_stack(sm_error *err)
                    "it; start each stack that is copied with sm_enter");
 }
 
-/* A copy's own end is not known, so only a caller that lies close by is taken to be in it. */
-static bool leaves_copy(const sm_walker *walker, const sm_exit *exit)
+static sm_status check_extent(const sm_walker *walker, const sm_walk_frame *frame, uint64_t reach,
+                              sm_error *err)
 {
-    uint64_t reach = exit->kind == SM_EXIT_BY_SIGNAL ? LARGEST_SIGNAL_FRAME : SM_COPY_REACH;
-    return walker->regs.delta && exit->cfa - walker->regs.sp > reach;
+    uint64_t cfa = frame->exit.cfa;
+    switch (sm_judge_cfa(walker, cfa, reach, frame->kind == SM_FRAME_MANAGED)) {
+    case SM_CFA_IS_SOUND:
+        return SM_OK;
+    case SM_CFA_LEAVES_COPY:
+        return refuse_other_stack(err);
+    case SM_CFA_IS_OUT_OF_BOUNDS:
+        return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
+                       "this frame reaches 0x%" PRIx64 ", outside the bounds given for the stack",
+                       cfa);
+    default:
+        return SM_FAIL(err, SM_ERR_BAD_STACK, 0,
+                       "the frame at 0x%" PRIx64 " leads to 0x%" PRIx64
+                       ", so the stack is damaged, or its unwind data is wrong",
+                       walker->regs.sp, cfa);
+    }
 }
 
 /* A world's callback may be on another stack than its block, which is then in no copy of this one.
@@ -98,8 +95,8 @@ static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_e
     uint64_t home = (uintptr_t)older;
     older = sm_pointer(home + delta);
     frame->exit.cfa = (uintptr_t)(older + 1);
-    SM_TRY(check_extent(walker, frame, err));
-    if (delta && (leaves_copy(walker, &frame->exit) || sm_context_home(older) != home))
+    SM_TRY(check_extent(walker, frame, delta ? SM_COPY_REACH : UINT64_MAX, err));
+    if (delta && sm_context_home(older) != home)
         return refuse_other_stack(err);
     sm_registers_from_context(&frame->exit.caller, older, walker->index->pc_mask);
     return SM_OK;
@@ -151,9 +148,9 @@ SM_INLINE sm_status identify(sm_walker *walker, sm_walk_frame *frame, sm_error *
         return SM_OK;
     if (frame->exit.kind == SM_EXIT_BY_RULE)
         SM_TRY(find_cfa(walker, frame, err));
-    if (SM_UNLIKELY(leaves_copy(walker, &frame->exit)))
-        return refuse_other_stack(err);
-    return check_extent(walker, frame, err);
+    return check_extent(
+        walker, frame, frame->exit.kind == SM_EXIT_BY_SIGNAL ? LARGEST_SIGNAL_FRAME : SM_COPY_REACH,
+        err);
 }
 
 sm_status sm_walker_identify(sm_walker *walker, sm_walk_frame *frame, sm_error *err)
@@ -185,22 +182,14 @@ sm_status sm_walker_advance(sm_walker *walker, const sm_walk_frame *frame, sm_er
         return sm_walker_blame(walker, SM_ERR_BAD_STACK, err);
     }
 
-    if (by_rule) {
-        const sm_rule *rule = &frame->exit.rule;
-        uint64_t pc_at = frame->exit.cfa + (uint64_t)rule->ra_offset;
-        uint64_t pc;
-        if (!sm_memory_read(regs->memory, pc_at, &pc, sizeof pc)) {
-            sm_error_set(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, pc_at);
-            return sm_walker_blame(walker, SM_ERR_IO, err);
-        }
-        sm_rule_apply(rule, frame->exit.cfa, regs);
-        regs->pc = pc;
-        regs->pc_at = pc_at;
-        regs->sp = caller_sp;
-    } else {
+    if (!by_rule) {
         *regs = frame->exit.caller;
+        regs->pc &= walker->index->pc_mask;
+    } else if (!sm_step(walker, &frame->exit.rule, caller_sp)) {
+        sm_error_set(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK,
+                     caller_sp + (uint64_t)frame->exit.rule.ra_offset);
+        return sm_walker_blame(walker, SM_ERR_IO, err);
     }
-    regs->pc &= walker->index->pc_mask;
     walker->interrupted = frame->exit.kind == SM_EXIT_BY_SIGNAL;
     return SM_OK;
 }

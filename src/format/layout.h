@@ -76,6 +76,13 @@ SM_INLINE void sm_decode_record(sm_record *record, const uint8_t *at)
     record->live_out_count = (uint16_t)sm_load(at + 2, 2, big);
 }
 
+/* Only a record tells where the next one is, so a loop over them would wait for each. */
+SM_INLINE void sm_fetch_later_records(const uint8_t *record)
+{
+    for (uintptr_t ahead = 2048; ahead < 2048 + 3 * SM_CACHE_LINE; ahead += SM_CACHE_LINE)
+        __builtin_prefetch((const void *)((uintptr_t)record + ahead));
+}
+
 /* sm_blob_next_record(), where the next record is known to be of the same function. */
 SM_INLINE void sm_step_in_function(sm_record *record)
 {
@@ -83,6 +90,7 @@ SM_INLINE void sm_step_in_function(sm_record *record)
     record->index++;
     record->offset += size;
     record->left_in_function--;
+    sm_fetch_later_records(record->data);
     sm_decode_record(record, record->data + size);
 }
 

@@ -113,6 +113,7 @@ SM_INLINE bool pass_usual_record(sm_reader *in)
     size_t left = sm_reader_left(in);
     if (left < SM_SMALLEST_RECORD)
         return false;
+    sm_fetch_later_records(record);
     size_t count = (size_t)sm_load(record + 14, 2, false);
     size_t live_outs_at = sm_live_outs_offset(3, count);
     if (left < live_outs_at + SM_LIVE_OUT_HEAD_SIZE)

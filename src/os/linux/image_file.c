@@ -14,9 +14,35 @@
             "or set SM_INDEX_NO_FILES and add the maps yourself",                                \
             cause)
 
+typedef struct file_window {
+    uint64_t offset, size;
+    uint8_t bytes[1024];
+} file_window;
+
+/* Finding a section reads each header and then its name, so each of the two has a window. */
+typedef struct buffered_file {
+    int fd;
+    size_t last_used;
+    file_window windows[2];
+} buffered_file;
+
 static bool read_at(uint64_t offset, void *out, size_t size, void *data)
 {
-    return SM_RETRY(pread(*(int *)data, out, size, (off_t)offset)) == (ssize_t)size;
+    buffered_file *file = data;
+    if (size > sizeof file->windows->bytes)
+        return SM_RETRY(pread(file->fd, out, size, (off_t)offset)) == (ssize_t)size;
+    file_window *window = &file->windows[file->last_used];
+    if (!sm_fits(offset - window->offset, size, window->size))
+        window = &file->windows[file->last_used ^= 1];
+    if (!sm_fits(offset - window->offset, size, window->size)) {
+        ssize_t got = SM_RETRY(pread(file->fd, window->bytes, sizeof window->bytes, (off_t)offset));
+        window->offset = offset;
+        window->size = got < 0 ? 0 : (uint64_t)got;
+        if (window->size < size)
+            return false;
+    }
+    memcpy(out, window->bytes + (offset - window->offset), size);
+    return true;
 }
 
 static bool file_holds(const sm_elf *elf, uint64_t offset, const void *expected, size_t size)
@@ -135,8 +161,9 @@ static sm_status read_open_file(const sm_image *image, int fd, file_reader reade
 {
     struct stat facts;
     sm_elf elf;
+    buffered_file file = {.fd = fd};
     if (fstat(fd, &facts) != 0 || !S_ISREG(facts.st_mode) ||
-        sm_elf_open(&elf, (sm_memory){read_at, &fd}, (uint64_t)facts.st_size, NULL) != SM_OK ||
+        sm_elf_open(&elf, (sm_memory){read_at, &file}, (uint64_t)facts.st_size, NULL) != SM_OK ||
         !is_the_loaded_file(image, &elf))
         return UNCHECKED(err, "the file there is no longer the one that was loaded");
     if (elf.section_count == 0)

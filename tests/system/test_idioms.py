@@ -20,6 +20,7 @@ ROUTES = ["clang"] * 4 + ["opt", "full LTO", "thin LTO", "full LTO, in the link 
                           "thin LTO, in the link alone"]
 INCLUDES = [f"-I{PROGRAMS}", f"-I{ROOT}/include"]
 HOST_ROUTES = ["a call", "ORC"]
+ONCE_WRONG = [650, 763]  # Strength reduction reached a record's alloca. No small program shows it.
 
 
 @dataclass
@@ -127,7 +128,7 @@ def choose(seed):
 
 def seeds():
     first, _, end = SEEDS.rpartition("..")
-    return range(int(first or 0), int(end))
+    return sorted({*range(int(first or 0), int(end)), *([] if first or QUICK else ONCE_WRONG)})
 
 
 @pytest.mark.smoke

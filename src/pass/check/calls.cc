@@ -37,6 +37,11 @@ void check_calls(Job &job, Function &function)
 {
     for (Argument &parameter : function.args())
         check_error_type(job, parameter);
+    for (CallBrInst *assembly : find_all<CallBrInst>(function)) {
+        if (holds_gc_pointer(assembly->getType()))
+            job.refuse(*assembly, "an output of `asm goto` is a GC pointer; have it write to a "
+                                  "local variable in memory");
+    }
     for (CallBase *call : find_all<CallBase>(function, needs_record)) {
         if (const char *fault = fault_of_safepoint(*call, job.target))
             job.refuse(*call, fault);

@@ -46,7 +46,7 @@ class LocalChecker
     const DataLayout &layout;
     std::map<const Argument *, Stores> known_stores;
 
-    bool may_be_gc_value(const Use &word);
+    bool may_be_gc_value(const Use &word, ArrayRef<unsigned> member = {});
     const Stores &stores_through(Argument &parameter);
     const char *fault_of_copy(const Access &access, ArrayRef<Run> runs) const;
     const char *fault_of(const Access &access, ArrayRef<Run> runs);
@@ -55,7 +55,7 @@ class LocalChecker
 
 /* A front end may copy a GC pointer as an integer, as clang does for an atomic one, or to pass a
  * struct. */
-bool LocalChecker::may_be_gc_value(const Use &word)
+bool LocalChecker::may_be_gc_value(const Use &word, ArrayRef<unsigned> member)
 {
     const Value *source = word.get();
     if (isa<Constant>(source) ||
@@ -65,8 +65,11 @@ bool LocalChecker::may_be_gc_value(const Use &word)
         return false;
     if (isa<Argument, CallBase>(source) && has_flag(job.module, MANAGED_C_FLAG))
         return true;
-    if (isa<ExtractValueInst>(source))
-        return may_be_gc_value(cast<User>(source)->getOperandUse(0));
+    if (const auto *taken = dyn_cast<ExtractValueInst>(source))
+        return may_be_gc_value(taken->getOperandUse(0), taken->getIndices());
+    if (const auto *put = dyn_cast<InsertValueInst>(source); put && !member.empty())
+        return put->getIndices() == member ? may_be_gc_value(put->getOperandUse(1))
+                                           : may_be_gc_value(put->getOperandUse(0), member);
     return is_conversion_from_gc(source) ||
            (isa<LoadInst, AtomicRMWInst, AtomicCmpXchgInst>(source) &&
             !is_plain_data(cast<User>(source)->getOperand(0)));
@@ -129,7 +132,15 @@ const char *LocalChecker::fault_of(const Access &access, ArrayRef<Run> runs)
         return NOT_SHOWN;
     if (slots == pointers || !access.stored_value())
         return nullptr;
-    return may_be_gc_value(stored_use(access)) ? nullptr : NOT_A_POINTER;
+    auto gets_gc_value = [&](int64_t slot) {
+        Type *type = access.type;
+        APInt offset(64, slot);
+        std::optional<APInt> member = layout.getGEPIndexForOffset(type, offset);
+        return may_be_gc_value(
+            stored_use(access),
+            SmallVector<unsigned, 1>(member.has_value(), member ? member->getZExtValue() : 0));
+    };
+    return all_of(slots, gets_gc_value) ? nullptr : NOT_A_POINTER;
 }
 
 void LocalChecker::check_callee(const Use &argument, int64_t offset, ArrayRef<Run> runs)

@@ -3,6 +3,8 @@
 #include "pass/ir/placeholders.h"
 #include "pass/lower/lower.h"
 
+#include <llvm/IR/Statepoint.h>
+
 namespace stackmap
 {
 
@@ -185,6 +187,35 @@ void keep_in_frame(Function &function, ArrayRef<FrameRoots> listed)
                       Attribute::SanitizeMemTag, Attribute::SafeStack}) {
         if (!allocas.empty())
             function.removeFnAttr(kind);
+    }
+}
+
+static bool leads_to_arithmetic(const Use &address)
+{
+    const User *user = address.getUser();
+    const auto *step = dyn_cast<GetElementPtrInst>(user);
+    return step ? !step->hasAllConstantIndices() || any_of(step->uses(), leads_to_arithmetic)
+                : !isa<LoadInst, StoreInst, CallBase>(user);
+}
+
+/*
+ * The code generator's strength reduction may work out an alloca's address again from a loop's
+ * cursor, even for a statepoint, whose record then no longer names the frame. It cannot see through
+ * this intrinsic, which is removed before instructions are chosen.
+ */
+void hide_listed_allocas_from_loops(Function &function)
+{
+    auto is_listed = [](const AllocaInst &alloca) {
+        return alloca.isStaticAlloca() && any_of(alloca.uses(), [](const Use &use) {
+                   const auto *statepoint = dyn_cast<GCStatepointInst>(use.getUser());
+                   return statepoint && statepoint->isBundleOperand(&use);
+               });
+    };
+    IRBuilder<> builder(start_of(function));
+    for (AllocaInst *alloca : find_all<AllocaInst>(function, is_listed)) {
+        if (any_of(alloca->uses(), leads_to_arithmetic))
+            alloca->replaceUsesWithIf(builder.CreateStripInvariantGroup(alloca),
+                                      leads_to_arithmetic);
     }
 }
 

@@ -69,6 +69,7 @@ static void lower_function(Job &job, Function &written)
         rewrite_safepoints(job, function);
         keep_branches_from_folding(function);
         cut_long_blocks(function);
+        hide_listed_allocas_from_loops(function);
     }
     remove_placeholders(function);
     if (job.target.faults.crashes_loading_root_into_lane)

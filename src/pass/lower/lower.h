@@ -77,6 +77,7 @@ using FrameRoots = SmallVector<FrameRoot, 2>;
 /* For each of the calls, the allocas that it must list. It makes sure that they hold no rubbish. */
 SmallVector<FrameRoots, 0> root_allocas(Function &function, ArrayRef<CallBase *> calls);
 void keep_in_frame(Function &function, ArrayRef<FrameRoots> listed);
+void hide_listed_allocas_from_loops(Function &function);
 
 /* statepoints.cc */
 bool gets_record(const Instruction &instruction); /* An intrinsic makes its own. */

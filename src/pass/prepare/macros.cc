@@ -7,6 +7,7 @@
 
 #include <llvm/Analysis/InlineCost.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/Local.h>
 
 namespace stackmap
 {
@@ -22,6 +23,12 @@ static Function *macro_called_by(const CallBase &call)
                : nullptr;
 }
 
+static void erase_call(CallBase &call)
+{
+    auto *invoke = dyn_cast<InvokeInst>(&call);
+    (invoke ? changeToCall(invoke) : &call)->eraseFromParent();
+}
+
 /* `within` has the functions that the call came out of, so that a recursion ends. */
 static void expand_macro(CallBase &call, SmallVectorImpl<Function *> &within)
 {
@@ -34,7 +41,7 @@ static void expand_macro(CallBase &call, SmallVectorImpl<Function *> &within)
     for (Value *inner : calls) {
         /* Its caller has such a poll if it needs one, and this would come between its arguments. */
         if (inner && cast<CallBase>(inner)->hasFnAttr(AT_ENTRY))
-            cast<CallBase>(inner)->eraseFromParent();
+            erase_call(*cast<CallBase>(inner));
         else if (inner)
             expand_macro(*cast<CallBase>(inner), within);
     }

@@ -42,52 +42,74 @@ static CallInst *add_poll(Function &poll, Instruction *place)
     return call;
 }
 
+/* A variadic function's arguments are no roots. */
+static bool can_poll_at_entry(const Function &function, const FunctionSet &polled)
+{
+    return polled.count(&function) && !function.isVarArg();
+}
+
 static bool is_entered_without_poll(const Function &function, const FunctionSet &polled)
 {
     return !function.hasLocalLinkage() || function.hasAddressTaken() ||
            any_of(function.users(), [&](const User *user) {
-               return isa<CallBase>(user) && !polled.count(cast<CallBase>(user)->getFunction());
+               return isa<CallBase>(user) &&
+                      !can_poll_at_entry(*cast<CallBase>(user)->getFunction(), polled);
            });
 }
+
+/* Where a call can lead before it meets a poll. */
+enum class Reach {
+    NOWHERE,
+    COLD_CODE,
+    ANYWHERE
+};
+using Reaches = DenseMap<const Function *, Reach>;
 
 /*
  * A recursion through a call that never returns would soon fill the stack. One through a cold
  * function of another module, such as an allocator's slow path, is left for that to poll in.
+ * A macro loses its poll when it is expanded.
  */
-static bool may_recur(const CallBase &call)
+static Reach reach_of(const Instruction &at, const Reaches &judged, const FunctionSet &chosen)
 {
+    if (!is_safepoint(at))
+        return Reach::NOWHERE;
+    const auto &call = cast<CallBase>(at);
+    if (chosen.count(known_callee(call)) && !call.hasFnAttr(Attribute::AlwaysInline))
+        return Reach::NOWHERE;
     const Function *callee = call.getCalledFunction();
-    return is_safepoint(call) && !(call.doesNotReturn() && !is_jump(call)) &&
-           !(callee && callee->isDeclaration() && callee->hasFnAttribute(Attribute::Cold));
+    bool is_cold = (call.doesNotReturn() && !is_jump(call)) ||
+                   (callee && callee->isDeclaration() && callee->hasFnAttribute(Attribute::Cold));
+    auto known = judged.find(known_callee(call));
+    return std::min(is_cold ? Reach::COLD_CODE : Reach::ANYWHERE,
+                    known == judged.end() ? Reach::ANYWHERE : known->second);
 }
 
 /*
  * Calls can go on for ever only in a cycle. It lies within the module, or else it comes in through
- * a function that may call out again. Callees are judged first. One is *harmless* if it polls, or
- * calls only what is harmless. A variadic function's arguments are no roots, so it cannot poll.
+ * a function that may call out again. Callees are judged first.
  */
 static FunctionSet choose_entry_polls(Job &job, const FunctionSet &polled)
 {
     CallGraph graph(job.module);
     for (Function *function : job.functions)
         graph.getExternalCallingNode()->addCalledFunction(nullptr, graph[function]);
-    FunctionSet chosen, harmless;
+    FunctionSet chosen;
+    Reaches judged;
     for (auto cycle = scc_begin(&graph); !cycle.isAtEnd(); ++cycle) {
         for (CallGraphNode *node : *cycle) {
             Function *function = node->getFunction();
             if (!function || function->isDeclaration())
                 continue;
+            Reach reach = Reach::NOWHERE;
+            for (const Instruction &at : instructions(*function))
+                reach = std::max(reach, reach_of(at, judged, chosen));
+            judged[function] = reach;
             bool is_cold = function->hasFnAttribute(Attribute::Cold);
-            bool calls_out = any_of(instructions(*function), [&](const Instruction &at) {
-                const auto *call = dyn_cast<CallBase>(&at);
-                return call && (is_cold ? is_safepoint(at)
-                                        : may_recur(*call) && !harmless.count(known_callee(*call)));
-            });
-            if (calls_out && polled.count(function) && !function->isVarArg() &&
+            if (reach >= (is_cold ? Reach::COLD_CODE : Reach::ANYWHERE) &&
+                can_poll_at_entry(*function, polled) &&
                 (cycle.hasCycle() || is_entered_without_poll(*function, polled)))
                 chosen.insert(function);
-            if (!calls_out || chosen.count(function))
-                harmless.insert(function);
         }
     }
     return chosen;

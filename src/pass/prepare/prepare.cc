@@ -12,12 +12,12 @@ namespace stackmap
 {
 
 /* LLVM promises these a jump. As `musttail` they stay one, whatever the optimiser does. */
-static void keep_guaranteed_tail_calls(Function &function, const Target &target)
+static void keep_guaranteed_tail_calls(Function &function, const Target &target,
+                                       function_ref<bool(const CallInst &)> is_wanted)
 {
-    if (!pops_arguments(function.getCallingConv()))
-        return;
-    for (CallInst *call : find_all<CallInst>(function)) {
-        if (call->getType() == function.getReturnType() && may_become_jump(*call, target))
+    for (CallInst *call : find_all<CallInst>(function, is_wanted)) {
+        if (pops_arguments(function.getCallingConv()) &&
+            call->getType() == function.getReturnType() && may_become_jump(*call, target))
             make_jump(*call);
     }
     removeUnreachableBlocks(function);
@@ -40,7 +40,9 @@ void prepare(Job &job)
         flatten_deopt_values(*function);
         give_errors_a_local(*function);
         hide_casts(*function);
-        removeUnreachableBlocks(*function);
+        /* These cannot wait, as the return that follows one is about to go. */
+        keep_guaranteed_tail_calls(*function, job.target,
+                                   [](const CallInst &call) { return call.doesNotReturn(); });
     }
     for (Function *function : job.functions)
         mark_leaves(*function, job.analyses);
@@ -58,7 +60,7 @@ void prepare(Job &job)
             delay_entry_poll(*function);
         }
         null_undefined_pointers(*function);
-        keep_guaranteed_tail_calls(*function, job.target);
+        keep_guaranteed_tail_calls(*function, job.target, [](const CallInst &) { return true; });
     }
     for (Function *function : job.functions) {
         limit_inlining(*function, job.target);

@@ -312,3 +312,24 @@ done:
 }
 !llvm.module.flags = !{!0}
 !0 = !{i32 1, !"stackmap.homes", i32 1}
+
+;;; a loop reaches a listed alloca by another name, and other code by its own
+; RUN: stackmap
+; CHECK: [[NAME:%.*]] = call ptr @llvm.strip.invariant.group.p0(ptr %array)
+; CHECK: getelementptr ptr addrspace(1), ptr [[NAME]], i64 %i
+; CHECK: @escape, i32 1, i32 0, ptr %array, {{.*}} "deopt"(ptr %array,
+define void @f(%gc %p) gc "stackmap" {
+entry:
+  %array = alloca [6 x %gc]
+  br label %fill
+fill:
+  %i = phi i64 [ 0, %entry ], [ %next, %fill ]
+  %slot = getelementptr %gc, ptr %array, i64 %i
+  store %gc %p, ptr %slot
+  %next = add i64 %i, 1
+  %is_full = icmp eq i64 %next, 6
+  br i1 %is_full, label %done, label %fill
+done:
+  call void @escape(ptr %array)
+  ret void
+}

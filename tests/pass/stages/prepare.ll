@@ -267,3 +267,64 @@ define internal void @odd() gc "stackmap" {
   call void @even()
   ret void
 }
+
+;;; a cycle keeps its poll when a macro or a variadic function is part of it
+; RUN: stackmap-prepare
+; CHECK-LABEL: define void @step(
+; CHECK-NEXT: call void @gc.safepoint_poll()
+; CHECK-LABEL: define internal void @calls_back(
+; CHECK-NEXT: call void @gc.safepoint_poll()
+declare void @gc.safepoint_poll()
+define void @step() gc "stackmap" {
+  call void @again()
+  ret void
+}
+define internal void @again() alwaysinline gc "stackmap" {
+  call void @step()
+  ret void
+}
+define void @variadic(ptr %next, ...) gc "stackmap" {
+  call void @calls_back(ptr %next)
+  ret void
+}
+define internal void @calls_back(ptr %next) gc "stackmap" {
+  call void (ptr, ...) %next(ptr %next)
+  ret void
+}
+
+;;; an invoked macro loses its poll, and a cold function that calls only leaves has none
+; RUN: stackmap-prepare
+; CHECK-LABEL: define void @tries(
+; CHECK-NEXT: call void @gc.safepoint_poll()
+; CHECK-NOT: void @gc.safepoint_poll()
+declare void @gc.safepoint_poll()
+define void @macro() alwaysinline gc "stackmap" {
+  call void @gc_collect()
+  ret void
+}
+define void @tries() gc "stackmap" personality ptr @__gxx_personality_v0 {
+  invoke void @macro() to label %done unwind label %pad
+pad:
+  landingpad { ptr, i32 } catch ptr null
+  br label %done
+done:
+  ret void
+}
+define internal void @set(%gc %p) gc "stackmap" {
+  store i64 0, %gc %p
+  ret void
+}
+define void @initialise(%gc %p) cold gc "stackmap" {
+  call void @set(%gc %p)
+  ret void
+}
+
+;;; a promised tail call that never returns is a jump, and its cycle polls
+; RUN: stackmap-prepare
+; CHECK: call void @gc.safepoint_poll()
+; CHECK-NEXT: musttail call tailcc void %next(
+declare void @gc.safepoint_poll()
+define tailcc void @step(ptr %next) noreturn gc "stackmap" {
+  tail call tailcc void %next(ptr %next) noreturn
+  ret void
+}

@@ -53,9 +53,10 @@ __asm__(".error \"stackmap: this file is managed C; give clang -fpass-plugin=sta
 /* A variable that is only declared has no constructor to run, and no initialiser to hide its type.
  */
 #define SM_NAME_TYPE(type, number) SM_NAME_TYPE_EXPANDED(type, number)
-#define SM_NAME_TYPE_EXPANDED(type, number)                                                      \
-    SM_EXTERN type sm_sample_##number;                                                           \
-    __attribute__((used, section("stackmap_types"))) static const void *const sm_type_##number = \
+#define SM_NAME_TYPE_EXPANDED(type, number)                                                       \
+    SM_EXTERN type sm_sample_##number;                                                            \
+    __attribute__((used,                                                                          \
+                   section("__DATA,stackmap_types"))) static const void *const sm_type_##number = \
         __builtin_addressof(sm_sample_##number)
 #ifdef __cplusplus
 #define SM_EXTERN extern "C"

@@ -55,4 +55,13 @@ typedef struct sm_chain_link {
 #define SM_GLOBALS_NOTE_SECTION ".note.stackmap.globals"
 #define SM_GLOBALS_NOTE_TYPE 4
 
+/* The same two sections in other formats, which need no notes. */
+#define SM_COFF_MANAGED_SECTION ".smtext"
+#define SM_COFF_GLOBALS_SECTION ".smglob"
+#define SM_MACH_O_MANAGED_SECTION "__stackmap_text"
+#define SM_MACH_O_GLOBALS_SECTION "__stackmap_globs"
+
+/* It refers to the map and the globals. smprep adds the same to an object from llc. */
+#define SM_COFF_KEEPER_SECTION ".xdata$s"
+
 #endif

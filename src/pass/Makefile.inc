@@ -13,7 +13,7 @@ PASS_UNIT_late = $(addprefix src/pass/, \
 	$(addprefix relax/,conversions loops polls) \
 	$(addprefix lower/,chain distances frame_roots frames homes intrinsics jumps long_lived lower \
 		new_functions polls relocation setjmp statepoints thread_locals thunks values) \
-	emit_elf job optimiser pipeline strategy target verify)
+	$(addprefix emit/,coff elf emit mach_o) job optimiser pipeline strategy target verify)
 PASS_UNIT_plugin = src/pass/plugin
 PASS_UNIT_library = src/pass/orc src/pass/run
 EXTRA_DIST += src/pass
@@ -51,12 +51,20 @@ pass/library-%.o: $(call pass_sources,library) $(PASS_HEADERS_USED) \
 		$(addprefix $(srcdir)/include/stackmap/,index.h llvm.h)
 	$(compile_pass)
 
-# LLVM keeps a pointer to the pass's hook, so neither of these may be unloaded.
+if MACOS
+LINK_AS_PLUGIN = -Wl,-undefined,dynamic_lookup
+LINK_AS_PASS_LIBRARY = -Wl,-install_name,$(libdir)/$(@F)
+else
+# LLVM keeps a pointer to the pass's hook for ELF, so neither may be unloaded.
+LINK_AS_PLUGIN = -Wl,-z,nodelete
+LINK_AS_PASS_LIBRARY = $(LINK_AS_PLUGIN) -Wl,-soname,$(@F) \
+	-Wl,--version-script=$(srcdir)/src/pass/stackmap-llvm.map
+endif
+
 pass/stackmap-llvm-%.so: pass/early-%.o pass/late-%.o pass/plugin-%.o
-	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -Wl,-z,nodelete $^ -o $@
+	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) $(LINK_AS_PLUGIN) $^ -o $@
 pass/libstackmap-llvm-%.so.$(SONAME_NUMBER): pass/early-%.o pass/late-%.o pass/library-%.o | libstackmap.la
-	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) -Wl,-z,nodelete,-soname,$(@F) \
-		-Wl,--version-script=$(srcdir)/src/pass/stackmap-llvm.map $^ -L.libs -lstackmap \
+	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) $(LINK_AS_PASS_LIBRARY) $^ -L.libs -lstackmap \
 		$(llvm_libs) -o $@ && ln -sf $(@F) $(basename $@)
 
 pass/stackmap-llvm-%.pc: $(srcdir)/src/pass/stackmap-llvm.pc.in Makefile

@@ -1,6 +1,5 @@
 /* Keeps an index in step with an LLJIT, under either of ORC's linkers. */
-#include "format/pass_output.h"
-#include "pass/emit.h"
+#include "pass/emit/emit.h"
 #include "pass/run.h"
 #include "pass/status.h"
 
@@ -29,21 +28,27 @@ struct LinkedObject {
     void note_section(StringRef section, uintptr_t start, size_t size);
 };
 
+const Emitter &own_emitter()
+{
+    static const Emitter &emitter = emitter_for(Triple(LLVM_HOST_TRIPLE));
+    return emitter;
+}
+
 void LinkedObject::note_section(StringRef section, uintptr_t start, size_t size)
 {
     const auto *bytes = reinterpret_cast<const void *>(start);
     if (!start || !size)
         return;
-    if (section == MAP_SECTION) {
+    if (names_section(section, own_emitter().map_section)) {
         code.map = bytes;
         code.map_size = size;
-    } else if (section == ".eh_frame") {
+    } else if (names_section(section, own_emitter().unwind_section)) {
         code.eh_frame = bytes;
         code.eh_frame_size = size;
-    } else if (section == SM_MANAGED_SECTION) {
+    } else if (names_section(section, own_emitter().managed_section)) {
         code.managed = bytes;
         code.managed_size = size;
-    } else if (section == SM_GLOBALS_SECTION) {
+    } else if (names_section(section, own_emitter().globals_section)) {
         code.globals = bytes;
         code.globals_size = size;
     }
@@ -188,15 +193,25 @@ LinkedObject read_graph(jitlink::LinkGraph &graph)
     return object;
 }
 
+jitlink::Section *find_section(jitlink::LinkGraph &graph, StringRef name)
+{
+    for (jitlink::Section &section : graph.sections()) {
+        if (names_section(section.getName(), name))
+            return &section;
+    }
+    return nullptr;
+}
+
 /* JITLink drops whatever nothing refers to, and calls reach a local function without its symbol. */
 Error keep_map_and_names(jitlink::LinkGraph &graph)
 {
-    bool has_globals = graph.findSectionByName(SM_GLOBALS_SECTION);
+    bool has_globals = find_section(graph, own_emitter().globals_section);
     for (jitlink::Symbol *symbol : graph.defined_symbols())
         symbol->setLive(symbol->isLive() || symbol->isCallable() ||
                         (has_globals && symbol->hasName()));
     for (jitlink::Section &section : graph.sections()) {
-        if (section.getName() != MAP_SECTION && section.getName() != SM_GLOBALS_SECTION)
+        if (!names_section(section.getName(), own_emitter().map_section) &&
+            !names_section(section.getName(), own_emitter().globals_section))
             continue;
         for (jitlink::Block *block : section.blocks())
             graph.addAnonymousSymbol(*block, 0, 0, false, true);
@@ -207,7 +222,7 @@ Error keep_map_and_names(jitlink::LinkGraph &graph)
 /* Some memory managers link in a buffer, and copy it to its address afterwards. */
 bool is_in_place(jitlink::LinkGraph &graph)
 {
-    jitlink::Section *unwind_data = graph.findSectionByName(".eh_frame");
+    jitlink::Section *unwind_data = find_section(graph, own_emitter().unwind_section);
     return unwind_data && all_of(unwind_data->blocks(), [](const jitlink::Block *block) {
                return ExecutorAddr::fromPtr(block->getContent().data()) == block->getAddress();
            });

@@ -15,7 +15,7 @@
 #include "pass/pipeline.h"
 
 #include "pass/check/check.h"
-#include "pass/emit.h"
+#include "pass/emit/emit.h"
 #include "pass/ir/promotion.h"
 #include "pass/lower/lower.h"
 #include "pass/optimiser.h"

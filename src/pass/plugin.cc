@@ -1,6 +1,6 @@
 /* The entry point for clang, opt and lld. Their own copy of LLVM serves, so this links none. */
 #include "config.h"
-#include "pass/emit.h"
+#include "pass/emit/emit.h"
 #include "pass/pipeline.h"
 
 #include <llvm/Config/llvm-config.h>

@@ -1,7 +1,7 @@
 /* The pass as a call, for front ends that use LLVM's API. */
 #include "pass/run.h"
 
-#include "pass/emit.h"
+#include "pass/emit/emit.h"
 #include "pass/pipeline.h"
 #include "pass/status.h"
 

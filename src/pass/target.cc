@@ -12,7 +12,13 @@ namespace stackmap
 namespace
 {
 
-constexpr int RELEASE = LLVM_VERSION_MAJOR;
+constexpr int RELEASE = LLVM_VERSION_MAJOR, LAST_TESTED = 22;
+
+/* A release that has not been tested is taken to have every fault. */
+constexpr bool is_from(int first, int last)
+{
+    return RELEASE > LAST_TESTED || (RELEASE >= first && RELEASE <= last);
+}
 
 /* By number, as not every release has a name for each. */
 enum : CallingConv::ID {
@@ -26,6 +32,7 @@ struct Registers {
     bool has_odd_float = false; /* One that x86-64 returns on the x87's stack. */
 
     bool has_odd_vector = false;
+    bool has_large_float = false; /* A vector, or one of over 64 bits. */
 
     void add(Type *type, uint64_t count = 1);
 };
@@ -39,11 +46,13 @@ void Registers::add(Type *type, uint64_t count)
         uint64_t bits = lanes->isPtrOrPtrVectorTy() ? 64 : lanes->getScalarSizeInBits();
         floats += count * divideCeil(bits * lanes->getNumElements(), 128);
         has_odd_vector |= is_odd_vector(lanes);
+        has_large_float = true;
     } else if (type->isIntOrPtrTy()) {
         words += count * (type->isIntegerTy() ? divideCeil(type->getIntegerBitWidth(), 64) : 1);
     } else if (!type->isVoidTy()) {
         floats += count;
         has_odd_float |= type->isX86_FP80Ty();
+        has_large_float |= type->isX86_FP80Ty() || type->isFP128Ty();
     }
 }
 
@@ -59,8 +68,60 @@ uint64_t count_stack_words(const Target &target, const DataLayout &layout, Funct
                  !attributes.hasParamAttr(i, Attribute::SwiftAsync))
             needed.add(type->getParamType(i));
     }
+    if (!target.float_registers)
+        needed.words += std::exchange(needed.floats, 0);
     return by_value + needed.words - std::min(needed.words, word_registers) + needed.floats -
            std::min<uint64_t>(needed.floats, target.float_registers);
+}
+
+void describe_x86_64(Target &target)
+{
+    target.cpu = Target::X86_64;
+    target.word_registers = 6;
+    target.float_registers = 8;
+    target.faults.loses_arguments_in_growing_jump = is_from(20, 22);
+    target.faults.omits_room_for_growing_jump = is_from(16, 18);
+    target.faults.corrupts_registers_in_regcall_jump = is_from(16, 21);
+    target.faults.misplaces_roots_in_async_frame = true;
+    target.thread_local_address = "movq ${1:c}@gottpoff(%rip), $0\n\taddq %fs:0, $0";
+    target.thread_local_constraints = "=r,s,~{flags}";
+}
+
+/* Where a release does not lose the arguments, it crashes. */
+void describe_win64(Target &target)
+{
+    describe_x86_64(target);
+    target.word_registers = 4;
+    target.float_registers = 0;
+    target.passes_large_values_by_address = true;
+    target.faults.loses_arguments_in_growing_jump = true;
+    target.faults.omits_room_for_growing_jump = false;
+}
+
+void describe_aarch64(Target &target)
+{
+    target.cpu = Target::AARCH64;
+    target.word_registers = target.float_registers = 8;
+    target.faults.checks_signature_after_popping = true;
+    target.faults.misplaces_saves_of_preserve_all = true;
+    target.faults.loses_return_address_in_ghc = true;
+    target.faults.spills_before_undoing_pop = true;
+    target.faults.lacks_gc_transition = true;
+    target.faults.misplaces_slot_among_saves = true;
+    target.faults.crashes_loading_root_into_lane = is_from(16, 21);
+    target.thread_local_address = "adrp $0, :gottprel:$1\n\tldr $0, [$0, :gottprel_lo12:$1]\n\t"
+                                  "mrs x16, tpidr_el0\n\tadd $0, $0, x16";
+    target.thread_local_constraints = "=r,s,~{x16}";
+}
+
+/* Whether floats have registers of their own is an option that the IR need not show. */
+void describe_riscv64(Target &target)
+{
+    target.cpu = Target::RISCV64;
+    target.word_registers = 8;
+    target.passes_large_values_by_address = true;
+    target.faults.loses_return_address_in_ghc = true;
+    target.faults.lacks_gc_transition = true;
 }
 
 } // namespace
@@ -69,32 +130,27 @@ Target::Target(const Module &module)
 {
     Triple triple(module.getTargetTriple());
     const DataLayout &layout = module.getDataLayout();
-    if (!triple.isOSBinFormatELF() || layout.getPointerSize() != WORD ||
-        layout.getPointerSize(GC_ADDRESS_SPACE) != WORD)
+    if (layout.getPointerSize() != WORD || layout.getPointerSize(GC_ADDRESS_SPACE) != WORD)
         return;
-    if (triple.getArch() == Triple::x86_64) {
-        cpu = X86_64;
-        word_registers = 6;
-        faults.loses_arguments_in_growing_jump = RELEASE > 19;
-        faults.omits_room_for_growing_jump = RELEASE < 19;
-        faults.corrupts_registers_in_regcall_jump = RELEASE < 22;
-        faults.misplaces_roots_in_async_frame = true;
-        thread_local_address = "movq ${1:c}@gottpoff(%rip), $0\n\taddq %fs:0, $0";
-        thread_local_constraints = "=r,s,~{flags}";
-    } else if (triple.getArch() == Triple::aarch64) {
-        cpu = AARCH64;
-        word_registers = 8;
-        faults.checks_signature_after_popping = true;
-        faults.misplaces_saves_of_preserve_all = true;
-        faults.loses_return_address_in_ghc = true;
-        faults.spills_before_undoing_pop = true;
-        faults.lacks_gc_transition = true;
-        faults.crashes_loading_root_into_lane = RELEASE < 22;
-        thread_local_address = "adrp $0, :gottprel:$1\n\tldr $0, [$0, :gottprel_lo12:$1]\n\t"
-                               "mrs x16, tpidr_el0\n\tadd $0, $0, x16";
-        thread_local_constraints = "=r,s,~{x16}";
-    }
-    float_registers = 8;
+    has_compact_unwind = triple.isOSBinFormatMachO();
+    bool is_unix = triple.isOSBinFormatELF() || triple.isOSBinFormatMachO();
+    if (triple.getArch() == Triple::x86_64 && is_unix)
+        describe_x86_64(*this);
+    else if (triple.getArch() == Triple::x86_64 && triple.isOSBinFormatCOFF())
+        describe_win64(*this);
+    else if (triple.getArch() == Triple::aarch64 && is_unix)
+        describe_aarch64(*this);
+    else if (triple.getArch() == Triple::riscv64 && triple.isOSBinFormatELF() && RELEASE >= 19)
+        describe_riscv64(*this);
+    if (!triple.isOSBinFormatELF())
+        thread_local_address = "";
+}
+
+bool Target::has_convention(CallingConv::ID convention) const
+{
+    constexpr CallingConv::ID RISCV_VECTOR = 110;
+    return cpu != RISCV64 || convention == CallingConv::C || convention == CallingConv::Fast ||
+           convention == CallingConv::GHC || convention == RISCV_VECTOR;
 }
 
 bool Target::destroys_frame_pointer(CallingConv::ID convention) const
@@ -118,6 +174,8 @@ bool Target::returns_in_registers(Type *result, CallingConv::ID convention) cons
         return false;
     if (cpu == AARCH64)
         return needed.words <= 8 && needed.floats <= 8;
+    if (cpu == RISCV64)
+        return !needed.has_large_float && needed.words + needed.floats <= 2;
     bool is_swift = convention == CallingConv::Swift || convention == CallingConv::SwiftTail;
     return !needed.has_odd_float && needed.words <= (is_swift ? 4 : 3) &&
            needed.floats <= (is_swift ? 4 : 2);
@@ -135,6 +193,16 @@ uint64_t Target::stack_words(const Function &function) const
                              function.getFunctionType(), function.getAttributes(), word_registers);
 }
 
+bool Target::can_jump_with_arguments(const CallBase &call) const
+{
+    auto is_small = [](const Type *type) {
+        return is_word(type) || type->isFloatTy() || type->isDoubleTy();
+    };
+    return (!passes_large_values_by_address ||
+            all_of(call.getFunctionType()->params(), is_small)) &&
+           (cpu != RISCV64 || !stack_words(call));
+}
+
 bool Target::grows_arguments(const CallBase &call) const
 {
     return pops_arguments(call.getCallingConv()) &&
@@ -147,6 +215,11 @@ bool Target::has_growing_jump(const Function &function) const
            any_of(instructions(function), [&](const Instruction &instruction) {
                return is_jump(instruction) && grows_arguments(cast<CallBase>(instruction));
            });
+}
+
+bool is_word(const Type *type)
+{
+    return type->isPointerTy() || (type->isIntegerTy() && type->getIntegerBitWidth() <= 64);
 }
 
 bool is_odd_vector(const Type *type)
@@ -200,15 +273,17 @@ bool signs_return_address(const Function &function)
     return flag && !flag->isZero();
 }
 
-/* With SVE, the code generator may spill such a register where the IR has no such value. */
+/* With SVE or RISC-V's vectors, the code generator may spill such a register where the IR has no
+ * such value. */
 bool may_use_scalable_vectors(const Function &function)
 {
     auto is_scalable = [](const Value *value) {
         const auto *alloca = dyn_cast<AllocaInst>(value);
         return isa<ScalableVectorType>(alloca ? alloca->getAllocatedType() : value->getType());
     };
-    return function.getFnAttribute("target-features").getValueAsString().contains("+sve") ||
-           any_of(make_pointer_range(function.args()), is_scalable) ||
+    StringRef features = function.getFnAttribute("target-features").getValueAsString();
+    return features.contains("+sve") || features.contains("+zve") || features.contains("+v,") ||
+           features.ends_with("+v") || any_of(make_pointer_range(function.args()), is_scalable) ||
            any_of(make_pointer_range(instructions(function)), is_scalable);
 }
 

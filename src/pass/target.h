@@ -19,22 +19,29 @@ struct Faults {
     bool spills_before_undoing_pop;
     bool lacks_gc_transition;
     bool crashes_loading_root_into_lane;
+    bool misplaces_slot_among_saves;
 };
 
 struct Target {
     enum Cpu {
         UNKNOWN,
         X86_64,
-        AARCH64
+        AARCH64,
+        RISCV64
     } cpu = UNKNOWN;
-    unsigned word_registers = 0, float_registers = 0; /* For arguments, in C's convention. */
+    /* For arguments, in C's convention. With none for floats, each counts as a word. */
+    unsigned word_registers = 0, float_registers = 0;
+    bool passes_large_values_by_address = false;
+    bool has_compact_unwind = false;
     Faults faults = {};
 
-    /* Assembly that puts in $0 the address of $1, a variable in the thread's static block. */
+    /* Assembly that puts in $0 the address of $1, a variable in the thread's static block. May be
+     * empty. */
     StringRef thread_local_address, thread_local_constraints;
 
     explicit Target(const Module &module);
 
+    bool has_convention(CallingConv::ID convention) const;
     bool destroys_frame_pointer(CallingConv::ID convention) const;
     bool destroys_base_pointer(CallingConv::ID convention) const;
 
@@ -45,10 +52,16 @@ struct Target {
     uint64_t stack_words(const CallBase &call, unsigned registers = 0) const;
     uint64_t stack_words(const Function &function) const;
 
+    /* Whether LLVM can pass these arguments in a jump, if the caller has the same. */
+    bool can_jump_with_arguments(const CallBase &call) const;
+
     /* Whether a jump would need more room for arguments than its caller was given. */
     bool grows_arguments(const CallBase &call) const;
     bool has_growing_jump(const Function &function) const;
 };
+
+/* A pointer, or an integer that fits a register. */
+bool is_word(const Type *type);
 
 /* LLVM may take such a one apart, into more registers than its size needs. */
 bool is_odd_vector(const Type *type);

@@ -1,6 +1,5 @@
 #include "pass/check/check.h"
 
-#include "format/pass_output.h"
 #include "pass/ir/interior.h"
 #include "pass/ir/placeholders.h"
 
@@ -65,7 +64,7 @@ static void check_function(Job &job, Function &function)
                              "sees; use a fiber, or keep its state in a GC object");
     if (has_own_section(function) && has_safepoint(function))
         job.refuse(function, "a managed function has a section of its own, but the library knows "
-                             "managed code by the section " SM_MANAGED_SECTION "; remove it");
+                             "managed code by the pass's section; remove it");
 }
 
 void check(Job &job)

@@ -23,6 +23,8 @@ static const char *fault_of_frame(const Function &function, const Target &target
 {
     const Faults &faults = target.faults;
     CallingConv::ID convention = function.getCallingConv();
+    if (!target.has_convention(convention))
+        return "LLVM lacks this calling convention on this CPU; use ccc or fastcc";
     if (faults.checks_signature_after_popping && pops_arguments(convention) &&
         signs_return_address(function) && target.stack_words(function))
         return "LLVM miscompiles a tailcc function that has stack arguments and signs its return "

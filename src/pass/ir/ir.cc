@@ -62,11 +62,14 @@ bool is_managed(const Function &function)
                                 function.getGC() == "coreclr");
 }
 
-/* A name that starts with .text is only a hint. */
+/* A name that starts with .text is only a hint, as is the one that clang gives constructors. */
 bool has_own_section(const Function &function)
 {
-    return function.hasSection() && function.getSection() != SM_MANAGED_SECTION &&
-           !function.getSection().starts_with(".text");
+    StringRef name = function.getSection();
+    return function.hasSection() && name != SM_MANAGED_SECTION &&
+           !name.starts_with("__TEXT," SM_MACH_O_MANAGED_SECTION) &&
+           name != SM_COFF_MANAGED_SECTION && !name.starts_with(".text") &&
+           !name.starts_with("__TEXT,__StaticInit");
 }
 
 bool has_flag(const Module &module, StringRef name)

@@ -53,8 +53,8 @@ bool may_become_jump(const CallInst &call, const Target &target)
            !caller.getFnAttribute("disable-tail-calls").getValueAsBool() && !caller.isVarArg() &&
            !call.getFunctionType()->isVarArg() && !(callee && callee->hasExternalWeakLinkage()) &&
            target.returns_in_registers(call.getType(), call.getCallingConv()) &&
-           returns_alike(call) && !forbids_jump(call.getAttributes()) &&
-           !forbids_jump(caller.getAttributes());
+           target.can_jump_with_arguments(call) && returns_alike(call) &&
+           !forbids_jump(call.getAttributes()) && !forbids_jump(caller.getAttributes());
 }
 
 void make_jump(CallInst &call)

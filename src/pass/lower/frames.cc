@@ -1,6 +1,8 @@
 /* Sees to it that the code generator makes a frame that a scan can read. */
 #include "pass/lower/lower.h"
 
+#include <llvm/IR/InlineAsm.h>
+
 namespace stackmap
 {
 
@@ -11,21 +13,9 @@ Function &split_off_saving_stub(Function &function, const Target &target)
         function.getCallingConv() != CallingConv::PreserveAll ||
         none_of(instructions(function), needs_record) || any_of(instructions(function), is_jump))
         return function;
-    Function &body = move_body(
-        function, function.getFunctionType(),
-        [](IRBuilder<> &, Argument &old, Function &made) { return made.getArg(old.getArgNo()); });
-    body.setName(function.getName() + ".body");
-    body.setLinkage(GlobalValue::InternalLinkage);
+    Function &body = move_to_local_body(function);
     body.setCallingConv(CallingConv::C);
-    body.setComdat(nullptr);
-
-    IRBuilder<> builder(BasicBlock::Create(function.getContext(), "", &function));
-    CallInst *call =
-        builder.CreateCall(&body, SmallVector<Value *>(make_pointer_range(function.args())));
-    call->setAttributes(body.getAttributes().removeFnAttributes(body.getContext()));
-    builder.CreateRet(call->getType()->isVoidTy() ? nullptr : call);
-    function.clearGC();
-    set_progress(function, Progress::FINISHED);
+    cast<CallInst>(function.front().front()).setCallingConv(CallingConv::C);
     return body;
 }
 
@@ -73,11 +63,26 @@ static void add_variable_alloca(Function &function)
     anchor(builder, builder.CreateAlloca(builder.getInt8Ty(), unknown_zero));
 }
 
+/*
+ * Apple's compact form is wrong for a frame that keeps room for a tail call, and a JIT cannot hand
+ * it over. LLVM gives up on that form at any directive that it does not expect, such as this no-op.
+ */
+static void keep_dwarf_unwind_data(Function &function)
+{
+    IRBuilder<> builder(start_of(function));
+    builder.CreateCall(
+        InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), ".cfi_escape 0", "", true));
+    function.setUWTableKind(UWTableKind::Async);
+}
+
 /* A callee's jump can move the stack pointer, and LLVM's offsets from it leave out SVE objects. */
-void shape_any_frame(Function &function)
+void shape_any_frame(Function &function, const Target &target)
 {
     if (!function.hasUWTable())
         function.setUWTableKind(UWTableKind::Default);
+    if (target.has_compact_unwind &&
+        (is_managed(function) || pops_arguments(function.getCallingConv())))
+        keep_dwarf_unwind_data(function);
     if (!is_managed(function) && makes_call(function, pops))
         function.addFnAttr("frame-pointer", "all");
 }
@@ -95,6 +100,17 @@ void shape_frame(Function &function, const Target &target)
         function.addFnAttr("no-realign-stack");
     if (needs_slots_counted_from_frame(function, target) && !has_variable_alloca(function))
         add_variable_alloca(function);
+}
+
+/*
+ * An odd number of saved registers leaves a gap, which goes to the first slot that fits. A record's
+ * offset for that one would leave out the SVE objects below it.
+ */
+void fill_gap_among_saves(Function &function)
+{
+    AllocaInst *first = add_alloca(function, Type::getInt64Ty(function.getContext()));
+    IRBuilder<> builder(start_of(function));
+    anchor(builder, first);
 }
 
 /*

@@ -12,11 +12,6 @@ namespace stackmap
 namespace
 {
 
-bool is_word(const Type *type)
-{
-    return type->isPointerTy() || (type->isIntegerTy() && type->getIntegerBitWidth() <= 64);
-}
-
 bool passes_plainly(const AttributeList &attributes)
 {
     return none_of(
@@ -25,44 +20,60 @@ bool passes_plainly(const AttributeList &attributes)
         [&](auto kind) { return attributes.hasAttrSomewhere(kind); });
 }
 
-/* Parameters that are all in registers: so many words, and then these floats. */
+/*
+ * Parameters that are all in registers: so many words, and then these others. Where words and
+ * floats take turns at one row of registers, each keeps its place among the others.
+ */
 struct SharedPrototype {
+    const Target &target;
     unsigned words = 0;
-    SmallVector<Type *> floats;
+    SmallVector<Type *> others = {};
 
-    bool make_room_for(const FunctionType *type, const Target &target);
+    bool is_put_first(const Type *type) const;
+    bool make_room_for(const FunctionType *type);
     FunctionType *type_returning(Type *result) const;
 };
 
-bool SharedPrototype::make_room_for(const FunctionType *type, const Target &target)
+bool SharedPrototype::is_put_first(const Type *type) const
 {
-    SmallVector<Type *> own_floats(
-        make_filter_range(type->params(), [](const Type *one) { return !is_word(one); }));
-    auto own_words = static_cast<unsigned>(type->getNumParams() - own_floats.size());
-    size_t common = std::min(floats.size(), own_floats.size());
-    if (own_words > target.word_registers || own_floats.size() > target.float_registers ||
-        !all_of(own_floats, [](Type *one) { return one->isFloatTy() || one->isDoubleTy(); }) ||
-        ArrayRef(floats).take_front(common) != ArrayRef(own_floats).take_front(common))
+    return target.float_registers && is_word(type);
+}
+
+bool SharedPrototype::make_room_for(const FunctionType *type)
+{
+    SmallVector<Type *> own;
+    for (Type *parameter : type->params()) {
+        if (!is_put_first(parameter))
+            own.push_back(is_word(parameter) ? Type::getInt64Ty(type->getContext()) : parameter);
+    }
+    auto own_words = static_cast<unsigned>(type->getNumParams() - own.size());
+    size_t common = std::min(others.size(), own.size());
+    if (own_words > target.word_registers ||
+        own.size() > (target.float_registers ? target.float_registers : target.word_registers) ||
+        !all_of(own,
+                [](Type *one) { return is_word(one) || one->isFloatTy() || one->isDoubleTy(); }) ||
+        ArrayRef(others).take_front(common) != ArrayRef(own).take_front(common))
         return false;
     words = std::max(words, own_words);
-    floats.append(own_floats.begin() + common, own_floats.end());
+    others.append(own.begin() + common, own.end());
     return true;
 }
 
 FunctionType *SharedPrototype::type_returning(Type *result) const
 {
     SmallVector<Type *> parameters(words, Type::getInt64Ty(result->getContext()));
-    append_range(parameters, floats);
+    append_range(parameters, others);
     return FunctionType::get(result, parameters, false);
 }
 
 /* Where each of a function's own parameters is in the shared prototype. */
 unsigned place_in(const SharedPrototype &shared, const FunctionType *own, unsigned parameter)
 {
+    auto is_first = [&](const Type *type) { return shared.is_put_first(type); };
     auto words_before =
-        static_cast<unsigned>(count_if(own->params().take_front(parameter), is_word));
-    return is_word(own->getParamType(parameter)) ? words_before
-                                                 : shared.words + parameter - words_before;
+        static_cast<unsigned>(count_if(own->params().take_front(parameter), is_first));
+    return is_first(own->getParamType(parameter)) ? words_before
+                                                  : shared.words + parameter - words_before;
 }
 
 Value *change_type(IRBuilder<> &builder, Value *value, Type *type, bool is_signed = false)
@@ -179,12 +190,12 @@ Function &make_jumps(Job &job, Function &function)
     if (any_of(instructions(function), returns_twice))
         calls.clear();
 
-    SharedPrototype shared;
+    SharedPrototype shared = {job.target};
     bool can_share = function.getCallingConv() != CallingConv::GHC &&
-                     shared.make_room_for(function.getFunctionType(), job.target);
+                     shared.make_room_for(function.getFunctionType());
     erase_if(calls, [&](const CallInst *call) {
         return !has_callers_parameters(call) &&
-               !(can_share && shared.make_room_for(call->getFunctionType(), job.target));
+               !(can_share && shared.make_room_for(call->getFunctionType()));
     });
     Function *jumping = &function;
     if (all_of(calls, has_callers_parameters)) {

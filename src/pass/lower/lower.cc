@@ -70,6 +70,8 @@ static void lower_function(Job &job, Function &written)
         keep_branches_from_folding(function);
         cut_long_blocks(function);
         hide_listed_allocas_from_loops(function);
+        if (job.target.faults.misplaces_slot_among_saves && may_use_scalable_vectors(function))
+            fill_gap_among_saves(function);
     }
     remove_placeholders(function);
     if (job.target.faults.crashes_loading_root_into_lane)
@@ -94,7 +96,7 @@ void lower(Job &job)
 
     for (Function *function : SmallVector<Function *>(job.functions)) {
         lower_thread_locals(job, *function);
-        shape_any_frame(*function);
+        shape_any_frame(*function, job.target);
         if (is_managed(*function))
             lower_function(job, *function);
         else

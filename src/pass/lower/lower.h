@@ -29,6 +29,9 @@ Function *add_helper(Function &like, FunctionType *type, const Twine &name);
 using NewArgument = function_ref<Value *(IRBuilder<> &, Argument &old, Function &made)>;
 Function &move_body(Function &old, FunctionType *type, NewArgument new_argument);
 
+/* Returns the new function. The old one is left unmanaged, with only a call of that. */
+Function &move_to_local_body(Function &function);
+
 /* jumps.cc. Returns the function, which it may have replaced. */
 Function &make_jumps(Job &job, Function &function);
 
@@ -40,7 +43,8 @@ Function &split_off_saving_stub(Function &function, const Target &target);
 bool must_lack_frame_pointer(const Function &function, const Target &target);
 bool needs_slots_counted_from_frame(const Function &function, const Target &target);
 void shape_frame(Function &function, const Target &target);
-void shape_any_frame(Function &function);
+void shape_any_frame(Function &function, const Target &target);
+void fill_gap_among_saves(Function &function);
 void keep_branches_from_folding(Function &function);
 
 /* values.cc */

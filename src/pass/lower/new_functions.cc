@@ -40,4 +40,27 @@ Function &move_body(Function &old, FunctionType *type, NewArgument new_argument)
     return made;
 }
 
+Function &move_to_local_body(Function &function)
+{
+    Function &body = move_body(
+        function, function.getFunctionType(),
+        [](IRBuilder<> &, Argument &old, Function &made) { return made.getArg(old.getArgNo()); });
+    body.setName(function.getName() + ".body");
+    body.setDLLStorageClass(GlobalValue::DefaultStorageClass);
+    body.setLinkage(GlobalValue::InternalLinkage);
+    body.setComdat(nullptr);
+    function.replaceUsesWithIf(&body,
+                               [](const Use &use) { return isa<BlockAddress>(use.getUser()); });
+
+    IRBuilder<> builder(BasicBlock::Create(function.getContext(), "", &function));
+    CallInst *call =
+        builder.CreateCall(&body, SmallVector<Value *>(make_pointer_range(function.args())));
+    call->setCallingConv(body.getCallingConv());
+    call->setAttributes(body.getAttributes().removeFnAttributes(body.getContext()));
+    builder.CreateRet(call->getType()->isVoidTy() ? nullptr : call);
+    function.clearGC();
+    set_progress(function, Progress::FINISHED);
+    return body;
+}
+
 } // namespace stackmap

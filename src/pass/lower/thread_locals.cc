@@ -50,7 +50,8 @@ void lower_thread_locals(Job &job, Function &function)
             replace_instruction(*use, &variable);
         else if (!is_managed(function) || !liveness.follows_safepoint(*use))
             replace_instruction(*use, builder.CreateThreadLocalAddress(&variable));
-        else if (is_in_static_block(variable) && !job.settings.is_for_jit)
+        else if (is_in_static_block(variable) && !job.settings.is_for_jit &&
+                 !job.target.thread_local_address.empty())
             replace_instruction(*use, find_by_assembly(builder, variable, job.target));
         else
             replace_instruction(*use, find_by_call(builder, variable));

@@ -2,7 +2,7 @@
  * Lists the global variables that hold GC pointers. A list takes its variable's address, so the
  * optimiser must leave that whole, and expect each safepoint to change it.
  */
-#include "format/pass_output.h"
+#include "pass/emit/emit.h"
 #include "pass/ir/slots.h"
 #include "pass/prepare/prepare.h"
 
@@ -39,45 +39,22 @@ static void describe_runs(GlobalVariable &global, SmallVectorImpl<Constant *> &l
                                      builder.getInt32(mark != nullptr)}));
 }
 
-static GlobalVariable *add_list(Module &module, ArrayRef<Constant *> runs)
+static GlobalVariable *add_list(Module &module, ArrayRef<Constant *> runs, const Emitter &emitter)
 {
     Constant *value = ConstantStruct::getAnon(module.getContext(), runs);
     auto *list = new GlobalVariable(module, value->getType(), false, GlobalValue::PrivateLinkage,
                                     value, "stackmap.globals");
-    list->setSection(SM_GLOBALS_SECTION);
+    list->setSection(emitter.globals_section);
     list->setAlignment(Align(WORD));
     list->addAttribute(LISTED);
     return list;
-}
-
-/*
- * A list stays as long as its variable does. gold knows no such tie, and would drop them all,
- * unless something names the section's __start_ symbol. That makes GNU ld keep every variable,
- * unless the symbol is our own.
- */
-static void add_globals_note(Module &module)
-{
-    std::string assembly;
-    raw_string_ostream(assembly) << ".ifndef __start_" SM_GLOBALS_SECTION "\n"
-                                    ".pushsection " SM_GLOBALS_NOTE_SECTION ",\"aR\",%note\n"
-                                    ".p2align 2\n"
-                                    ".weak __start_" SM_GLOBALS_SECTION "\n"
-                                    ".hidden __start_" SM_GLOBALS_SECTION "\n"
-                                    "__start_" SM_GLOBALS_SECTION ":\n"
-                                    ".reloc ., BFD_RELOC_NONE, __start_" SM_GLOBALS_SECTION "\n"
-                                 << ".long " << sizeof SM_NOTE_OWNER << ", 0, "
-                                 << SM_GLOBALS_NOTE_TYPE << "\n"
-                                 << ".asciz \"" SM_NOTE_OWNER "\"\n"
-                                    ".p2align 2\n"
-                                    ".popsection\n"
-                                    ".endif\n";
-    module.appendModuleInlineAsm(assembly);
 }
 
 /* A JIT drops nothing, and needs the lists in one piece. */
 void list_globals(Job &job)
 {
     Module &module = job.module;
+    const Emitter &emitter = emitter_for(Triple(module.getTargetTriple()));
     SmallVector<Constant *> runs;
     SmallVector<GlobalValue *> lists;
     for (GlobalVariable *global : to_vector(make_pointer_range(module.globals()))) {
@@ -98,16 +75,14 @@ void list_globals(Job &job)
         describe_runs(*global, runs);
         if (job.settings.is_for_jit)
             continue;
-        GlobalVariable *list = add_list(module, std::exchange(runs, {}));
-        list->setComdat(global->getComdat());
-        list->setMetadata(LLVMContext::MD_associated,
-                          MDNode::get(module.getContext(), ValueAsMetadata::get(global)));
+        GlobalVariable *list = add_list(module, std::exchange(runs, {}), emitter);
+        emitter.tie_list(*list, *global);
         lists.push_back(list);
     }
     if (!lists.empty())
-        add_globals_note(module);
+        module.appendModuleInlineAsm(emitter.keep_lists());
     if (!runs.empty())
-        lists.push_back(add_list(module, runs));
+        lists.push_back(add_list(module, runs, emitter));
     if (!lists.empty())
         appendToCompilerUsed(module, lists);
 }

@@ -29,9 +29,10 @@ bool is_for_this_pass(Job &job)
         check_strategy(job, *function);
     SmallVector<Function *> named = job.managed_functions();
     if (job.target.cpu == Target::UNKNOWN && !named.empty())
-        job.refuse(*named.front(), "the pass is for ELF on x86-64 and AArch64, and not for " +
-                                       Triple(job.module.getTargetTriple()).str() +
-                                       "; use LLVM's own rewrite-statepoints-for-gc there");
+        job.refuse(*named.front(),
+                   "the pass is not for " + Triple(job.module.getTargetTriple()).str() +
+                       "; it is for x86-64, for AArch64 other than on Windows, and from "
+                       "LLVM 19 for RISC-V 64");
     return !job.has_refused() && job.target.cpu != Target::UNKNOWN &&
            any_of(job.module, [](const Function &function) {
                return !function.isDeclaration() && progress_of(function) != Progress::FINISHED &&

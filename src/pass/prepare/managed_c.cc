@@ -45,7 +45,7 @@ static void mark_indirect_calls(Function &function)
 static bool names_type(const Value *value)
 {
     return isa<GlobalVariable>(value) &&
-           cast<GlobalVariable>(value)->getSection() == "stackmap_types";
+           cast<GlobalVariable>(value)->getSection() == "__DATA,stackmap_types";
 }
 
 /* These were marked as used only so that clang would write them. */
@@ -212,6 +212,9 @@ void read_managed_c(Job &job)
     if (take_assembly(module, "callbacks"))
         for_each(module, mark_indirect_calls);
 
+    if (Function *poll =
+            module.getFunction(("\1" + POLL).str())) /* As clang spells it for Mach-O. */
+        poll->setName(POLL);
     release_what_header_kept(module);
     ObjectMarker objects(job);
     for (GlobalVariable &global : module.globals())

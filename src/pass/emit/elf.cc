@@ -1,8 +1,8 @@
+/* ELF's loaded headers name no sections, so notes say where they are. */
 #include "format/pass_output.h"
-#include "pass/emit.h"
+#include "pass/emit/emit.h"
 
 #include <llvm/BinaryFormat/ELF.h>
-#include <llvm/IR/Statepoint.h>
 #include <llvm/MC/MCContext.h>
 #include <llvm/MC/MCStreamer.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -14,17 +14,8 @@
 namespace stackmap
 {
 
-static bool has_statepoint(const Function &function)
-{
-    return any_of(instructions(function),
-                  [](const Instruction &one) { return isa<GCStatepointInst>(one); });
-}
-
-/*
- * A record names its function's symbol, so the records of a copy that the linker does not choose
- * would be aimed at other code. Each copy gets a local symbol, and the shared name is its alias.
- */
-static void keep_records_with_own_copy(Function &function)
+/* The shared name becomes an alias. */
+static Function &leave_alias_behind(Function &function)
 {
     auto *shared = GlobalAlias::create(function.getValueType(), function.getAddressSpace(),
                                        function.getLinkage(), "", function.getParent());
@@ -37,37 +28,31 @@ static void keep_records_with_own_copy(Function &function)
     shared->setAliasee(&function);
     function.setName(shared->getName() + ".copy");
     function.setLinkage(GlobalValue::InternalLinkage);
-    /* The linker may drop the group, so what has no name outside it leaves it too. */
-    if (const Comdat *group = function.getComdat()) {
-        for (GlobalObject *member : to_vector(group->getUsers())) {
-            if (member->hasLocalLinkage())
-                member->setComdat(nullptr);
-        }
-    }
+    take_local_members_out(function.getComdat());
+    return function;
 }
 
-/*
- * LLVM neither splits nor outlines a function that has a named section. A group for each function
- * lets the linker drop dead ones singly. A JIT needs no groups, and keeps one section together.
- */
-static void place_in_managed_section(Function &function, bool is_for_jit)
+/* A group for each function lets the linker drop dead ones singly. */
+static void group_for_elf(Function &function, bool)
 {
-    function.setSection(SM_MANAGED_SECTION);
-    if (is_for_jit) {
-        function.setComdat(nullptr);
-    } else if (!function.hasComdat() && function.hasName() && !function.hasPrivateLinkage() &&
-               !function.isDeclarationForLinker() &&
-               !function.getParent()->getComdatSymbolTable().count(function.getName())) {
+    if (!function.hasComdat() && function.hasName() && !function.hasPrivateLinkage() &&
+        !function.isDeclarationForLinker() &&
+        !function.getParent()->getComdatSymbolTable().count(function.getName())) {
         function.setComdat(function.getParent()->getOrInsertComdat(function.getName()));
         function.getComdat()->setSelectionKind(Comdat::NoDeduplicate);
     }
 }
 
-/* The retained word keeps the section's bounds defined, even if every function is dropped. */
-static void add_note(Module &module)
+static void tie_for_elf(GlobalVariable &list, GlobalVariable &variable)
 {
-    if (StringRef(module.getModuleInlineAsm()).contains(SM_PASS_NOTE_SECTION))
-        return;
+    list.setComdat(variable.getComdat());
+    list.setMetadata(LLVMContext::MD_associated,
+                     MDNode::get(list.getContext(), ValueAsMetadata::get(&variable)));
+}
+
+/* The retained word keeps the section's bounds defined, even if every function is dropped. */
+static std::string keep_elf_map(bool has_records)
+{
     std::string assembly;
     raw_string_ostream(assembly) << ".pushsection " SM_MANAGED_SECTION
                                     ",\"axR\",%progbits,unique,2000000000\n"
@@ -89,43 +74,38 @@ static void add_note(Module &module)
                                     ".quad __start_" SM_MANAGED_SECTION
                                     " - ., __stop_" SM_MANAGED_SECTION " - ., 1b - .\n"
                                     ".popsection\n";
-    module.appendModuleInlineAsm(assembly);
+    if (!has_records)
+        assembly += (".pushsection .llvm_stackmaps\n" + EMPTY_MAP + ".popsection\n").str();
+    return assembly;
 }
 
-/* LLVM writes no map for a module whose calls are all leaves, and that would look like a lost one.
+/*
+ * gold knows no tie between a list and its variable, and would drop them all,
+ * unless something names the section's __start_ symbol. That makes GNU ld keep every variable,
+ * unless the symbol is our own.
  */
-static void add_empty_map(Module &module)
+static std::string keep_elf_lists()
 {
-    module.appendModuleInlineAsm(".pushsection .llvm_stackmaps\n"
-                                 ".p2align 3\n"
-                                 ".long 3, 0, 0, 0\n"
-                                 ".popsection\n");
+    std::string assembly;
+    raw_string_ostream(assembly) << ".ifndef __start_" SM_GLOBALS_SECTION "\n"
+                                    ".pushsection " SM_GLOBALS_NOTE_SECTION ",\"aR\",%note\n"
+                                    ".p2align 2\n"
+                                    ".weak __start_" SM_GLOBALS_SECTION "\n"
+                                    ".hidden __start_" SM_GLOBALS_SECTION "\n"
+                                    "__start_" SM_GLOBALS_SECTION ":\n"
+                                    ".reloc ., BFD_RELOC_NONE, __start_" SM_GLOBALS_SECTION "\n"
+                                 << ".long " << sizeof SM_NOTE_OWNER << ", 0, "
+                                 << SM_GLOBALS_NOTE_TYPE << "\n"
+                                 << ".asciz \"" SM_NOTE_OWNER "\"\n"
+                                    ".p2align 2\n"
+                                    ".popsection\n"
+                                    ".endif\n";
+    return assembly;
 }
 
-void emit(Job &job)
-{
-    bool is_for_jit = job.settings.is_for_jit;
-    for (Function *function : job.functions) {
-        if (!is_for_jit && function->isWeakForLinker() && has_statepoint(*function))
-            keep_records_with_own_copy(*function);
-        if (!has_own_section(*function))
-            place_in_managed_section(*function, is_for_jit);
-        /* Inlined by a later optimiser, it would bring casts that nothing keeps in place. */
-        function->removeFnAttr(Attribute::AlwaysInline);
-        function->addFnAttr(Attribute::NoInline);
-        set_progress(*function, Progress::FINISHED);
-    }
-    for (Function &function : job.module) {
-        if (is_managed(function) &&
-            (function.isDeclaration() || progress_of(function) == Progress::FINISHED))
-            function.setGC(LLVM_STRATEGY.str());
-    }
-    if (job.functions.empty() || is_for_jit)
-        return;
-    add_note(job.module);
-    if (none_of(job.module, has_statepoint))
-        add_empty_map(job.module);
-}
+const Emitter ELF_EMITTER = {SM_MANAGED_SECTION, SM_GLOBALS_SECTION, ".llvm_stackmaps", ".eh_frame",
+                             leave_alias_behind, group_for_elf, tie_for_elf, keep_elf_map,
+                             keep_elf_lists};
 
 static std::mutex targets_lock;
 static std::map<const llvm::Target *, llvm::Target> unchanged_targets;
@@ -133,7 +113,7 @@ static std::map<const llvm::Target *, llvm::Target> unchanged_targets;
 static AsmPrinter *create_printer(TargetMachine &machine, std::unique_ptr<MCStreamer> &&streamer)
 {
     if (machine.getTargetTriple().isOSBinFormatELF())
-        streamer->getContext().getELFSection(MAP_SECTION, ELF::SHT_PROGBITS,
+        streamer->getContext().getELFSection(ELF_EMITTER.map_section, ELF::SHT_PROGBITS,
                                              ELF::SHF_ALLOC | ELF::SHF_WRITE | ELF::SHF_GNU_RETAIN);
     std::lock_guard<std::mutex> hold(targets_lock);
     return unchanged_targets.at(&machine.getTarget())
@@ -148,7 +128,7 @@ void make_maps_writable()
 {
     std::lock_guard<std::mutex> hold(targets_lock);
     for (const llvm::Target &target : TargetRegistry::targets()) {
-        if (StringRef(target.getName()) != "x86-64" && StringRef(target.getName()) != "aarch64")
+        if (!is_contained(ArrayRef<StringRef>({"x86-64", "aarch64", "riscv64"}), target.getName()))
             continue;
         unchanged_targets.try_emplace(&target, target);
         TargetRegistry::RegisterAsmPrinter(const_cast<llvm::Target &>(target), create_printer);

@@ -25,13 +25,17 @@ EXTRA_PROGRAMS =
 check_PROGRAMS =
 CLEANFILES = $(EXTRA_PROGRAMS)
 
+if RISCV64
+LLCFLAGS = -mattr=+m,+a,+f,+d,+c -target-abi=lp64d
+endif
+
 # Managed code, for the examples, tests and benchmark: the pipeline of docs/compiling.md.
 define compile_managed
 $(AM_V_GEN)$(MKDIR_P) $(@D) && \
 	$(LLVM_BINDIR)/opt -passes=rewrite-statepoints-for-gc $(OPTFLAGS) $< -o $@.bc && \
 	$(LLVM_BINDIR)/llc -O2 -mtriple=$(host) -relocation-model=pic -filetype=obj $(LLCFLAGS) \
 		$@.bc -o $@.tmp && \
-	rm $@.bc && $(EMULATOR) ./smprep $@.tmp && mv $@.tmp $@
+	rm $@.bc && $(PREPARE) $@.tmp && mv $@.tmp $@
 endef
 
 include src/Makefile.inc

@@ -15,9 +15,12 @@ LT_INIT([pic-only win32-dll])
 PKG_PROG_PKG_CONFIG
 
 AS_CASE([$host], [x86_64-*linux* | aarch64-*linux* | riscv64-*linux*], [system=linux],
+    [x86_64-*darwin* | aarch64-*darwin* | arm64-*darwin*], [system=macos],
     [x86_64-*mingw32], [system=windows],
-    [AC_MSG_ERROR([libstackmap walks stacks on x86-64, AArch64 and RISC-V 64 Linux, and on Windows \
-x64, but not on $host])])
+    [AC_MSG_ERROR([libstackmap walks stacks on x86-64, AArch64 and RISC-V 64 Linux, on macOS and on \
+Windows x64, but not on $host])])
+AM_CONDITIONAL([LINUX], [test $system = linux])
+AC_DEFINE_UNQUOTED([BUILT_FOR], ["$host"], [For bug reports.])
 dnl With CC=musl-gcc the host's name still says gnu.
 AS_IF([test $system = linux], [
     AC_CHECK_DECL([__GLIBC__], [system=glibc], [system=musl], [[#include <limits.h>]])
@@ -25,15 +28,20 @@ AS_IF([test $system = linux], [
 AS_IF([test $system = glibc], [AC_CHECK_FUNC([_dl_find_object])])
 AC_SEARCH_LIBS([pthread_key_create], [pthread])
 AM_CONDITIONAL([WINDOWS], [test $system = windows])
+AM_CONDITIONAL([MACOS], [test $system = macos])
 AM_CONDITIONAL([MUSL], [test $system = musl])
 AM_CONDITIONAL([GLIBC_FINDER], [test "$ac_cv_func__dl_find_object" = yes])
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
-AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64])
+AM_CONDITIONAL([AARCH64], [test "$host_cpu" = aarch64 || test "$host_cpu" = arm64])
 AM_CONDITIONAL([RISCV64], [test "$host_cpu" = riscv64])
+dnl gcc before 13 writes no unwind data there.
+AM_COND_IF([RISCV64], [AC_SUBST([USER_CFLAGS], [-fasynchronous-unwind-tables])])
+dnl Nor does Apple's clang for arm64, under -fno-exceptions.
+AM_COND_IF([MACOS], [USER_CFLAGS=-funwind-tables])
 
 AC_ARG_ENABLE([inspect],
     [AS_HELP_STRING([--disable-inspect], [build neither libstackmap-inspect nor smdump])],
-    [], [enable_inspect=yes])
+    [], [AS_IF([test $system = glibc], [enable_inspect=yes], [enable_inspect=no])])
 AM_CONDITIONAL([INSPECT], [test "$enable_inspect" != no])
 AS_IF([test "$enable_inspect" != no && test $system != glibc],
     [AC_MSG_ERROR([smdump needs glibc; use --disable-inspect])])
@@ -65,7 +73,8 @@ AC_ARG_WITH([libunwind],
     [AS_HELP_STRING([--without-libunwind], [leave out verify mode (default: use it if found)])],
     [], [with_libunwind=check])
 have_libunwind=no
-AS_IF([test "$with_libunwind" != no && test $system != windows && test "$host_cpu" != riscv64], [
+AS_IF([test "$with_libunwind" != no && test $system != windows && test $system != macos &&
+       test "$host_cpu" != riscv64], [
     PKG_CHECK_MODULES([LIBUNWIND], [libunwind], [
         saved_CPPFLAGS=$CPPFLAGS
         CPPFLAGS="$CPPFLAGS $LIBUNWIND_CFLAGS"
@@ -77,7 +86,19 @@ AM_COND_IF([LIBUNWIND], [AC_DEFINE([HAVE_LIBUNWIND], [1], [Verify mode is built.
 
 dnl Each release of LLVM needs a build of the pass, against its own headers and shared library.
 AC_ARG_VAR([LLVM_CONFIG], [llvm-config of the LLVM (16 or later) for tests and examples])
-AC_CHECK_PROGS([LLVM_CONFIG], [llvm-config-19 llvm-config-22 llvm-config-16 llvm-config], [no])
+candidates=
+for release in 19 22 21 20 18 17 16 23 24 25; do
+    candidates="$candidates llvm-config-$release"
+    for brewery in /opt/homebrew /usr/local; do
+        candidates="$candidates $brewery/opt/llvm@$release/bin/llvm-config"
+    done
+done
+candidates="$candidates llvm-config /opt/homebrew/opt/llvm/bin/llvm-config"
+candidates="$candidates /usr/local/opt/llvm/bin/llvm-config"
+for candidate in $candidates no; do
+    AS_IF([test -z "$LLVM_CONFIG" && { test $candidate = no || command -v $candidate >/dev/null; }],
+        [LLVM_CONFIG=$candidate])
+done
 AC_ARG_WITH([pass],
     [AS_HELP_STRING([--with-pass=RELEASES],
         [build the LLVM pass for these, such as 16,19 (default: for each one found)])],
@@ -86,12 +107,13 @@ AC_ARG_VAR([CXX], [C++ compiler, for the LLVM pass])
 AC_ARG_VAR([CXXFLAGS], [its flags])
 AC_CHECK_TOOLS([CXX], [g++ clang++ c++], [no])
 : "${CXXFLAGS=-O1}"
-AS_CASE([$with_pass], [check | yes], [wanted_releases=16,19,22], [wanted_releases=$with_pass])
 AS_IF([test "$LLVM_CONFIG" != no && test "$CXX" != no && test "$enable_shared" = yes &&
-       { test "$cross_compiling" = no || test "$with_pass" != check; } && test $system = glibc], [
-    for candidate in "$LLVM_CONFIG" llvm-config-16 llvm-config-19 llvm-config-22; do
+       { test "$cross_compiling" = no || test "$with_pass" != check; } &&
+       { test $system = glibc || test $system = macos; }], [
+    for candidate in "$LLVM_CONFIG" $candidates; do
         release=`$candidate --version 2>/dev/null | cut -d. -f1`
-        AS_CASE([,$wanted_releases,], [*,$release,*], [], [continue])
+        AS_IF([test "${release:-0}" -lt 16], [continue])
+        AS_CASE([,$with_pass,], [,check, | ,yes, | *,$release,*], [], [continue])
         AS_CASE([" $PASS_RELEASES "], [*" $release "*], [continue])
         AS_IF([test -f "`$candidate --includedir`/llvm/Passes/PassBuilder.h" &&
                $candidate --link-shared --libs >/dev/null 2>&1], [

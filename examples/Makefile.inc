@@ -24,16 +24,17 @@ JIT_LIBS = -Lpass -lstackmap-llvm-$(LLVM_RELEASE) libstackmap.la $(LLVM_LIBS)
 # The demo is not optimised, so that it keeps a derived pointer to show.
 examples/binary_trees.o: PASSES = stackmap
 examples/runtime/program.o: PASSES = default<O2>
-examples/binary_trees.o examples/runtime/program.o: %.o: $(srcdir)/%.ll $(PASS_PLUGIN) | smprep
+examples/binary_trees.o examples/runtime/program.o: %.o: $(srcdir)/%.ll $(PASS_PLUGIN) | $(SMPREP)
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(LLVM_BINDIR)/opt -mtriple=$(host) \
 		-load-pass-plugin=$(PASS_PLUGIN) -passes='$(PASSES)' $< -o $@.bc && \
 		$(LLVM_BINDIR)/llc -relocation-model=pic -filetype=obj $@.bc -o $@.tmp && \
-		rm $@.bc && $(EMULATOR) ./smprep $@.tmp && mv $@.tmp $@
+		rm $@.bc && $(PREPARE) $@.tmp && mv $@.tmp $@
 
 EXAMPLES += examples/binary_trees
 examples_binary_trees_SOURCES = examples/binary_trees_main.c $(SEMISPACE)
 examples_binary_trees_LDADD = examples/binary_trees.o libstackmap.la
 
+if LINUX
 # The same program as one would ship it, with a prebuilt index. Its symbols name its frames.
 check_DATA = examples/binary_trees_shipped
 CLEANFILES += $(check_DATA)
@@ -43,6 +44,7 @@ examples/binary_trees_shipped: examples/binary_trees smprep
 		$(examples_binary_trees_OBJECTS) $@.o src/libcore.la -Wl,--gc-sections -o $@.tmp
 	./smprep --index $@.tmp
 	$(STRIP) --strip-debug $@.tmp -o $@ && rm $@.o $@.tmp
+endif
 
 EXAMPLES += examples/jit
 examples_jit_SOURCES = examples/jit.c $(SEMISPACE)
@@ -78,7 +80,7 @@ examples_patchpoint_SOURCES = examples/patchpoint.c
 examples_patchpoint_LDADD = examples/patchpoint.managed.o libstackmap.la
 endif
 
-examples/%.managed.o: $(srcdir)/examples/%.ll | smprep
+examples/%.managed.o: $(srcdir)/examples/%.ll | $(SMPREP)
 	$(compile_managed)
 CLEANFILES += examples/*.managed.o
 endif

@@ -8,18 +8,23 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 
-# The drop-in is for Linux. These of its files are for only some systems.
+# The drop-in is for Linux and macOS. What starts so is for only some of them; the first counts.
+LINUX, MACOS = "defined(__linux__)", "defined(__APPLE__)"
 HAS_FINDER = "defined(DLFO_STRUCT_HAS_EH_DBASE)"
 CONDITIONS = {
-    "arch/aarch64/stubs.S": "defined(__aarch64__)",
-    "arch/riscv64/stubs.S": "defined(__riscv)",
-    "arch/x86_64/stubs.S": "defined(__x86_64__)",
     "os/linux/glibc.c": "defined(__GLIBC__)",
     "os/linux/glibc_before_2_35.c": f"defined(__GLIBC__) && !{HAS_FINDER}",
     "os/linux/glibc_finder.c": HAS_FINDER,
-    "os/linux/musl.c": "!defined(__GLIBC__)",
+    "os/linux/musl.c": f"{LINUX} && !defined(__GLIBC__)",
+    **dict.fromkeys(["os/linux/", "object/elf.c", "object/prepare.c", "object/room.c"], LINUX),
+    **dict.fromkeys(["os/macos/", "os/listed_images.c", "object/prepare_absent.c"], MACOS),
     "walk/kernel_avx2.c": "defined(__x86_64__)",
 }
+
+# Each port's folder, and the macros that choose it and its object format.
+STUBS = [("x86_64", "__x86_64__", "__ELF__"), ("aarch64", "__aarch64__", "__ELF__"),
+         ("riscv64", "__riscv", "__ELF__"), ("x86_64", "__x86_64__", "__APPLE__"),
+         ("aarch64", "__aarch64__", "__APPLE__")]
 
 # Each kernel includes these again, to get its own copy of the loop.
 PARTS_OF_A_KERNEL = ["walk/kernel_loop.h", "walk/kernel_packed.h"]
@@ -40,8 +45,8 @@ PROLOGUE = """
 #define _GNU_SOURCE
 #endif
 
-#ifndef __linux__
-#error "the two files are for Linux; elsewhere, build the library"
+#if !defined(__linux__) && !defined(__APPLE__)
+#error "the two files are for Linux and macOS; elsewhere, build the library"
 #endif
 
 #if defined(__riscv) && !defined(__GCC_HAVE_DWARF2_CFI_ASM)
@@ -62,8 +67,8 @@ def core_sources() -> list[str]:
     """Those of the build's two core libraries, without verify mode, which needs libunwind."""
     makefile = (ROOT / "src/Makefile.inc").read_text().replace("\\\n", " ")
     lists = re.findall(r"^src_lib(?:common|core)_la_SOURCES \+?= (.*)", makefile, re.MULTILINE)
-    return [name for name in re.findall(r"src/(\S+\.[cS])\b", " ".join(lists))
-            if not re.search(r"windows|win64/stubs|verify\.c", name)]
+    return [name for name in re.findall(r"src/(\S+\.c)\b", " ".join(lists))
+            if not re.search(r"windows|verify\.c", name)]
 
 
 def public_text(name: str, seen: set[str]) -> str:
@@ -108,23 +113,32 @@ def private_text(name: str, seen: set[str], taken: set[str]) -> str:
     return f"\n/* {name} */\n\n" + re.sub(r'#include (["<])(.*)[">]\n', expand, text)
 
 
-def assembly_text(name: str) -> str:
+def stubs_for(folder: str, *macros: str) -> str:
     """The compiler writes the file's notes itself, so `end_of_file` is left out."""
-    text = re.sub(r"(?m)^end_of_file.*", "", (ROOT / "src" / name).read_text())
+    text = "".join((ROOT / "src" / name).read_text()
+                   for name in (f"arch/{folder}/stubs.S", "walk/stubs.S"))
     expanded = subprocess.run(
-        ["cc", "-E", "-P", "-undef", "-D__ASSEMBLER__", f"-I{ROOT}/src", "-xassembler-with-cpp",
-         "-"], input=text, text=True, stdout=subprocess.PIPE, check=True).stdout
-    lines = [".pushsection .text", *filter(None, map(str.strip, expanded.splitlines()))]
+        ["cc", "-E", "-P", "-undef", "-D__ASSEMBLER__", *(f"-D{macro}" for macro in macros),
+         f"-I{ROOT}/src", "-xassembler-with-cpp", "-"],
+        input=re.sub(r"(?m)^end_of_file.*", "", text), text=True, stdout=subprocess.PIPE,
+        check=True).stdout
+    section = ".text" if "__ELF__" in macros else "__TEXT,__text"
+    lines = [f".pushsection {section}", *filter(None, map(str.strip, expanded.splitlines()))]
     quoted = "\n".join("    " + json.dumps(line + "\n") for line in [*lines, ".popsection"])
-    return f"__asm__(\n{quoted});\n"
+    condition = " && ".join(f"defined({macro})" for macro in macros)
+    return f"\n#if {condition}\n__asm__(\n{quoted});\n#endif\n"
 
 
-def part_for(name: str, seen: set[str], taken: set[str]) -> str:
-    if name not in CONDITIONS:
-        return private_text(name, seen, taken)
-    # Another file may need a header that first appears inside this one's condition.
-    text = assembly_text(name) if name.endswith(".S") else private_text(name, set(seen), taken)
-    return f"\n#if {CONDITIONS[name]}\n{text}#endif\n"
+def condition_of(name: str) -> str:
+    return next((test for start, test in CONDITIONS.items() if name.startswith(start)), "")
+
+
+def parts_for(condition: str, names: list[str], seen: set[str], taken: set[str]) -> str:
+    # Another file may need a header that first appears inside this condition.
+    seen = set(seen) if condition else seen
+    text = "".join(private_text(name, seen, taken) for name in names
+                   if condition_of(name) == condition)
+    return f"\n#if {condition}\n{text}#endif\n" if condition else text
 
 
 def main() -> None:
@@ -136,8 +150,9 @@ def main() -> None:
     (folder / "stackmap.h").write_text(notice + public_text("stackmap.h", seen))
 
     taken: set[str] = set()
-    sources = sorted(core_sources(), key=lambda name: name in CONDITIONS)
-    parts = [part_for(name, seen, taken) for name in sources]
+    parts = [parts_for(condition, core_sources(), seen, taken)
+             for condition in dict.fromkeys(["", LINUX, *CONDITIONS.values()])]
+    parts += [stubs_for(*port) for port in STUBS]
     (folder / "stackmap.c").write_text(
         notice + PROLOGUE + "".join(parts) + "\n#pragma GCC visibility pop\n")
 

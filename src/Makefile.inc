@@ -1,5 +1,5 @@
 # The tests link these directly, to reach what the libraries hide.
-noinst_LTLIBRARIES = src/libcommon.la src/libcore.la src/libfiles.la
+noinst_LTLIBRARIES = src/libcommon.la src/libcore.la
 
 # All code is position-independent, so libtool need not compile each file a second time.
 COMPILE_ONCE = --tag=disable-static
@@ -9,11 +9,14 @@ src_libfiles_la_LIBTOOLFLAGS = $(COMPILE_ONCE)
 
 # What both libraries need inside them: reading a stack in this process, or in another.
 src_libcommon_la_SOURCES = \
+	src/arch/aarch64/linux_addresses.h \
 	src/arch/aarch64/native.h \
 	src/arch/aarch64/table.c \
 	src/arch/arch.h \
 	src/arch/convention.c \
 	src/arch/convention.h \
+	src/arch/linux.c \
+	src/arch/linux.h \
 	src/arch/native.h \
 	src/arch/plain_addresses.h \
 	src/arch/portable_kernel.h \
@@ -72,11 +75,9 @@ src_libcommon_la_SOURCES = \
 	src/index/lookup.h \
 	src/index/scan_table.c \
 	src/index/scan_table.h \
-	src/object/elf.c \
 	src/object/elf.h \
 	src/object/identify.c \
 	src/object/identify.h \
-	src/object/room.c \
 	src/object/room.h \
 	src/os/loader.h \
 	src/os/lock.c \
@@ -121,11 +122,14 @@ src_libcommon_la_SOURCES = \
 	src/table/sites.h \
 	src/table/table.c \
 	src/table/table.h \
+	src/unwind/call_sites.c \
 	src/unwind/cfi.c \
 	src/unwind/cfi.h \
+	src/unwind/compact.c \
+	src/unwind/compact.h \
 	src/unwind/eh_frame.c \
 	src/unwind/eh_frame.h \
-	src/unwind/entries.c \
+	src/unwind/eh_frame_format.c \
 	src/unwind/expression.c \
 	src/unwind/expression.h \
 	src/unwind/fde_table.c \
@@ -133,6 +137,7 @@ src_libcommon_la_SOURCES = \
 	src/unwind/first_frames.c \
 	src/unwind/first_frames.h \
 	src/unwind/foreign_frame.c \
+	src/unwind/format.h \
 	src/unwind/pdata.c \
 	src/unwind/pdata.h \
 	src/unwind/rule.c \
@@ -143,6 +148,7 @@ src_libcommon_la_SOURCES = \
 	src/unwind/signal_frame.c \
 	src/unwind/startup_code.c \
 	src/unwind/startup_code.h \
+	src/unwind/unwind.c \
 	src/unwind/unwind.h \
 	src/walk/chain.c \
 	src/walk/chain.h \
@@ -154,7 +160,6 @@ src_libcommon_la_SOURCES = \
 	src/walk/walker.h
 
 src_libcore_la_SOURCES = \
-	src/arch/assembly.inc \
 	src/arch/return_address.c \
 	src/base/version.c \
 	src/format/blob.c \
@@ -183,15 +188,12 @@ src_libcore_la_SOURCES = \
 	src/index/sync.c \
 	src/index/window.c \
 	src/index/window.h \
-	src/object/prepare.c \
-	src/object/prepare.h \
 	src/os/thread.h \
 	src/os/unwinders.h \
 	src/profile/counters.c \
 	src/profile/counters.h \
 	src/profile/recorder.c \
 	src/profile/recorder.h \
-	src/unwind/call_sites.c \
 	src/unwind/verify.h \
 	src/walk/audit.c \
 	src/walk/audit.h \
@@ -204,7 +206,6 @@ src_libcore_la_SOURCES = \
 	src/walk/cursor_function.c \
 	src/walk/cursor_values.c \
 	src/walk/kernel.h \
-	src/walk/kernel_avx2.c \
 	src/walk/kernel_loop.h \
 	src/walk/kernel_packed.h \
 	src/walk/kernel_portable.c \
@@ -214,6 +215,7 @@ src_libcore_la_SOURCES = \
 	src/walk/left_stack.h \
 	src/walk/marker.c \
 	src/walk/marker.h \
+	src/walk/park.c \
 	src/walk/scan.c \
 	src/walk/scan.h \
 	src/walk/scan_globals.c \
@@ -221,6 +223,8 @@ src_libcore_la_SOURCES = \
 	src/walk/scanner.h \
 	src/walk/scope.c \
 	src/walk/step.h \
+	src/walk/stubs.S \
+	src/walk/stubs.h \
 	src/walk/trace.c \
 	src/walk/trace.h \
 	src/walk/unmark.c \
@@ -237,14 +241,20 @@ src_libcore_la_SOURCES = \
 	src/world/world.h
 
 # Each port's own files.
+EXTRA_DIST += src/arch/assembly.inc src/arch/capture.inc src/arch/elf.inc src/arch/mach_o.inc \
+	src/arch/aarch64/capture.inc src/arch/riscv64/capture.inc src/arch/win64/capture.inc \
+	src/arch/x86_64/capture.inc
+if X86_64
+src_libcore_la_SOURCES += src/walk/kernel_avx2.c
+endif
 if WINDOWS
 src_libcommon_la_SOURCES += \
 	src/os/windows/images.c \
 	src/os/windows/images.h \
-	src/os/windows/include/elf.h \
 	src/os/windows/include/sys/mman.h \
 	src/os/windows/loader.c \
 	src/os/windows/memory.c \
+	src/os/windows/ntdll.c \
 	src/os/windows/posix.c \
 	src/os/windows/posix.h \
 	src/os/windows/replace_file.c
@@ -255,30 +265,7 @@ src_libcore_la_SOURCES += \
 	src/unwind/verify_windows.c
 AM_CPPFLAGS += -I$(srcdir)/src/os/windows/include -include os/windows/posix.h
 else
-src_libcommon_la_SOURCES += \
-	src/os/linux/image.c \
-	src/os/linux/image.h \
-	src/os/linux/image_file.c \
-	src/os/linux/image_file.h \
-	src/os/linux/libc.h \
-	src/os/linux/loader.c \
-	src/os/linux/mapped_paths.c \
-	src/os/linux/mapped_paths.h \
-	src/os/linux/memory.c \
-	src/os/linux/replace_file.c
-src_libcore_la_SOURCES += \
-	src/os/linux/thread.c \
-	src/os/linux/unwinders.c
-if MUSL
-src_libcommon_la_SOURCES += src/os/linux/musl.c
-else
-src_libcommon_la_SOURCES += src/os/linux/glibc.c
-if GLIBC_FINDER
-src_libcommon_la_SOURCES += src/os/linux/glibc_finder.c
-else
-src_libcommon_la_SOURCES += src/os/linux/glibc_before_2_35.c
-endif
-endif
+src_libcommon_la_SOURCES += src/os/posix/replace_file.c
 if X86_64
 src_libcore_la_SOURCES += src/arch/x86_64/stubs.S
 endif
@@ -295,6 +282,51 @@ else
 src_libcore_la_SOURCES += src/unwind/verify_absent.c
 endif
 endif
+
+if MACOS
+src_libcommon_la_SOURCES += \
+	src/os/macos/image.c \
+	src/os/macos/image.h \
+	src/os/macos/loader.c \
+	src/os/macos/memory.c \
+	src/os/macos/system_frames.c
+src_libcore_la_SOURCES += \
+	src/os/macos/thread.c \
+	src/os/macos/unwinders.c
+endif
+
+if LINUX
+src_libcommon_la_SOURCES += \
+	src/object/elf.c \
+	src/object/room.c \
+	src/os/linux/image.c \
+	src/os/linux/image.h \
+	src/os/linux/image_file.c \
+	src/os/linux/image_file.h \
+	src/os/linux/libc.h \
+	src/os/linux/loader.c \
+	src/os/linux/mapped_paths.c \
+	src/os/linux/mapped_paths.h \
+	src/os/linux/memory.c
+src_libcore_la_SOURCES += \
+	src/object/prepare.c \
+	src/object/prepare.h \
+	src/os/linux/thread.c \
+	src/os/linux/unwinders.c
+if MUSL
+src_libcommon_la_SOURCES += src/os/linux/musl.c
+else
+src_libcommon_la_SOURCES += src/os/linux/glibc.c
+if GLIBC_FINDER
+src_libcommon_la_SOURCES += src/os/linux/glibc_finder.c
+else
+src_libcommon_la_SOURCES += src/os/linux/glibc_before_2_35.c
+endif
+endif
+else
+src_libcommon_la_SOURCES += src/os/listed_images.c src/os/listed_images.h
+src_libcore_la_SOURCES += src/object/prepare_absent.c
+endif
 src_libcore_la_LIBADD = src/libcommon.la
 
 # What smprep and libstackmap-inspect both need: ELF and COFF files, and the checks of them.
@@ -302,28 +334,32 @@ src_libfiles_la_SOURCES = \
 	src/inspect/file.c \
 	src/inspect/file_module.c \
 	src/inspect/file_module.h \
-	src/inspect/findings.c \
-	src/inspect/findings.h \
-	src/inspect/unrecorded_calls.c \
-	src/inspect/unrecorded_calls.h \
 	src/object/coff.c \
 	src/object/coff.h \
 	src/object/coff_symbols.c \
-	src/object/elf_object.c \
-	src/object/elf_relocations.c \
-	src/object/elf_relocations.h \
-	src/object/elf_symbols.c \
 	src/object/mapped_file.c \
 	src/object/mapped_file.h \
 	src/object/maps.c \
 	src/object/object.h \
 	src/object/sections.c
+if LINUX
+src_libfiles_la_SOURCES += \
+	src/inspect/findings.c \
+	src/inspect/findings.h \
+	src/inspect/stored_index.c \
+	src/inspect/unrecorded_calls.c \
+	src/inspect/unrecorded_calls.h \
+	src/object/elf_object.c \
+	src/object/elf_relocations.c \
+	src/object/elf_relocations.h \
+	src/object/elf_symbols.c
+endif
 
 # A release that changes a public struct or call raises this.
 SONAME_NUMBER = 1
 
 LIBRARY_LDFLAGS = -version-info $(SONAME_NUMBER) -no-undefined
-if !WINDOWS
+if LINUX
 # With lazy binding, a first scan would run the dynamic linker.
 LIBRARY_LDFLAGS += -Wl,-z,now
 endif
@@ -331,34 +367,52 @@ endif
 lib_LTLIBRARIES = libstackmap.la
 libstackmap_la_SOURCES =
 libstackmap_la_LIBADD = src/libcore.la
-libstackmap_la_LDFLAGS = $(LIBRARY_LDFLAGS) -Wl,--version-script=$(srcdir)/src/stackmap.map
+libstackmap_la_LDFLAGS = $(LIBRARY_LDFLAGS)
+if !MACOS
+libstackmap_la_LDFLAGS += -Wl,--version-script=$(srcdir)/src/stackmap.map
+endif
 EXTRA_libstackmap_la_DEPENDENCIES = src/stackmap.map
 
-bin_PROGRAMS = smprep
-man_MANS = docs/smprep.1
+bin_PROGRAMS =
+man_MANS =
+# A Mach-O object needs no preparing.
+if MACOS
+PREPARE = :
+else
+noinst_LTLIBRARIES += src/libfiles.la
+bin_PROGRAMS += smprep
+man_MANS += docs/smprep.1
+SMPREP = smprep$(EXEEXT)
+PREPARE = $(EMULATOR) ./$(SMPREP)
+endif
 TOOL_SOURCES = src/tools/cli.c src/tools/cli.h src/tools/response_files.c \
 	src/tools/response_files.h src/tools/terminal.c src/tools/terminal.h
 smprep_SOURCES = $(TOOL_SOURCES) \
 	src/smprep/archive.c \
+	src/smprep/coff.c \
+	src/smprep/job.h \
+	src/smprep/main.c \
+	src/smprep/save.c \
+	src/smprep/save.h
+if LINUX
+smprep_SOURCES += \
 	src/smprep/builder.c \
 	src/smprep/builder.h \
-	src/smprep/coff.c \
 	src/smprep/compact.c \
 	src/smprep/elf_editor.c \
 	src/smprep/elf_editor.h \
 	src/smprep/index.c \
-	src/smprep/job.h \
 	src/smprep/liveness.c \
 	src/smprep/liveness.h \
 	src/smprep/localise.c \
 	src/smprep/localise.h \
-	src/smprep/main.c \
 	src/smprep/reporter.c \
 	src/smprep/reporter.h \
-	src/smprep/save.c \
-	src/smprep/save.h \
 	src/smprep/share.c \
 	src/smprep/share.h
+else
+smprep_SOURCES += src/smprep/elf_absent.c
+endif
 smprep_LDADD = src/libfiles.la src/libcore.la
 if WINDOWS
 # So that it runs with no DLL of mingw's beside it.

@@ -1,6 +1,7 @@
 # `make check` runs the Check tests. Those that drive compilers and linkers are in tests/system,
 # which `./dev test` runs with pytest.
-EXTRA_DIST += tests/data tests/fuzz tests/pass tests/programs tests/system tests/vm
+EXTRA_DIST += tests/data tests/fuzz tests/macos tests/pass tests/programs tests/self_test/hold.ll \
+	tests/system tests/vm
 CLEANFILES += tests/*.managed.o
 
 TEST_CPPFLAGS = $(AM_CPPFLAGS) -I$(srcdir)/tests $(CHECK_CFLAGS)
@@ -55,3 +56,26 @@ endif
 
 tests/list-v2.managed.o: $(srcdir)/tests/data/list-v2.s | smprep
 	$(AM_V_GEN)$(MKDIR_P) tests && $(CC) -c $< -o $@.tmp && ./smprep $@.tmp && mv $@.tmp $@
+
+# A few seconds' test of the library on this very system. It needs LLVM's opt and llc.
+EXTRA_PROGRAMS += self_test
+self_test_SOURCES = tests/self_test/self_test.c
+self_test_LDADD = tests/hold.managed.o libstackmap.la
+self_test_LDFLAGS = -static
+if WINDOWS
+self_test_LDFLAGS += -all-static
+endif
+if MUSL
+self_test_LDFLAGS += -Wl,--eh-frame-hdr
+endif
+self_test_CPPFLAGS = $(AM_CPPFLAGS)
+if MACOS
+self_test_CPPFLAGS += -D_XOPEN_SOURCE=700 -D_DARWIN_C_SOURCE
+endif
+tests/hold.managed.o: $(srcdir)/tests/self_test/hold.ll | $(SMPREP)
+	$(compile_managed)
+
+.PHONY: self-test
+self-test: self_test$(EXEEXT)
+	@uname -srm; echo "LLVM `$(LLVM_CONFIG) --version`"
+	@$(EMULATOR) ./$<

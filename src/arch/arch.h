@@ -47,8 +47,6 @@ typedef struct sm_named_call {
 
 typedef struct sm_arch {
     const char *name;
-    uint16_t elf_machine; /* 0 for a convention of PE files. */
-    bool has_pdata;       /* Its unwind data is Windows' .pdata, and not .eh_frame. */
 
     uint8_t column_count;
     uint8_t preserved_count; /* Columns below this are callee-saved. */
@@ -56,7 +54,6 @@ typedef struct sm_arch {
     uint8_t sp_column;
     uint8_t ra_column;
     uint8_t call_pushes; /* Bytes of return address, which LLVM's stack size leaves out. */
-    uint8_t syscall_size;
     /* An sm_context starts with its home, and ends with the preserved columns and return address.
      */
     uint16_t context_size;
@@ -64,11 +61,6 @@ typedef struct sm_arch {
     bool fp_points_to_saved_fp;
     bool saves_whole_vectors; /* A callee keeps 16 bytes of a vector register, and not just 8. */
     bool linker_shortens_code;
-    /* The ELF relocation for the distance to a symbol, and the bytes that it fills. */
-    struct {
-        uint16_t type;
-        uint8_t size;
-    } distance;
     /* How vectors of no fixed size are called, if `has_scalable_frame` is set. */
     const char *scalable_vectors;
 
@@ -82,11 +74,11 @@ typedef struct sm_arch {
     /* These look at the instruction that ends at `code + size`. */
     /* A patch area's nop counts as a call, and so does a debugger's breakpoint on one. */
     bool (*ends_with_call)(const uint8_t *code, size_t size);
-    bool (*ends_with_syscall)(const uint8_t *code, size_t size);
     /* The bytes that LLVM has put between a call and its record's address. May be NULL. */
     uint32_t (*padding_after_call)(const uint8_t *code, size_t size);
 
-    /* These look at the code that starts at `address`. The second gives 0 unless it is a PLT's. */
+    /* These look at the code that starts at `address`. The second gives 0 unless it is a linker's
+     * stub. */
     sm_named_call (*read_call)(const uint8_t *code, size_t size, uint64_t address);
     uint64_t (*slot_of_stub)(const uint8_t *code, size_t size, uint64_t address);
 
@@ -104,49 +96,9 @@ typedef struct sm_arch {
     /* A function's SM_PROLOGUE_ bits. It reads only until the frame pointer is set, which is as a
      * rule at the start, but LLVM may put an early exit first. */
     uint8_t (*read_prologue)(const uint8_t *code, size_t size);
-
-    /* Whether code starts as glibc's makecontext trampoline does. */
-    bool (*starts_context_trampoline)(const uint8_t *code, size_t size);
-
-    /* The general registers as ptrace and cores give them: each word's DWARF number, or -1. */
-    struct {
-        uint8_t count, pc;
-        int8_t dwarf[34];
-    } kernel_registers;
-    /* Likewise the others: the first one's DWARF number, and the size of each. */
-    uint8_t first_vector, vector_size;
-
-    /* From a signal frame's stack pointer: its siginfo_t, and the context's copy of a bad address.
-     */
-    uint16_t signal_info_at, fault_address_at;
-
-    /*
-     * For a signal trampoline that has no unwind data: its code, and where the kernel's frame keeps
-     * the interrupted registers, from the stack pointer on entry to the handler.
-     */
-    struct {
-        uint64_t code;
-        /* Whether a pc outside all modules may be read as one. `fp` may be 0, and this NULL. */
-        bool (*is_plausible)(const sm_memory *memory, uint64_t pc, uint64_t sp, uint64_t fp);
-        uint16_t registers_at, vectors_at;
-        const int8_t *order; /* As `kernel_registers.dwarf`; NULL if it is the same. */
-    } signal_frame;
 } sm_arch;
 
 extern const sm_arch sm_arch_x86_64, sm_arch_aarch64, sm_arch_riscv64, sm_arch_win64;
-
-/* NULL for an ELF machine that has no table. */
-static inline const sm_arch *sm_arch_for_machine(uint32_t machine)
-{
-    const sm_arch *const all[] = {&sm_arch_x86_64, &sm_arch_aarch64, &sm_arch_riscv64};
-    for (size_t i = 0; i < SM_COUNT(all); i++) {
-        if (all[i]->elf_machine == machine)
-            return all[i];
-    }
-    return NULL;
-}
-
-#define SM_ELF_CPUS "x86-64, AArch64 or RISC-V 64"
 
 /* A port lists its registers once, as X(column, DWARF number, name). */
 #define SM_REGISTER_ROW(column, dwarf, text)                                \

@@ -1,10 +1,22 @@
-/* What the stubs of each ELF port need. The port defines `branch_target`, which starts a function. */
+/*
+ * What the stubs need on each port with DWARF's unwind data. The port defines `branch_target`, which
+ * starts a function. A macro is given a name as the assembler spells it.
+ */
+#ifndef SM_ARCH_ASSEMBLY_INC
+#define SM_ARCH_ASSEMBLY_INC
+
 #include "arch/relays.h"
+
+#ifdef __ELF__
+#include "arch/elf.inc"
+#else
+#include "arch/mach_o.inc"
+#endif
 
 .macro function name
     .text
     .globl \name
-    .type \name, %function
+    function_type \name
     .p2align 4
 \name:
     .cfi_startproc
@@ -14,46 +26,51 @@
 .macro end_function name
     ret
     .cfi_endproc
-    .size \name, . - \name
+    function_size \name
 .endm
 
-/* An address that the library's C can see, and nothing else. */
-.macro label name
+/*
+ * Mach-O's linkers would cut a function at a symbol. So C knows a place inside one by a constant
+ * that points there, which is defined after the function's end.
+ */
+.macro place name
+LOCAL(at)\name:
+.endm
+
+.macro pointer_to name
+    start_pointers
+    .p2align 3
     .globl \name
-    .hidden \name
+    hidden \name
 \name:
+    .quad LOCAL(at)\name
+    .popsection
 .endm
 
-#define INDIRECT_PC_RELATIVE 0x9b
-#define PC_RELATIVE 0x1b
 #define OMITTED 0xff
 #define FOUR_BYTES 0x03
 
 /*
- * Between these two stand sm_call_then's instructions, with the labels .Lcall and .Lthrown. C's
- * `cleanup` attribute would do, but only under -fexceptions, and the world must be right however it
- * was compiled.
+ * Between these two stand sm_call_then's instructions, with the local labels `call` and `thrown`.
+ * C's `cleanup` attribute would do, but only under -fexceptions, and the world must be right however
+ * it was compiled.
  */
 .macro start_call_then
-    .hidden sm_call_then
-function sm_call_then
-    .cfi_personality INDIRECT_PC_RELATIVE, .Lc_personality
-    .cfi_lsda PC_RELATIVE, .Lcall_sites
+    hidden C_NAME(sm_call_then)
+function C_NAME(sm_call_then)
+    c_personality LOCAL(call_sites)
 .endm
 
 .macro end_call_then
-end_function sm_call_then
+end_function C_NAME(sm_call_then)
     /* One call site: its start, its length, its landing pad, and no action but the clean-up. */
-    .section .gcc_except_table, "a", %progbits
-.Lcall_sites:
+    start_call_sites
+LOCAL(call_sites):
     .byte OMITTED, OMITTED, FOUR_BYTES, 13
-    .long .Lcall - sm_call_then, .Lthrown - .Lcall, .Lthrown - sm_call_then
+    .long LOCAL(call) - C_NAME(sm_call_then), LOCAL(thrown) - LOCAL(call)
+    .long LOCAL(thrown) - C_NAME(sm_call_then)
     .byte 0
-
-    .section .data.rel.ro, "aw", %progbits
-    .p2align 3
-.Lc_personality:
-    .quad __gcc_personality_v0
+    .popsection
 .endm
 
 /*
@@ -72,7 +89,7 @@ end_function sm_call_then
     .text
     .p2align 4
     /* The name that a debugger's backtrace shows. */
-    .type stackmap_mark, %function
+    function_type stackmap_mark
 stackmap_mark:
     .cfi_startproc simple
 .endm
@@ -125,14 +142,4 @@ stackmap_mark:
     CONST1S, 0xff, LIT(0), LESS, BRANCH_IF(10), BREGX, 0xff, 0xff, 0xff, 0xff, 0x0f, 0, \
         SKIP(2), BREG(link), 0
 
-/* Says that the code needs no executable stack, and keeps to these `protections`. */
-.macro end_of_file property, protections
-    .ifnb \property
-    .section .note.gnu.property, "a", %note
-    .p2align 3
-    .long 4, 16, 5
-    .asciz "GNU"
-    .long \property, 4, \protections, 0
-    .endif
-    .section .note.GNU-stack, "", %progbits
-.endm
+#endif

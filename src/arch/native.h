@@ -12,10 +12,9 @@
  *     SM_NATIVE_FIRST_RETURN(machine)   where a function that makecontext() starts will return
  *     SM_RELAY_SIZE
  *
- * Its stubs.S has the *stubs*. sm_scan, sm_scan_with, sm_park and sm_capture store the callee-saved
- * registers as an sm_context, and reload them from there, so a root in a register that nobody else
- * saved has a slot like any other. Their unwind data names the same slots, so an exception reloads
- * them too.
+ * Its stubs.S has the *stubs*. Those made with its capture.inc store the callee-saved registers as
+ * an sm_context, and reload them from there, so a root in a register that nobody else saved has a
+ * slot like any other. Their unwind data names the same slots, so an exception reloads them too.
  */
 #ifndef SM_ARCH_NATIVE_H
 #define SM_ARCH_NATIVE_H
@@ -72,26 +71,15 @@ typedef struct sm_scope_link {
 
 #define SM_IS_SCOPE_LINK(link) ((link) % 4 == 2)
 
-/* The addresses to which the callees of sm_park(), sm_enter() and sm_reenter() return. */
-extern const char sm_park_return[] SM_HIDDEN;
-extern const char sm_enter_return[] SM_HIDDEN;
-extern const char sm_reenter_return[] SM_HIDDEN;
+/* The addresses to which the callees of sm_enter() and sm_reenter() return. */
+extern const char *const sm_enter_return SM_HIDDEN;
+extern const char *const sm_reenter_return SM_HIDDEN;
 
 /* sm_park() for the library's own use, which no world takes for a fiber's yield. */
 void sm_capture(sm_parked_fn *fn, void *data);
 
 /* Calls `fn`, and then `then`, even if an exception or a cancellation leaves `fn`. */
 void sm_call_then(void (*fn)(void *data), void *data, void (*then)(void *data), void *then_data);
-
-/* What the stubs call. All but sm_scan_parked_with() are given the registers just saved. */
-sm_status sm_scan_captured(sm_index *index, sm_context *context, sm_visit_fn *visit, void *data,
-                           sm_error *err);
-sm_status sm_scan_captured_with(sm_index *index, sm_context *context,
-                                const sm_scan_options *options, sm_visit_fn *visit, void *data,
-                                sm_error *err);
-sm_status sm_scan_parked_with(sm_index *index, sm_context *context, const sm_scan_options *options,
-                              sm_visit_fn *visit, void *data, sm_error *err);
-void sm_park_captured(sm_parked_fn *fn, void *data, sm_context *context);
 
 SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context, uint64_t pc_mask)
 {
@@ -102,7 +90,7 @@ SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context
     regs->sp = (uintptr_t)(context + 1);
     regs->delta = (uintptr_t)context - sm_context_home(context);
     regs->known = SM_BIT(SM_NATIVE_PRESERVED) - 1;
-    regs->by_value = regs->doubtful = regs->claimed = 0;
+    regs->by_value = regs->doubtful = regs->unwound = regs->claimed = 0;
 #pragma GCC unroll 24
     for (int column = 0; column < SM_NATIVE_PRESERVED; column++)
         regs->at[column] = (uintptr_t)&context->saved[SM_CONTEXT_WORD(column)];

@@ -1,10 +1,14 @@
-/* Part of native.h, for a CPU whose addresses have neither signatures nor tags. */
+/* Part of native.h, for a port with no tags, on which the library signs no address. */
 #ifndef SM_ARCH_PLAIN_ADDRESSES_H
 #define SM_ARCH_PLAIN_ADDRESSES_H
 
+#ifndef SM_ADDRESS_BITS
+#define SM_ADDRESS_BITS 64
+#endif
+
 static inline uint64_t sm_native_pc_mask(void)
 {
-    return UINT64_MAX;
+    return UINT64_MAX >> (64 - SM_ADDRESS_BITS);
 }
 
 static inline bool sm_native_has_memory_tags(void)
@@ -30,8 +34,8 @@ static inline bool sm_native_signs_with_pc(void)
 static inline bool sm_native_sign_alike(uint64_t word, const uint64_t *address, uint64_t sp,
                                         uint64_t pc_mask)
 {
-    (void)word, (void)address, (void)sp, (void)pc_mask;
-    return true;
+    (void)address, (void)sp;
+    return !(word & ~pc_mask);
 }
 
 #endif

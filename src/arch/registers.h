@@ -24,7 +24,9 @@ typedef struct sm_registers {
     uint64_t known;
     uint64_t by_value; /* `at` holds the value itself, which is kept nowhere. */
     uint64_t doubtful; /* Readable, but a signal may have left a second copy, so not writable. */
-    uint64_t claimed;  /* A younger frame has reported this very place as a root. */
+    uint64_t
+        unwound; /* Likewise wherever it is saved, as an unwinder may have read that already. */
+    uint64_t claimed; /* A younger frame has reported this very place as a root. */
 
     uint64_t at[SM_COLUMNS];
 } sm_registers;

@@ -16,8 +16,8 @@
 #include "base/common.h"
 
 /* The relays, end to end; and the end of any code that they share. */
-extern const char sm_relay_code[] SM_HIDDEN;
-extern const char sm_relay_code_end[] SM_HIDDEN;
+extern const char *const sm_relay_code SM_HIDDEN;
+extern const char *const sm_relay_code_end SM_HIDDEN;
 
 /* These turn marks off for good if the CPU, or the calling thread, could fault on one. */
 void sm_vet_cpu_for_marks(void);

@@ -19,6 +19,13 @@
 #define SM_HIDDEN
 #endif
 
+/* Mach-O's sections are each in a segment. */
+#ifdef __MACH__
+#define SM_DATA_SECTION(name) "__DATA," name
+#else
+#define SM_DATA_SECTION(name) name
+#endif
+
 #define SM_INLINE static inline __attribute__((always_inline))
 /* Keeps the functions of every scan together, so that a cold one waits for fewer pages. */
 #define SM_HOT __attribute__((hot))

@@ -87,19 +87,23 @@ static bool must_find_sp_from_cfa(const sm_arch *arch, const sm_call_site *site)
            sm_record_counts_from_sp(arch, site->record);
 }
 
-/* Finding sp from the CFA needs the whole frame's size. */
-static sm_status check_size_is_exact(compiler *self, sm_error *err)
+/* The map's sizes and offsets leave out scalable vectors, which lie below the saved registers. */
+static sm_status check_size_is_exact(compiler *self, const sm_call_site *site, bool sp_from_cfa,
+                                     sm_error *err)
 {
     const sm_arch *arch = self->source->arch;
-    if (self->is_unscaled || !arch->has_scalable_frame)
+    if (!arch->has_scalable_frame || self->is_unscaled ||
+        site->rule->cfa_column == arch->sp_column ||
+        !(sp_from_cfa || sm_has_slot_among_saves(arch, site->rule, site->stack_size, site->record)))
         return SM_OK;
     sm_bytes code = sm_rule_finder_code(&self->rules);
     if (arch->has_scalable_frame(code.data, code.size))
-        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "this frame holds %s objects and makes a fastcc or tailcc call, after "
-                       "which its stack pointer is not certain; use the C convention for its "
-                       "calls",
-                       arch->scalable_vectors);
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "this frame holds %s objects and %s",
+                       arch->scalable_vectors,
+                       sp_from_cfa ? "makes a fastcc or tailcc call, after which its stack pointer "
+                                     "is not certain; use the C convention for its calls"
+                                   : "has a slot beyond them, whose offset leaves them out; "
+                                     "compile it with the stackmap pass");
     self->is_unscaled = true;
     return SM_OK;
 }
@@ -111,8 +115,7 @@ static sm_status give_rule(compiler *self, const sm_call_site *site, bool is_new
     const sm_arch *arch = self->source->arch;
     bool is_by_sp = site->rule->cfa_column == arch->sp_column;
     bool sp_from_cfa = must_find_sp_from_cfa(arch, site);
-    if (sp_from_cfa)
-        SM_TRY(check_size_is_exact(self, err));
+    SM_TRY(check_size_is_exact(self, site, sp_from_cfa, err));
 
     uint8_t flags = (uint8_t)site->statepoint->flags |
                     (sm_has_exposed_runs(site->record, site->statepoint) ? SM_EXPOSES_SLOTS : 0);

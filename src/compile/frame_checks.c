@@ -78,6 +78,26 @@ sm_status sm_check_locations(const sm_arch *arch, const sm_rule *rule, uint64_t 
     return check_async_frame(arch, rule, stack_size, record, err);
 }
 
+bool sm_has_slot_among_saves(const sm_arch *arch, const sm_rule *rule, uint64_t stack_size,
+                             const sm_record *record)
+{
+    if (stack_size == SM_DYNAMIC_STACK_SIZE)
+        return false;
+    int64_t lowest = 0;
+    for (uint64_t left = rule->saved; left;) {
+        int32_t offset = rule->saved_at[sm_pop_bit(&left)];
+        lowest = offset < lowest ? offset : lowest;
+    }
+    for (size_t i = 0; i < record->location_count; i++) {
+        sm_location location = sm_location_at(record, i);
+        if ((location.kind == SM_LOCATION_INDIRECT || location.kind == SM_LOCATION_DIRECT) &&
+            location.reg == arch->register_of[arch->sp_column] &&
+            location.value >= (int64_t)stack_size + lowest)
+            return true;
+    }
+    return false;
+}
+
 bool sm_record_counts_from_sp(const sm_arch *arch, const sm_record *record)
 {
     for (size_t i = 0; i < record->location_count; i++) {

@@ -15,4 +15,8 @@ sm_status sm_check_locations(const sm_arch *arch, const sm_rule *rule, uint64_t 
 
 bool sm_record_counts_from_sp(const sm_arch *arch, const sm_record *record);
 
+/* Whether a location that counts from sp lies above the lowest saved register. */
+bool sm_has_slot_among_saves(const sm_arch *arch, const sm_rule *rule, uint64_t stack_size,
+                             const sm_record *record);
+
 #endif

@@ -21,7 +21,7 @@ static sm_status note_foreign_function(addition *add, sm_code_address address, s
     if (status == SM_OK && !entry.handle)
         status = SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                          "no unwind data was found for a stub; pass its %s to sm_index_add or %s",
-                         sm_unwind_data_name(add->from->source.arch), sm_unwinders_call);
+                         sm_unwind_format_name(sm_added_unwind_format), sm_unwinders_call);
     if (status != SM_OK) {
         sm_module_blame(&add->added->module, address.value, err);
         return status;

@@ -49,7 +49,7 @@ sm_status sm_added_source_find_entry(const sm_added_source *added, sm_code_addre
     if (holder && holder->start == address.value)
         handle = holder->unwind_handle;
     if (handle)
-        SM_TRY(sm_unwind_entry_at(handle, start, entry, err));
+        SM_TRY(sm_unwind_entry_at(sm_added_unwind_format, handle, start, entry, err));
     if (address.value < entry->start || address.value >= entry->end)
         *entry = (sm_unwind_entry){0};
     return SM_OK;
@@ -60,7 +60,8 @@ static sm_status explain_missing_entry(const sm_added_source *added, sm_error *e
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "no unwind data was found for a managed function; it may lack the uwtable "
                    "attribute, or %s; pass its %s to sm_index_add",
-                   sm_unwinders_excuse(&added->unwinders), sm_unwind_data_name(added->source.arch));
+                   sm_unwinders_excuse(&added->unwinders),
+                   sm_unwind_format_name(sm_added_unwind_format));
 }
 
 static sm_status find_function(sm_source *source, sm_code_address start, sm_unwind_entry *entry,
@@ -99,13 +100,14 @@ sm_status sm_added_source_init(sm_added_source *added, sm_index *index, const sm
         .has_given = code->eh_frame || code->function_table,
         .map = {code->map, code->map_size ? code->map_size : SM_ONE_BLOB},
     };
-    const sm_arch *arch = index->registry.arch;
-    if (arch->has_pdata ? code->eh_frame : code->function_table)
-        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "on %s, give the code's unwind data as its %s",
-                       arch->name, sm_unwind_data_name(arch));
     sm_unwind_data given = {
+        code->function_table ? &sm_pdata_format : &sm_eh_frame_format,
         .section = {code->eh_frame, code->eh_frame_size, (uintptr_t)code->eh_frame},
         .pdata = {code->function_table, code->function_count, code->image_base, NULL, 0}};
+    if (added->has_given &&
+        (given.format != sm_added_unwind_format || (code->eh_frame && code->function_table)))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, "on %s, give the code's unwind data as its %s",
+                       index->registry.arch->name, sm_unwind_format_name(sm_added_unwind_format));
     return sm_unwind_table_init(&added->given, &given, err);
 }
 

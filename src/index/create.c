@@ -13,7 +13,7 @@
 
 static sm_status read_debug_variable(uint32_t *flags, sm_error *err)
 {
-    const char *text = secure_getenv("STACKMAP_DEBUG");
+    const char *text = sm_read_environment("STACKMAP_DEBUG");
     while (text && *(text += strspn(text, ", \t\r\n"))) {
         size_t length = strcspn(text, ", \t\r\n");
         if (length == strlen("verify") && strncasecmp(text, "verify", length) == 0)
@@ -43,7 +43,7 @@ static sm_status read_options(sm_index_options *options, const sm_index_options 
                        "trusted; give managed functions the uwtable attribute",
                        SM_NATIVE_ARCH->name);
     if (!options->profile_path)
-        options->profile_path = secure_getenv("STACKMAP_PROFILE");
+        options->profile_path = sm_read_environment("STACKMAP_PROFILE");
     if (options->profile_path && !*options->profile_path)
         options->profile_path = NULL;
     return read_debug_variable(&options->flags, err);
@@ -52,7 +52,7 @@ static sm_status read_options(sm_index_options *options, const sm_index_options 
 /* Memcheck would report look-ahead's compares of words that nobody has written. */
 static bool under_memcheck(void)
 {
-    const char *preloaded = secure_getenv("LD_PRELOAD");
+    const char *preloaded = sm_read_environment("LD_PRELOAD");
     return preloaded && strstr(preloaded, "vgpreload_memcheck");
 }
 

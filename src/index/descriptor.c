@@ -10,8 +10,9 @@ _Static_assert(SAME_PLACE(next_in_module, next) && SAME_PLACE(start, start) &&
                    SAME_PLACE(end, end) && SAME_PLACE(unwind_handle, fde),
                "debuggers read a range as a described function");
 
-static volatile sm_descriptor descriptor __attribute__((used, section(SM_DESCRIPTOR_SECTION))) = {
-    .magic = SM_DESCRIPTOR_MAGIC, .version = SM_DESCRIPTOR_VERSION};
+static volatile sm_descriptor descriptor
+    __attribute__((used, section(SM_DATA_SECTION(SM_DESCRIPTOR_SECTION)))) = {
+        .magic = SM_DESCRIPTOR_MAGIC, .version = SM_DESCRIPTOR_VERSION};
 SM_STATIC_LOCK(descriptor_lock, NULL)
 
 static uint64_t *next_of(sm_back_link *item)

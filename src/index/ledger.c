@@ -28,18 +28,22 @@ sm_ledger *sm_ledger_create(void)
     return ledger;
 }
 
+static int by_hash(const void *a, const void *b)
+{
+    return SM_COMPARE(((const line *)a)->hash, ((const line *)b)->hash);
+}
+
 void sm_ledger_destroy(sm_ledger *ledger)
 {
     if (!ledger)
         return;
     sm_lock_fini(&ledger->lock);
-    tdestroy(ledger->lines, free);
+    while (ledger->lines) {
+        line *root = *(line **)ledger->lines;
+        tdelete(root, &ledger->lines, by_hash);
+        free(root);
+    }
     free(ledger);
-}
-
-static int by_hash(const void *a, const void *b)
-{
-    return SM_COMPARE(((const line *)a)->hash, ((const line *)b)->hash);
 }
 
 static line *find(const sm_ledger *ledger, uint64_t hash)

@@ -75,7 +75,7 @@ static sm_status check_records_alone(file_check *check, sm_error *err)
     if (status == SM_OK)
         sm_report_object(&check->checker, "unchecked", false,
                          "only the map itself was checked, not its code or unwind data; that needs "
-                         "ELF for " SM_ELF_CPUS ", or a linked PE file for x86-64");
+                         "ELF for " SM_ELF_CPUS ", or a linked PE or Mach-O file");
     return status;
 }
 
@@ -138,7 +138,7 @@ sm_status sm_object_measure(const sm_object *object, sm_index_stats *stats, sm_e
 {
     if (!sm_object_arch(object))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0,
-                       "only ELF for " SM_ELF_CPUS ", and PE for x86-64, are indexed");
+                       "only ELF for " SM_ELF_CPUS ", and linked PE and Mach-O, are indexed");
     SM_TRY(sm_check_size(stats, sizeof *stats, err));
     sm_file_module file;
     sm_status status = sm_file_module_init(&file, object, 0, err);

@@ -4,23 +4,6 @@
 
 #define WORK_PER_BYTE 256
 
-sm_status sm_object_read_index(sm_object *object, sm_error *err)
-{
-    const sm_arch *arch = sm_object_arch(object);
-    sm_bytes room = sm_object_room(object);
-    if (!arch || !room.data || sm_room_is_empty(room))
-        return SM_OK;
-    /* The caller's bytes need not be aligned. */
-    void *copy = sm_allocate_for_scans(room.size + 1);
-    if (!copy)
-        return SM_OUT_OF_MEMORY(err);
-    object->prebuilt = (sm_bytes){memcpy(copy, room.data, room.size), room.size};
-    const sm_prebuilt *index;
-    SM_TRY(sm_prebuilt_open(object->prebuilt, object->room.address, arch, &index, err));
-    SM_TRY(sm_prebuilt_check_code(index, sm_object_outline(object), err));
-    return sm_prebuilt_check(index, arch, err);
-}
-
 static sm_record_class class_in_index(const sm_record *record, void *object)
 {
     return (sm_record_class)((const sm_object *)object)->record_classes[record->index];
@@ -40,19 +23,48 @@ static sm_status read_pdata(sm_file_module *module, sm_error *err)
     sm_extent rows = object->coff.exceptions;
     sm_reader in = sm_pe_reader(object, rows.offset);
     module->image = (sm_memory){read_image, (void *)object};
-    sm_unwind_data data = {.pdata = {sm_read_bytes(&in, rows.size),
-                                     rows.size / sizeof(sm_pdata_row), object->image_base,
-                                     &module->image, 0}};
+    sm_unwind_data data = {&sm_pdata_format, .pdata = {sm_read_bytes(&in, rows.size),
+                                                       rows.size / sizeof(sm_pdata_row),
+                                                       object->image_base, &module->image, 0}};
     if (rows.size && !data.pdata.rows)
         return SM_BAD_FILE(err, in.offset, "the exception table lies outside its section");
+    return sm_unwind_table_init(&module->unwind, &data, err);
+}
+
+static bool read_code(uint64_t address, void *out, size_t size, void *object)
+{
+    const uint8_t *code = sm_object_code(object, address, size);
+    return code && memcpy(out, code, size);
+}
+
+static sm_status read_compact(sm_file_module *module, sm_error *err)
+{
+    const sm_object *object = module->object;
+    sm_extent starts = object->mach_o.function_starts;
+    if (!starts.size || !sm_fits(starts.offset, starts.size, object->file.size))
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, SM_NO_FUNCTION_STARTS);
+    module->image = (sm_memory){read_code, (void *)object};
+    sm_unwind_data data = {&sm_compact_format,
+                           .compact = {module->source.arch,
+                                       .base = object->image_base,
+                                       {object->file.data + starts.offset, starts.size},
+                                       &module->image}};
+    const sm_section *section = sm_object_find_section(object, "__unwind_info");
+    if (section)
+        SM_TRY(sm_section_bytes(object, section, &data.compact.info, err));
+    sm_bytes fdes;
+    if ((section = sm_object_find_section(object, "__eh_frame"))) {
+        SM_TRY(sm_section_bytes(object, section, &fdes, err));
+        data.section = (sm_unwind_bytes){fdes.data, fdes.size, section->address};
+    }
     return sm_unwind_table_init(&module->unwind, &data, err);
 }
 
 static sm_status read_unwind_data(sm_file_module *module, sm_error *err)
 {
     const sm_object *object = module->object;
-    if (module->source.arch->has_pdata)
-        return read_pdata(module, err);
+    if (object->info.kind != SM_OBJECT_ELF)
+        return (object->info.kind == SM_OBJECT_COFF ? read_pdata : read_compact)(module, err);
     const sm_section *section = sm_object_find_section(object, ".eh_frame");
     if (!section)
         return SM_OK;
@@ -65,8 +77,9 @@ static sm_status read_unwind_data(sm_file_module *module, sm_error *err)
     section = sm_object_find_section(object, ".eh_frame_hdr");
     if (section && sm_section_bytes(object, section, &bytes, NULL) == SM_OK)
         index = (sm_unwind_bytes){bytes.data, bytes.size, module->bias + section->address};
-    return sm_unwind_table_init(&module->unwind,
-                                &(sm_unwind_data){.section = eh_frame, .index = index}, err);
+    return sm_unwind_table_init(
+        &module->unwind,
+        &(sm_unwind_data){&sm_eh_frame_format, .section = eh_frame, .index = index}, err);
 }
 
 static sm_status find_function(sm_source *source, sm_code_address start, sm_unwind_entry *entry,
@@ -107,7 +120,7 @@ sm_status sm_file_module_init(sm_file_module *module, const sm_object *object, u
         .source = {.arch = sm_object_arch(object),
                    .options = &module->options,
                    .order = object->info.order,
-                   .origin = bias + (object->info.kind == SM_OBJECT_COFF ? object->image_base : 0),
+                   .origin = bias + (object->info.kind != SM_OBJECT_ELF ? object->image_base : 0),
                    .is_linked = true,
                    .lends_sections = true,
                    .work_left = &module->work_left,

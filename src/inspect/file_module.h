@@ -15,7 +15,7 @@ typedef struct sm_file_module {
     SM_VECTOR(uint8_t *) relocated; /* For each, its function tables with their true addresses. */
     size_t last_map;
     sm_contents eh_frame;
-    sm_memory image; /* Of a PE file. */
+    sm_memory image; /* Of a PE or Mach-O file. */
     sm_unwind_table unwind;
     uint64_t work_left;
 } sm_file_module;

@@ -5,6 +5,8 @@
 #include "inspect/file_module.h"
 #include "object/coff.h"
 
+#include <elf.h>
+
 enum {
     TAIL_CONVENTION = 18,
     SWIFT_TAIL_CONVENTION = 20
@@ -68,7 +70,7 @@ void sm_check_linking(const sm_checker *check)
     uint64_t flags = UINT64_MAX;
     for (size_t i = 0; i < object->maps.count; i++)
         flags &= object->sections.items[object->map_sections.items[i]].flags;
-    if (elf->type == ET_REL && (~flags & (SHF_WRITE | SHF_GNU_RETAIN) || !elf->os_abi))
+    if (elf->type == ET_REL && (~flags & (SHF_WRITE | SM_SHF_GNU_RETAIN) || !elf->os_abi))
         sm_report_object(check, "needs-smprep", true,
                          "--gc-sections would drop this object's map, and a PIE would need text "
                          "relocations for it; run smprep on the object");

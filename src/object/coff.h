@@ -6,9 +6,6 @@
 #define SM_COFF_SECTION_HEADER_SIZE 40
 #define SM_COFF_RELOCATION_SIZE 10
 
-/* smprep adds this. GNU ld keeps every .xdata section, and so the map that this one refers to. */
-#define SM_COFF_KEEPER_SECTION ".xdata$s"
-
 /* From this distance past an image's base to the end of its section. Empty if there is none. */
 sm_reader sm_pe_reader(const sm_object *object, uint64_t from_base);
 

@@ -1,6 +1,7 @@
 /* A section's bytes as their reader needs them: decompressed and relocated. */
 #include "object/object.h"
 
+#include <elf.h>
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>

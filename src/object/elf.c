@@ -2,6 +2,8 @@
 
 #include "object/identify.h"
 
+#include <elf.h>
+
 static size_t section_header_size(const sm_elf *elf)
 {
     return elf->word == 8 ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr);

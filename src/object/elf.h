@@ -6,12 +6,7 @@
 #include "base/memory.h"
 #include "base/reader.h"
 
-#include <elf.h>
-
-/* Older C libraries lack it. */
-#ifndef SHF_GNU_RETAIN
-#define SHF_GNU_RETAIN (1 << 21)
-#endif
+#define SM_SHF_GNU_RETAIN (1 << 21) /* Older C libraries lack it. */
 
 #define SM_ELF_MAP_SECTION ".llvm_stackmaps"
 

@@ -1,6 +1,8 @@
 /* ELF: the sections, and what the notes and the dynamic section say. */
 #include "object/elf_relocations.h"
 
+#include <elf.h>
+
 #define MOST_SEGMENTS 256
 #define MOST_NOTE_BYTES (1 << 24)
 
@@ -48,6 +50,7 @@ static sm_status read_sections(sm_object *object, sm_error *err)
         sm_section section = {
             .long_name = sm_string_at(names, header.name),
             .is_code = header.flags & SHF_EXECINSTR,
+            .is_in_group = header.flags & SHF_GROUP,
             .type = header.type,
             .link = header.link,
             .flags = header.flags,
@@ -166,16 +169,6 @@ sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_d
         SM_TRY(add_section_in(object, &load, ".eh_frame", unwind_data, err));
     }
     return SM_OK;
-}
-
-const sm_arch *sm_object_arch(const sm_object *object)
-{
-    if (object->info.kind == SM_OBJECT_COFF)
-        return object->info.cpu == SM_CPU_X86_64 && !object->info.is_relocatable ? &sm_arch_win64
-                                                                                 : NULL;
-    if (object->info.kind != SM_OBJECT_ELF || object->info.address_bits != 64 || object->big_endian)
-        return NULL;
-    return sm_arch_for_machine(object->machine);
 }
 
 uint64_t sm_object_slot_of_call(const sm_object *object, sm_named_call call)

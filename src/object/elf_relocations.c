@@ -1,5 +1,7 @@
 #include "object/elf_relocations.h"
 
+#include <elf.h>
+
 #define SET SM_RELOCATE_SET
 #define RELATIVE SM_RELOCATE_PC_RELATIVE
 #define ADD SM_RELOCATE_ADD

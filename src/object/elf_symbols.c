@@ -1,6 +1,8 @@
 /* ELF: the symbols, and the relocations that name them. */
 #include "object/elf_relocations.h"
 
+#include <elf.h>
+
 /* Each searches all the dynamic relocations. Linkers emit one or two. */
 #define MOST_LINKED_MAPS 16
 

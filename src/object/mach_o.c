@@ -12,6 +12,7 @@ enum {
     SYMBOLS_COMMAND = 0x02,
     SEGMENT_COMMAND_64 = 0x19,
     UUID_COMMAND = 0x1b,
+    FUNCTION_STARTS_COMMAND = 0x26,
     OBJECT = 0x1,
     DEBUG_COMPANION = 0xa, /* A dSYM, which lists sections that it does not hold. */
 };
@@ -99,6 +100,8 @@ static sm_status read_command(reading *file, uint64_t type, sm_reader *in, sm_ex
         *strings = read_extent(in, 1);
     } else if (type == CHAINED_FIXUPS_COMMAND) {
         object->mach_o.chained_fixups = read_extent(in, 1);
+    } else if (type == FUNCTION_STARTS_COMMAND) {
+        object->mach_o.function_starts = read_extent(in, 1);
     } else if (type == UUID_COMMAND) {
         const uint8_t *id = sm_read_bytes(in, 16);
         sm_object_set_build_id(object, (sm_bytes){id, id ? 16 : 0});

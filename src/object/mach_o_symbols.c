@@ -148,14 +148,15 @@ static sm_status apply_fixups(fixups *all, sm_error *err)
 
     sm_reader segments = part_of(object, whole, starts_at + 4 + 4ULL * object->mach_o.map_segment);
     uint64_t segment_at = sm_read(&segments, 4);
+    if (!segment_at && !segments.overrun) /* An empty map has no addresses. */
+        return SM_OK;
     sm_reader in = part_of(object, whole, starts_at + segment_at + 4);
     uint64_t page_size = sm_read(&in, 2);
     all->pointer_format = sm_read(&in, 2);
     sm_read_bytes(&in, 12);
     uint64_t page_count = sm_read(&in, 2);
-    if (header.overrun || segments.overrun || !segment_at || in.overrun ||
-        page_count > sm_reader_left(&in) / 2 || object->maps.count != 1 ||
-        all->section->address != object->mach_o.map_segment_address)
+    if (header.overrun || segments.overrun || in.overrun || page_count > sm_reader_left(&in) / 2 ||
+        object->maps.count != 1 || all->section->address != object->mach_o.map_segment_address)
         return SM_BAD_FILE(err, whole.offset,
                            "the chained fixups are truncated, or the map is not alone at the "
                            "start of a segment that has some");

@@ -2,7 +2,7 @@
 #ifndef SM_OBJECT_OBJECT_H
 #define SM_OBJECT_OBJECT_H
 
-#include "arch/arch.h"
+#include "arch/linux.h"
 #include "base/reader.h"
 #include "base/vector.h"
 #include "format/outline.h"
@@ -17,7 +17,7 @@
 typedef struct sm_section {
     const char *long_name; /* NULL if the name is `short_name`. */
     char short_name[SM_SHORT_NAME + 1];
-    bool is_code;
+    bool is_code, is_in_group;
     uint32_t type, link, relocations_table; /* ELF's. */
     uint64_t flags;                         /* The format's own. */
     uint64_t address, size;
@@ -89,7 +89,7 @@ struct sm_object {
             uint64_t descriptors_address;
         } elf;
         struct {
-            sm_extent chained_fixups;
+            sm_extent chained_fixups, function_starts;
             uint32_t map_segment;
             uint64_t map_segment_address;
         } mach_o;
@@ -176,6 +176,9 @@ const uint8_t *sm_object_code(const sm_object *object, uint64_t address, uint64_
 sm_status sm_section_relocated(const sm_object *object, const sm_section *section,
                                sm_contents *contents, sm_error *err);
 
+/* NULL unless the library can walk the object's code. */
+const sm_arch *sm_object_arch(const sm_object *object);
+
 /* maps.c */
 
 /* Writes each blob's header and function entries, relocated, at its place in `buffer`. */
@@ -183,9 +186,6 @@ sm_status sm_object_relocate_functions(const sm_object *object, size_t map, uint
                                        sm_error *err);
 
 /* elf_object.c */
-
-/* NULL unless the library can walk the object's code. */
-const sm_arch *sm_object_arch(const sm_object *object);
 
 /* The word of the GOT that a linked file's call goes through, itself or by the PLT; or 0. */
 uint64_t sm_object_slot_of_call(const sm_object *object, sm_named_call call);

@@ -3,9 +3,10 @@
 #include "object/identify.h"
 #include "object/room.h"
 
+#include <elf.h>
 #include <stackmap/prepare.h>
 
-#define WANTED_FLAGS (SHF_WRITE | SHF_GNU_RETAIN)
+#define WANTED_FLAGS (SHF_WRITE | SM_SHF_GNU_RETAIN)
 #define FLAGS_IN_HEADER 8
 
 sm_status sm_open_relocatable(sm_bytes *bytes, sm_elf *elf, sm_error *err)

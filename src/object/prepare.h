@@ -4,6 +4,8 @@
 
 #include "object/elf.h"
 
+#include <elf.h>
+
 /* Refuses anything but a relocatable ELF object, with the remedy. `elf` reads from `*bytes`. */
 sm_status sm_open_relocatable(sm_bytes *bytes, sm_elf *elf, sm_error *err);
 

@@ -153,8 +153,7 @@ const sm_section *sm_object_debug_section(const sm_object *object, const char *e
         const sm_section *section = &object->sections.items[i];
         const char *name = sm_section_name(section);
         /* An object's type units are each in a group, under the same name as the rest. */
-        if (!section->stored_size ||
-            (object->info.kind == SM_OBJECT_ELF && section->flags & SHF_GROUP))
+        if (!section->stored_size || section->is_in_group)
             continue;
         for (size_t p = 0; p < SM_COUNT(prefixes); p++) {
             size_t length = strlen(prefixes[p]);
@@ -218,4 +217,19 @@ const uint8_t *sm_object_code(const sm_object *object, uint64_t address, uint64_
         !sm_fits(address - section->address, size, bytes.size))
         return NULL;
     return bytes.data + (address - section->address);
+}
+
+const sm_arch *sm_object_arch(const sm_object *object)
+{
+    const sm_object_info *info = &object->info;
+    if (!object->format || info->address_bits != 64 || object->big_endian)
+        return NULL;
+    if (info->kind == SM_OBJECT_ELF)
+        return sm_arch_for_machine(object->machine);
+    /* In these formats the unwind data is whole only once it is linked. */
+    if (info->is_relocatable)
+        return NULL;
+    if (info->cpu == SM_CPU_X86_64)
+        return info->kind == SM_OBJECT_COFF ? &sm_arch_win64 : &sm_arch_x86_64;
+    return info->cpu == SM_CPU_AARCH64 && info->kind == SM_OBJECT_MACH_O ? &sm_arch_aarch64 : NULL;
 }

@@ -101,6 +101,9 @@ uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps
 /* The object's own definition of the symbol by which the word at `field` was relocated, or 0. */
 uint64_t sm_loaded_own_definition(const sm_loaded_object *object, const uint8_t *field);
 
+/* The format in which a JIT gives its unwind data. */
+extern const sm_unwind_format *const sm_added_unwind_format;
+
 /* The rest take no lock and make no system call. */
 
 /* False if no loaded object holds the address, in its code or its data, or the system cannot say.

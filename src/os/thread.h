@@ -1,4 +1,4 @@
-/* What the library needs to know of the calling thread. */
+/* What the library needs to know of the calling thread, and of its process. */
 #ifndef SM_OS_THREAD_H
 #define SM_OS_THREAD_H
 
@@ -30,5 +30,8 @@ typedef struct sm_exit_hook {
 
 void sm_exit_hook_set(sm_exit_hook *hook, void (*run)(void *data), void *data);
 void sm_exit_hook_unset(sm_exit_hook *hook);
+
+/* getenv(), but NULL in a program that has more rights than the user who set its variables. */
+const char *sm_read_environment(const char *name);
 
 #endif

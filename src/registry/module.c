@@ -104,7 +104,8 @@ sm_status sm_range_find_entry(const sm_range *range, sm_code_address address,
     if (!range->unwind_handle)
         return sm_unwind_find(&range->module->unwind, address, entry, err);
     if (!range->module->has_copied_entries)
-        return sm_unwind_entry_at(range->unwind_handle, range->start, entry, err);
+        return sm_unwind_entry_at(sm_added_unwind_format, range->unwind_handle, range->start, entry,
+                                  err);
     *entry = *(const sm_unwind_entry *)range->unwind_handle;
     return SM_OK;
 }

@@ -1,4 +1,5 @@
 /* smprep --compact: takes an object's map out of memory, and reserves room for an index. */
+#include "arch/linux.h"
 #include "inspect/file_module.h"
 #include "object/prepare.h"
 #include "smprep/elf_editor.h"
@@ -6,7 +7,9 @@
 #include "smprep/localise.h"
 #include "smprep/share.h"
 
-#define KEPT (SHF_ALLOC | SHF_GNU_RETAIN)
+#include <elf.h>
+
+#define KEPT (SHF_ALLOC | SM_SHF_GNU_RETAIN)
 
 /* The sections that are added, in order. The linker keeps one copy of the group's four. */
 enum {
@@ -50,9 +53,10 @@ static void write_note(const sm_object *object, uint32_t bounds, sm_output *cont
     sm_put_padding(note, 4);
     const sm_arch *arch = sm_object_arch(object);
     for (uint32_t i = 0; i < SM_COUNT(room_bounds); i++) {
-        Elf64_Rela relocation = {note->count, ELF64_R_INFO(bounds + i, arch->distance.type), 0};
+        Elf64_Rela relocation = {note->count,
+                                 ELF64_R_INFO(bounds + i, sm_linux_on(arch)->distance.type), 0};
         sm_put_bytes(&contents[NOTE_RELOCATIONS], &relocation, sizeof relocation);
-        sm_put(note, 8, arch->distance.size == 8 ? 0 : SM_SHORT_DISTANCE);
+        sm_put(note, 8, sm_linux_on(arch)->distance.size == 8 ? 0 : SM_SHORT_DISTANCE);
     }
 }
 
@@ -157,12 +161,12 @@ static void refresh(job *work, const sm_object *object)
     for (size_t i = 0; i < object->sections.count; i++) {
         const sm_section *section = &object->sections.items[i];
         for (size_t kind = 0; kind < ADDED_COUNT; kind++) {
-            if (!(kinds[kind].flags & SHF_GNU_RETAIN) || section->flags & SHF_GNU_RETAIN ||
+            if (!(kinds[kind].flags & SM_SHF_GNU_RETAIN) || section->flags & SM_SHF_GNU_RETAIN ||
                 strcmp(sm_section_name(section), kinds[kind].name) != 0)
                 continue;
             sm_store(work->data + object->elf.header.sections_offset + i * sizeof(Elf64_Shdr) +
                          offsetof(Elf64_Shdr, sh_flags),
-                     8, false, section->flags | SHF_GNU_RETAIN);
+                     8, false, section->flags | SM_SHF_GNU_RETAIN);
             work->is_changed = true;
         }
     }

@@ -1,5 +1,7 @@
 #include "smprep/elf_editor.h"
 
+#include <elf.h>
+
 /* For --icf=safe: the numbers of the symbols whose addresses are used, as LEB128. */
 #define SHT_LLVM_ADDRSIG 0x6fff4c03
 

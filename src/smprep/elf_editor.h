@@ -8,6 +8,8 @@
 #include "base/output.h"
 #include "object/object.h"
 
+#include <elf.h>
+
 typedef struct elf_editor {
     sm_output *file; /* Its flag also tells of the editor's own want of memory. */
     SM_VECTOR(Elf64_Shdr) sections;

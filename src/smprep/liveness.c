@@ -1,5 +1,7 @@
 #include "smprep/liveness.h"
 
+#include <elf.h>
+
 #define PAIR_SIZE 16
 
 static size_t relocation_count(const sm_section *section)

@@ -2,6 +2,8 @@
 
 #include "smprep/elf_editor.h"
 
+#include <elf.h>
+
 typedef struct localiser {
     elf_editor editor;
     bool linker_shortens_code;

@@ -37,16 +37,15 @@ static sm_status fill_in_place(int fd, const job *work, sm_error *err)
 
 static bool is_linked(sm_bytes elf)
 {
-    size_t type = offsetof(Elf64_Ehdr, e_type);
-    return elf.size >= type + 2 &&
-           sm_load(elf.data + type, 2, elf.data[EI_DATA] == ELFDATA2MSB) != ET_REL;
+    const size_t type_at = 16; /* An object's is 1, in either byte order. */
+    return elf.size >= type_at + 2 && elf.data[type_at] + elf.data[type_at + 1] != 1;
 }
 
 static bool is_alike(sm_bytes start, sm_bytes content)
 {
     /* A COFF object's machine is followed by its count of sections. */
-    size_t magic = sm_min(sm_min(start.size, content.size),
-                          sm_identify(content) == SM_FILE_COFF ? 2 : SELFMAG);
+    size_t magic =
+        sm_min(sm_min(start.size, content.size), sm_identify(content) == SM_FILE_COFF ? 2 : 4);
     return memcmp(start.data, content.data, magic) == 0 &&
            (sm_identify(content) != SM_FILE_ELF || is_linked(start) == is_linked(content));
 }

@@ -1,5 +1,6 @@
 #include "table/prebuilt.h"
 
+#include "arch/linux.h"
 #include "base/hash.h"
 #include "object/room.h"
 #include "unwind/unwind.h"
@@ -67,7 +68,7 @@ sm_status sm_prebuilt_open(sm_bytes room, uint64_t address, const sm_arch *arch,
     if (found->unused || sm_prebuilt_size(found) > room.size ||
         found->head_checksum != head_checksum(found))
         return DAMAGED(err, "its header fails its checksum");
-    if (found->machine != arch->elf_machine || found->address != address)
+    if (sm_arch_for_machine(found->machine) != arch || found->address != address)
         return DAMAGED(err, "it was made for another file, or a tool has moved it");
     if (found->body_checksum != body_checksum(found))
         return DAMAGED(err, "it fails its checksum");

@@ -1,10 +1,13 @@
 /* Core files: memory from the segments; threads and mapped files from the notes. */
+#include "arch/linux.h"
 #include "base/reader.h"
 #include "object/elf.h"
 #include "object/identify.h"
 #include "object/mapped_file.h"
 #include "target/fault.h"
 #include "target/snapshot.h"
+
+#include <elf.h>
 
 /* In struct elf_prstatus, on every 64-bit CPU. */
 #define STATUS_SIGNAL_AT 12

@@ -3,6 +3,7 @@
 #include "object/mapped_file.h"
 #include "target/target.h"
 
+#include <elf.h>
 #include <stdio.h>
 
 #define VDSO "[vdso]"

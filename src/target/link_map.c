@@ -4,6 +4,7 @@
 #include "target/page_cache.h"
 #include "target/snapshot.h"
 
+#include <elf.h>
 #include <limits.h>
 
 #define MOST_OBJECTS 4096

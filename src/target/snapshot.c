@@ -2,6 +2,7 @@
 
 #include "target/target.h"
 
+#include "arch/linux.h"
 #include "base/reader.h"
 
 static bool get_register(uint32_t reg, uint64_t *value, void *data)
@@ -17,12 +18,13 @@ static bool get_register(uint32_t reg, uint64_t *value, void *data)
 
 bool sm_thread_take_registers(sm_thread *thread, const sm_arch *arch, sm_bytes set)
 {
-    if (set.size < (size_t)arch->kernel_registers.count * SM_WORD)
+    const sm_linux *system = sm_linux_on(arch);
+    if (set.size < (size_t)system->kernel_registers.count * SM_WORD)
         return false;
-    for (size_t i = 0; i < arch->kernel_registers.count; i++) {
+    for (size_t i = 0; i < system->kernel_registers.count; i++) {
         uint64_t value = sm_load(set.data + i * SM_WORD, SM_WORD, false);
-        int8_t reg = arch->kernel_registers.dwarf[i];
-        if (i == arch->kernel_registers.pc)
+        int8_t reg = system->kernel_registers.dwarf[i];
+        if (i == system->kernel_registers.pc)
             thread->pc = value;
         if (reg >= 0) {
             thread->values[reg] = value;
@@ -37,7 +39,9 @@ void sm_thread_take_vectors(sm_thread *thread, const sm_arch *arch, sm_bytes set
     for (unsigned column = arch->root_count; column < arch->preserved_count; column++) {
         unsigned reg = arch->register_of[column];
         sm_reader in = sm_reader_at(set.data, set.size,
-                                    (size_t)(reg - arch->first_vector) * arch->vector_size, false);
+                                    (size_t)(reg - sm_linux_on(arch)->first_vector) *
+                                        sm_linux_on(arch)->vector_size,
+                                    false);
         thread->values[reg] = sm_read(&in, SM_WORD);
         thread->is_known[reg] = !in.overrun;
     }

@@ -1,4 +1,5 @@
 /* Finds a target's crash, and then who holds the address that it could not access. */
+#include "arch/linux.h"
 #include "target/fault.h"
 #include "target/target.h"
 
@@ -114,8 +115,10 @@ static sm_fault fault_in_signal_frame(const sm_target_walk_state *walk)
     uint8_t info[SM_SIGNAL_INFO_SIZE];
     uint64_t sp = walk->shown.sp, address;
     if (walk->shown.status == SM_TARGET_FRAME_LOST || walk->frame.exit.kind != SM_EXIT_BY_SIGNAL ||
-        !sm_memory_read(&target->memory, sp + target->arch->signal_info_at, info, sizeof info) ||
-        !sm_memory_read(&target->memory, sp + target->arch->fault_address_at, &address, SM_WORD))
+        !sm_memory_read(&target->memory, sp + sm_linux_on(target->arch)->signal_info_at, info,
+                        sizeof info) ||
+        !sm_memory_read(&target->memory, sp + sm_linux_on(target->arch)->fault_address_at, &address,
+                        SM_WORD))
         return (sm_fault){0};
     sm_fault fault = sm_fault_from_info(info);
     return fault.has_address && fault.address == address ? fault : (sm_fault){0};

@@ -1,6 +1,8 @@
 /* Drives the walker over one thread or fiber of a target, and describes each frame. */
 #include "target/target.h"
 
+#include "arch/linux.h"
+
 #define MOST_FRAMES (1 << 24)
 #define LEAST_ADDRESS_BITS 36
 
@@ -83,7 +85,7 @@ static bool is_context_trampoline(const thread_walk *walk)
     uint64_t pc = walk->walker.regs.pc;
     uint8_t code[16];
     if (walk->walker.interrupted || !sm_memory_read(&target->memory, pc, code, sizeof code) ||
-        !target->arch->starts_context_trampoline(code, sizeof code))
+        !sm_linux_on(target->arch)->starts_context_trampoline(code, sizeof code))
         return false;
     sm_code_address start = {pc};
     const sm_range *range = sm_registry_range_at(&target->index->registry, start);

@@ -1,5 +1,5 @@
 /* Reads a function's table of call sites, which LLVM writes alike for every personality routine. */
-#include "unwind/unwind.h"
+#include "unwind/format.h"
 
 static uint64_t read_pointer(const sm_fde *fde, size_t offset, unsigned encoding)
 {
@@ -11,12 +11,12 @@ static uint64_t read_pointer(const sm_fde *fde, size_t offset, unsigned encoding
     return value && encoding & SM_PE_INDIRECT ? sm_load(sm_pointer(value), SM_WORD, false) : value;
 }
 
-bool sm_unwind_may_catch(const sm_unwind_entry *entry, sm_code_address call,
-                         bool (*is_usual)(uint64_t personality))
+bool sm_fde_may_catch(const sm_unwind_entry *entry, sm_code_address call,
+                      bool (*is_usual)(uint64_t personality))
 {
     const sm_fde *fde = &entry->fde;
-    if (!entry->handle || entry->is_pdata || !fde->personality)
-        return entry->handle && entry->is_pdata;
+    if (!fde->personality)
+        return false;
     uint64_t table = read_pointer(fde, fde->call_sites, fde->call_sites_encoding);
     if (!table)
         return true;

@@ -3,13 +3,16 @@
 #ifndef SM_UNWIND_FIRST_FRAMES_H
 #define SM_UNWIND_FIRST_FRAMES_H
 
-#include "arch/arch.h"
-#include "base/address.h"
+#include "unwind/unwind.h"
 
 /* One module's. A zeroed one has none. */
 typedef struct sm_first_frames {
     sm_span spans[4];    /* A frame with no unwind data is one if it returns into these. */
     bool return_to_zero; /* A frame with unwind data is one if its return address is 0. */
+    /* May be NULL. In place of sm_unwind_frame(), where the system has other frames that mislead.
+     */
+    sm_status (*leave)(const sm_unwind_entry *entry, const sm_registers *regs, sm_exit *exit,
+                       sm_error *err);
 } sm_first_frames;
 
 /* It drops any that there is no room for, so that a scan refuses them. */

@@ -2,8 +2,9 @@
  * Leaving a foreign frame. Most reduce to a rule. Signal frames, the frames that they interrupt and
  * gcc's realigned frames do not, and their callers' registers are worked out one by one.
  */
+#include "arch/linux.h"
 #include "unwind/expression.h"
-#include "unwind/unwind.h"
+#include "unwind/format.h"
 
 /* An expression works on the stack's values, and so gives an address where the stack ran. */
 static const char *evaluate_address(sm_reader code, const sm_registers *regs, const uint64_t *cfa,
@@ -63,9 +64,10 @@ static bool stopped_at_system_call(const sm_registers *regs, const sm_fde *fde)
     size_t size = (size_t)(sm_min(regs->pc + 4, fde->end) - start);
     if (!sm_memory_read(regs->memory, start, code, size))
         return false;
-    size_t before = (size_t)(regs->pc - start);
-    return regs->arch->ends_with_syscall(code, before) ||
-           regs->arch->ends_with_syscall(code, sm_min(before + regs->arch->syscall_size, size));
+    const sm_linux *system = sm_linux_on(regs->arch);
+    size_t at = (size_t)(regs->pc - start), width = system->syscall_size;
+    return (at >= width && sm_load(code + at - width, width, false) == system->syscall) ||
+           (at + width <= size && sm_load(code + at, width, false) == system->syscall);
 }
 
 /*
@@ -154,21 +156,22 @@ static __attribute__((noinline)) uint8_t read_prologue(const sm_registers *regs,
                : 0;
 }
 
-/* No walk of .pdata passes an interruption, so its frames are all at calls. */
-static sm_status leave_by_pdata(const sm_unwind_entry *entry, const sm_registers *regs,
-                                sm_exit *exit, sm_error *err)
+sm_status sm_leave_at_call(const sm_unwind_entry *entry, const sm_registers *regs,
+                           bool is_interrupted, sm_exit *exit, sm_error *err)
 {
+    if (is_interrupted)
+        return SM_FAIL(err, SM_ERR_INTERRUPTED, 0,
+                       "a signal interrupted a function that %s describes only at its calls",
+                       entry->format->name);
     exit->kind = SM_EXIT_BY_RULE;
-    SM_TRY(sm_pdata_rule(&entry->pdata, regs->pc, &exit->rule, err));
+    SM_TRY(entry->format->rule_at(entry, regs->arch, regs->pc, &exit->rule, err));
     exit->rule.prologue = read_prologue(regs, entry);
     return sm_check_prologue(&exit->rule, err);
 }
 
-sm_status sm_unwind_frame(const sm_unwind_entry *entry, const sm_registers *regs,
+sm_status sm_leave_by_fde(const sm_unwind_entry *entry, const sm_registers *regs,
                           bool is_interrupted, sm_exit *exit, sm_error *err)
 {
-    if (entry->is_pdata)
-        return leave_by_pdata(entry, regs, exit, err);
     const sm_fde *fde = &entry->fde;
     /* Some kernels describe the trampoline by its frame record alone, which loses registers. */
     if (fde->signal_frame && sm_unwind_bare_signal_frame(regs, fde->end, exit))

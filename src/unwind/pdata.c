@@ -1,8 +1,5 @@
 /* The layouts and numbers are those of Microsoft's "x64 exception handling". */
-#include "unwind/pdata.h"
-
-#include "base/vector.h"
-#include "unwind/eh_frame.h"
+#include "unwind/format.h"
 
 #define LONGEST_CHAIN 32
 #define LARGEST_FRAME (INT32_MAX / 2)
@@ -41,20 +38,27 @@ static sm_pdata_row row_at(const void *bytes)
     return row;
 }
 
-sm_status sm_pdata_check(const sm_pdata *pdata, sm_error *err)
+static bool pdata_function_at(const sm_unwind_table *table, size_t number, uint64_t *start)
 {
-    for (size_t i = 1; i < pdata->count; i++) {
-        if (sm_pdata_start(pdata, i) < sm_pdata_start(pdata, i - 1))
-            return SM_FAIL(err, SM_ERR_MALFORMED, sm_pdata_start(pdata, i),
-                           "the function table is out of order at entry %zu; sort it by address",
-                           i);
-    }
-    return SM_OK;
+    const sm_pdata *pdata = &table->pdata;
+    if (number < pdata->count)
+        *start = pdata->base + row_at(pdata->rows + number * sizeof(sm_pdata_row)).start;
+    return number < pdata->count;
 }
 
-uint64_t sm_pdata_start(const sm_pdata *pdata, size_t number)
+/* Windows itself relies on the order of a loaded image's rows. */
+static sm_status open_pdata(sm_unwind_table *table, const sm_unwind_data *data, sm_error *err)
 {
-    return pdata->base + row_at(pdata->rows + number * sizeof(sm_pdata_row)).start;
+    table->pdata = data->pdata;
+    uint64_t last = 0, start;
+    for (size_t i = 0; !data->pdata.image_size && pdata_function_at(table, i, &start); i++) {
+        if (start < last)
+            return SM_FAIL(err, SM_ERR_MALFORMED, start,
+                           "the function table is out of order at entry %zu; sort it by address",
+                           i);
+        last = start;
+    }
+    return SM_OK;
 }
 
 static int at_or_after(const void *offset, const void *row)
@@ -62,7 +66,7 @@ static int at_or_after(const void *offset, const void *row)
     return *(const uint64_t *)offset >= row_at(row).start ? 1 : -1;
 }
 
-const void *sm_pdata_find(const sm_pdata *pdata, uint64_t pc)
+static const void *row_around(const sm_pdata *pdata, uint64_t pc)
 {
     uint64_t offset = pc - pdata->base;
     size_t after =
@@ -101,18 +105,36 @@ static sm_status read_operations(const sm_pdata *pdata, sm_pdata_row row, operat
     return SM_OK;
 }
 
-sm_status sm_pdata_read(const sm_pdata *pdata, const void *row, sm_pdata_entry *entry,
-                        sm_error *err)
+static sm_status read_row(const sm_pdata *pdata, const void *handle, sm_unwind_entry *entry,
+                          sm_error *err)
 {
-    *entry = (sm_pdata_entry){*pdata, row_at(row), 0};
-    operations list = {.earlier = entry->row};
+    *entry = (sm_unwind_entry){0};
+    if (!handle)
+        return SM_OK;
+    sm_pdata_row row = row_at(handle);
+    operations list = {.earlier = row};
     for (int length = 0; length < LONGEST_CHAIN; length++) {
-        entry->function = list.earlier.start;
+        uint64_t function = pdata->base + list.earlier.start;
         SM_TRY(read_operations(pdata, list.earlier, &list, err));
-        if (!list.is_chained)
-            return SM_OK;
+        if (list.is_chained)
+            continue;
+        *entry = (sm_unwind_entry){pdata->base + row.start, pdata->base + row.end, handle, function,
+                                   &sm_pdata_format,        .pdata = {*pdata, row}};
+        return SM_OK;
     }
     return SM_BAD_UNWIND(err, list.address, "a chain has over %d links", LONGEST_CHAIN);
+}
+
+static sm_status find_in_pdata(const sm_unwind_table *table, uint64_t pc, sm_unwind_entry *entry,
+                               sm_error *err)
+{
+    return read_row(&table->pdata, row_around(&table->pdata, pc), entry, err);
+}
+
+static sm_status pdata_entry_at(const void *handle, uint64_t start, sm_unwind_entry *entry,
+                                sm_error *err)
+{
+    return read_row(&(sm_pdata){.base = start - row_at(handle).start}, handle, entry, err);
 }
 
 /* A prologue as it is being undone. Heights count up from the stack pointer at its end. */
@@ -122,7 +144,7 @@ typedef struct undoing {
     int64_t fp_height;
     uint32_t above_base; /* The columns whose height still counts from the frame's base. */
     int64_t base;        /* What saves count from: sp, as it was when a frame pointer was set. */
-    bool has_fp;
+    bool has_fp, has_machine_frame;
 } undoing;
 
 static int general_column(unsigned number)
@@ -181,10 +203,9 @@ static sm_status undo(undoing *self, const operations *list, unsigned code, unsi
         note_save(self, sm_arch_column(&sm_arch_win64, FIRST_XMM + info), operand, true);
         return SM_OK;
     case MACHINE_FRAME:
-        return SM_FAIL(err, SM_ERR_INTERRUPTED, 0,
-                       "Windows made this frame for an exception's handler or a callback, and "
-                       "the code beyond it may be anywhere; collect outside the handler, or park "
-                       "before the call that leads here, and call back through sm_reenter");
+        self->has_machine_frame = true;
+        self->height += (int64_t)info * SM_WORD; /* An error code. */
+        return SM_OK;
     default:
         return SM_BAD_UNWIND(err, list->address, "it has the unknown operation %u", code);
     }
@@ -210,12 +231,14 @@ static sm_status undo_all(undoing *self, const operations *list, uint64_t offset
     return SM_OK;
 }
 
-sm_status sm_pdata_rule(const sm_pdata_entry *entry, uint64_t pc, sm_rule *rule, sm_error *err)
+static sm_status pdata_rule(const sm_unwind_entry *whole, const sm_arch *arch, uint64_t pc,
+                            sm_rule *rule, sm_error *err)
 {
-    *rule = (sm_rule){.cfa_column = sm_arch_win64.sp_column, .ra_offset = -SM_WORD};
+    const sm_pdata_entry *entry = &whole->pdata;
+    *rule = (sm_rule){.cfa_column = arch->sp_column, .ra_offset = -SM_WORD};
     undoing self = {.rule = rule};
     operations list = {.is_chained = true, .earlier = entry->row};
-    /* sm_pdata_read() has seen the chain end. Only the first part's prologue can be unfinished. */
+    /* read_row() has seen the chain end. Only the first part's prologue can be unfinished. */
     uint64_t offset = pc - entry->table.base - entry->row.start;
     for (; list.is_chained; offset = UINT64_MAX) {
         SM_TRY(read_operations(&entry->table, list.earlier, &list, err));
@@ -233,5 +256,28 @@ sm_status sm_pdata_rule(const sm_pdata_entry *entry, uint64_t pc, sm_rule *rule,
         rule->saved_at[column] = (int32_t)(rule->saved_at[column] - cfa +
                                            (self.above_base >> column & 1 ? self.base : 0));
     }
-    return SM_OK;
+    if (!self.has_machine_frame)
+        return SM_OK;
+    return SM_FAIL(err, SM_ERR_INTERRUPTED, 0,
+                   "Windows made this frame for an exception's handler or a callback, and the code "
+                   "beyond it may be anywhere; collect outside the handler, or park before the "
+                   "call that leads here, and call back through sm_reenter");
 }
+
+/* Its handlers' tables are each compiler's own. */
+static bool may_always_catch(const sm_unwind_entry *entry, sm_code_address call,
+                             bool (*is_usual)(uint64_t personality))
+{
+    (void)entry, (void)call, (void)is_usual;
+    return true;
+}
+
+const sm_unwind_format sm_pdata_format = {.name = "function table",
+                                          .open = open_pdata,
+                                          .find = find_in_pdata,
+                                          .function_at = pdata_function_at,
+                                          .entry_at = pdata_entry_at,
+                                          .leave = sm_leave_at_call,
+                                          .read_rule = sm_read_rule_at_call,
+                                          .may_catch = may_always_catch,
+                                          .rule_at = pdata_rule};

@@ -24,21 +24,6 @@ typedef struct sm_pdata {
 typedef struct sm_pdata_entry {
     sm_pdata table; /* Without its rows. */
     sm_pdata_row row;
-    uint32_t function; /* The start of the row at the end of its chain. */
 } sm_pdata_entry;
-
-/* Fails unless the rows are in order. */
-sm_status sm_pdata_check(const sm_pdata *pdata, sm_error *err);
-
-uint64_t sm_pdata_start(const sm_pdata *pdata, size_t number);
-
-/* The bytes of the row that covers `pc`, or NULL. */
-const void *sm_pdata_find(const sm_pdata *pdata, uint64_t pc);
-
-sm_status sm_pdata_read(const sm_pdata *pdata, const void *row, sm_pdata_entry *entry,
-                        sm_error *err);
-
-/* The rule for a frame whose call returns to `pc`. */
-sm_status sm_pdata_rule(const sm_pdata_entry *entry, uint64_t pc, sm_rule *rule, sm_error *err);
 
 #endif

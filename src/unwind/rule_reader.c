@@ -1,5 +1,5 @@
 /* The rules at a managed function's calls, from its unwind data. */
-#include "unwind/unwind.h"
+#include "unwind/format.h"
 
 /* LLVM 16 describes a frame pointer's push as if no room for a tail call lay above it. */
 static sm_status check_prologue(sm_rule_reader *reader, sm_error *err)
@@ -83,19 +83,22 @@ static sm_status refuse_row(const sm_arch *arch, const sm_row *row, sm_error *er
                    "unwind data that LLVM wrote for the function");
 }
 
-static sm_status read_pdata_rule(sm_rule_reader *reader, sm_code_address call, sm_error *err)
+sm_status sm_read_rule_at_call(sm_rule_reader *reader, sm_code_address call, bool *is_new,
+                               sm_error *err)
 {
-    SM_TRY(sm_pdata_rule(&reader->entry->pdata, call.value + 1, &reader->rule, err));
-    reader->has_read_prologue = false;
+    const sm_unwind_entry *entry = reader->entry;
+    *is_new = true;
+    SM_TRY(entry->format->rule_at(entry, reader->arch, call.value + 1, &reader->rule, err));
+    reader->has_read_prologue = reader->has_started;
+    reader->has_started = true;
     reader->rule.prologue = read_prologue(reader);
     return sm_check_prologue(&reader->rule, err);
 }
 
-sm_status sm_read_rule(sm_rule_reader *reader, sm_code_address call, bool *is_new, sm_error *err)
+sm_status sm_read_fde_rule(sm_rule_reader *reader, sm_code_address call, bool *is_new,
+                           sm_error *err)
 {
-    *is_new = reader->entry->is_pdata;
-    if (reader->entry->is_pdata)
-        return read_pdata_rule(reader, call, err);
+    *is_new = false;
     sm_cfi *cfi = &reader->cfi;
     bool is_first = !reader->has_started;
     if (is_first)

@@ -1,15 +1,21 @@
 /*
  * Unwind data as the rest of the library sees it: the function around an address, and how a frame
- * there leads to its caller. Members that are marked private belong to the format, DWARF's
- * .eh_frame or Windows' .pdata, and only this folder may use them.
+ * there leads to its caller. Members that are marked private belong to the format (format.h), and
+ * only this folder may use them.
  */
 #ifndef SM_UNWIND_UNWIND_H
 #define SM_UNWIND_UNWIND_H
 
 #include "base/address.h"
+#include "unwind/compact.h"
 #include "unwind/fde_table.h"
 #include "unwind/pdata.h"
 #include "unwind/rule.h"
+
+typedef struct sm_unwind_format sm_unwind_format;
+extern const sm_unwind_format sm_eh_frame_format, sm_pdata_format, sm_compact_format;
+
+const char *sm_unwind_format_name(const sm_unwind_format *format);
 
 /* One function's unwind data. */
 typedef struct sm_unwind_entry {
@@ -18,29 +24,32 @@ typedef struct sm_unwind_entry {
     uint64_t function;   /* `start`, unless the entry says that it is a later part of a function. */
 
     /* Private. */
-    bool is_pdata;
+    const sm_unwind_format *format;
     union {
         sm_fde fde;
         sm_pdata_entry pdata;
+        sm_compact_entry compact;
     };
 } sm_unwind_entry;
 
 /* A module's unwind data. A zeroed table finds nothing. */
 typedef struct sm_unwind_table {
-    sm_fde_table fdes; /* Both are private. */
-    sm_pdata pdata;
+    const sm_unwind_format *format; /* All are private. */
+    sm_fde_table fdes;
+    SM_VECTOR(uint64_t) starts; /* Of functions, where the format's rows do not give them. */
+    union {
+        sm_pdata pdata;
+        sm_compact compact;
+    };
 } sm_unwind_table;
 
 /* Where a module's unwind data is, in one of the formats. A zeroed one is empty. */
 typedef struct sm_unwind_data {
+    const sm_unwind_format *format;
     sm_unwind_bytes section, index; /* .eh_frame, and any search index that the linker made. */
     sm_pdata pdata;
+    sm_compact compact;
 } sm_unwind_data;
-
-static inline const char *sm_unwind_data_name(const sm_arch *arch)
-{
-    return arch->has_pdata ? "function table" : ".eh_frame";
-}
 
 /* The address of the section that a linker's search index is for, or 0 if the index is unusable. */
 uint64_t sm_unwind_index_target(sm_unwind_bytes index);
@@ -66,8 +75,8 @@ bool sm_unwind_table_index(const sm_unwind_table *table, sm_unwind_index *index)
 /* These two take no lock and allocate nothing. The second is for this process's own code. */
 sm_status sm_unwind_find(const sm_unwind_table *table, sm_code_address address,
                          sm_unwind_entry *entry, sm_error *err);
-sm_status sm_unwind_entry_at(const void *handle, uint64_t start, sm_unwind_entry *entry,
-                             sm_error *err);
+sm_status sm_unwind_entry_at(const sm_unwind_format *format, const void *handle, uint64_t start,
+                             sm_unwind_entry *entry, sm_error *err);
 
 /* Reads the entry that has this handle in another process. free() releases `*copy`. */
 sm_status sm_unwind_entry_copy(const sm_memory *memory, uint64_t handle, sm_unwind_entry **copy,
@@ -97,7 +106,10 @@ typedef struct sm_exit {
     };
 } sm_exit;
 
-/* The exit of the frame that `regs` describes. It needs about 3 KB of stack. */
+/*
+ * The exit of the frame that `regs` describes. It needs about 3 KB of stack. One of Windows'
+ * machine frames is SM_ERR_INTERRUPTED, with a rule that leads as far as its return address.
+ */
 sm_status sm_unwind_frame(const sm_unwind_entry *entry, const sm_registers *regs,
                           bool is_interrupted, sm_exit *exit, sm_error *err);
 

@@ -4,6 +4,7 @@
 #include "index/ledger.h"
 #include "os/memory.h"
 #include "walk/places.h"
+#include "walk/stubs.h"
 
 /* index/ledger.h defines these terms. */
 typedef struct stretch {

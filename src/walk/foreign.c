@@ -74,18 +74,19 @@ static sm_status without_unwind_data(const sm_range *range, const sm_foreign_fra
                    "call into that code, and call back from it through sm_reenter");
 }
 
-static bool returns_to_zero(const sm_registers *regs, const sm_rule *rule)
+static bool returns_to_zero(const sm_registers *regs, const sm_rule *rule, uint64_t pc_mask)
 {
     uint64_t base, address;
     return sm_registers_address(regs, rule->cfa_column, &base) &&
            sm_memory_read(regs->memory,
                           base + (uint64_t)rule->cfa_offset + (uint64_t)rule->ra_offset, &address,
                           sizeof address) &&
-           !address;
+           !(address & pc_mask);
 }
 
-static sm_status by_entry(const sm_module *module, const sm_unwind_entry *entry,
-                          sm_foreign_frame *frame, sm_exit *exit, sm_error *err)
+static sm_status by_entry(const sm_index *index, const sm_module *module,
+                          const sm_unwind_entry *entry, sm_foreign_frame *frame, sm_exit *exit,
+                          sm_error *err)
 {
     const sm_safepoints *safepoints = &module->safepoints;
     bool has_record = sm_safepoints_in_function(safepoints, entry->start, entry->end) ||
@@ -94,8 +95,11 @@ static sm_status by_entry(const sm_module *module, const sm_unwind_entry *entry,
     frame->is_managed = has_record || entry->start - module->managed.start < module->managed.size;
     if (frame->is_managed && !frame->may_be_managed)
         return refuse_managed(frame, has_record, err);
-    SM_TRY(sm_unwind_frame(entry, frame->regs, frame->interrupted, exit, err));
-    if (module->first_frames.return_to_zero && returns_to_zero(frame->regs, &exit->rule))
+    const sm_first_frames *system = &module->first_frames;
+    SM_TRY(system->leave ? system->leave(entry, frame->regs, exit, err)
+                         : sm_unwind_frame(entry, frame->regs, frame->interrupted, exit, err));
+    if (system->return_to_zero && exit->kind == SM_EXIT_BY_RULE &&
+        returns_to_zero(frame->regs, &exit->rule, index->pc_mask))
         exit->rule = (sm_rule){.ends_stack = true};
     return SM_OK;
 }
@@ -116,7 +120,7 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
 
     sm_unwind_entry entry;
     SM_TRY(sm_range_find_entry(range, address, &entry, err));
-    SM_TRY(entry.handle ? by_entry(module, &entry, frame, exit, err)
+    SM_TRY(entry.handle ? by_entry(index, module, &entry, frame, exit, err)
                         : without_unwind_data(range, frame, exit, err));
     if (exit->kind != SM_EXIT_BY_RULE)
         return SM_OK;

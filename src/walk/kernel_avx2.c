@@ -1,8 +1,6 @@
 /* The kernel with AVX2 and BMI2, which list eight slots with no branch. */
 #include "walk/kernel.h"
 
-#ifdef SM_NATIVE_HAS_AVX2_KERNEL
-
 #include <immintrin.h>
 
 #define KERNEL sm_kernel_avx2
@@ -43,5 +41,3 @@ KERNEL_TARGET SM_INLINE void list_places(void ***out, uint64_t origin, const uin
 }
 
 #include "walk/kernel_loop.h"
-
-#endif

@@ -4,7 +4,7 @@
 KERNEL_TARGET SM_INLINE bool claim_registers(sm_scanner *scanner, uint64_t columns)
 {
     sm_registers *regs = &scanner->walker.regs;
-    if (columns & (~regs->known | regs->by_value | regs->doubtful | regs->claimed))
+    if (columns & (~regs->known | regs->by_value | regs->doubtful | regs->unwound | regs->claimed))
         return false;
     regs->claimed |= columns;
     scanner->remembered &= ~columns;

@@ -86,19 +86,24 @@ static sm_status step_unchecked(sm_walker *walker, sm_frame_kind *kind)
 }
 
 /*
- * A *rival* is a word inside a supposed frame that may be the true return address of the frame
- * that ends there: one of the same function or, if `is_anyone`, one of a frame of that size.
+ * A *rival* is a word between a supposed return address and its frame's end, which may be the true
+ * return address of the frame that ends there: one of the same function or, if `is_anyone`, one of
+ * a frame of that size.
  */
 static bool has_rival(const sm_walker *frame, uint64_t function, uint64_t cfa, bool is_anyone)
 {
-    for (uint64_t sp = frame->regs.sp + 16; SM_NATIVE_RA_IS_PUSHED && sp < cfa; sp += 16) {
+    bool is_near = frame->regs.sp - frame->regs.pc_at <= LARGEST_GUESSED_FRAME; /* Unless marked. */
+    uint64_t lowest = is_near ? frame->regs.pc_at + SM_WORD : frame->regs.sp;
+    for (uint64_t sp = sm_align_up(lowest + 1, 16);
+         (SM_NATIVE_RA_IS_PUSHED || is_anyone) && sp < cfa; sp += 16) {
         sm_walker rival = *frame;
         sm_frame_kind kind;
         rival.regs = (sm_registers){.arch = SM_NATIVE_ARCH, .memory = frame->regs.memory, .sp = sp};
         if (!read_word(sp - SM_WORD, &rival.regs.pc, SM_WORD, rival.regs.memory->data) ||
             !code_at(rival.index, rival.regs.pc, 1))
             continue;
-        if (function_of(rival.index, sm_walker_instruction(&rival)) == function ||
+        if ((SM_NATIVE_RA_IS_PUSHED &&
+             function_of(rival.index, sm_walker_instruction(&rival)) == function) ||
             (is_anyone && step_unchecked(&rival, &kind) == SM_OK && rival.regs.sp == cfa))
             return true;
     }
@@ -168,6 +173,7 @@ static bool is_live_above(sm_walker *walker, uint64_t slot, const sm_left_stack 
 {
     uint64_t last = slot + (SM_NATIVE_RA_IS_PUSHED ? SM_WORD : LARGEST_GUESSED_FRAME / 4);
     uint64_t below = 0;
+    walker->regs.pc_at = slot;
     read_word(slot - SM_WORD, &below, SM_WORD, walker->regs.memory->data);
     for (walker->regs.sp = sm_align_up(slot + 1, 16); walker->regs.sp <= last;
          walker->regs.sp += 16) {

@@ -6,7 +6,7 @@ sm_status sm_require_registers(const sm_registers *regs, uint64_t read, uint64_t
                                sm_error *err)
 {
     uint64_t lost = ((read | write) & ~regs->known) | (write & regs->by_value);
-    uint64_t doubtful = write & regs->doubtful;
+    uint64_t doubtful = write & (regs->doubtful | regs->unwound);
     if (write & regs->known & regs->by_value & SM_BIT(SM_FP_COLUMN))
         return SM_FAIL(err, SM_ERR_LOST_REGISTER, 0,
                        "a value is in %s, of which a younger frame keeps no exact copy, as when a "
@@ -18,11 +18,14 @@ sm_status sm_require_registers(const sm_registers *regs, uint64_t read, uint64_t
                        "give every function unwind data (uwtable)",
                        regs->arch->column_names[sm_pop_bit(&lost)]);
     if (doubtful)
-        return SM_FAIL(err, SM_ERR_LOST_REGISTER, 0,
-                       "a root is in %s, which a function may have been saving or restoring when "
-                       "a signal interrupted it; collect outside the handler, or keep roots out "
-                       "of registers",
-                       regs->arch->column_names[sm_pop_bit(&doubtful)]);
+        return SM_FAIL(
+            err, SM_ERR_LOST_REGISTER, 0,
+            "a root is in %s, which %s; collect outside the handler, or keep roots out "
+            "of registers",
+            regs->arch->column_names[__builtin_ctzll(doubtful)],
+            regs->unwound
+                ? "Windows has copied, to reload it after an exception"
+                : "a function may have been saving or restoring when a signal interrupted it");
     return SM_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "walk/audit.h"
 #include "walk/counting.h"
 #include "walk/kernel.h"
+#include "walk/stubs.h"
 #include "walk/trace.h"
 
 static __attribute__((cold, noinline)) sm_status

@@ -74,9 +74,8 @@ static void tell_next_world(void *data)
     sm_call_then(tell_next_world, call, resume, &was);
 }
 
-void sm_park_captured(sm_parked_fn *fn, void *data, sm_context *context)
+void sm_tell_worlds_of_park(sm_parked_fn *fn, void *data, sm_context *context)
 {
-    sm_vet_thread_for_marks();
     const sm_parking *listed = fn == sm_enter_parked_fiber ? data : NULL;
     tell_next_world(&(park){context, fn, data, listed ? listed->fiber->world : NULL,
                             sm_first_mutator_of_thread()});

@@ -137,6 +137,7 @@ sm_status sm_world_create(uint32_t *flag, sm_world **out, sm_error *err)
     sm_lock_init(&world->lock, SM_INNER_LOCK, forget_other_threads, world);
     world->described.stop_flag = (uintptr_t)world->flag;
     sm_describe_world(&world->link);
+    sm_watch_parks(sm_tell_worlds_of_park);
     *out = world;
     return SM_OK;
 }

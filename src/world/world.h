@@ -26,6 +26,7 @@
 #include "index/descriptor.h"
 #include "os/lock.h"
 #include "os/thread.h"
+#include "walk/stubs.h"
 
 #include <stackmap/world.h>
 #include <stdatomic.h>
@@ -189,5 +190,8 @@ sm_context *sm_held_stack(const sm_mutator *thread);
 sm_status sm_account_for_world(const sm_world *world, sm_index *index, sm_error *err);
 sm_status sm_account_for_thread(const sm_mutator *thread, sm_index *index, sm_error *err);
 sm_status sm_account_for_fiber(const sm_fiber *parked, sm_error *err);
+
+/* park.c */
+sm_park_fn sm_tell_worlds_of_park;
 
 #endif

@@ -2,8 +2,6 @@
 #include "arch/convention.h"
 #include "base/reader.h"
 
-#include <elf.h>
-
 static uint32_t last_instruction(const uint8_t *code, size_t size)
 {
     return size >= 4 ? (uint32_t)sm_load(code + size - 4, 4, false) : 0;
@@ -25,22 +23,18 @@ static sm_named_call read_call(const uint8_t *code, size_t size, uint64_t addres
                             : (sm_named_call){0};
 }
 
-/* After any `bti c`, a stub starts `adrp x16, page` and `ldr x17, [x16, offset]`. */
+/* After any `bti c`, a stub starts `adrp x16, page` and `ldr x17, [x16, offset]`, or Apple's `ldr
+ * x16`. */
 static uint64_t slot_of_stub(const uint8_t *code, size_t size, uint64_t address)
 {
     if (size < 12)
         return 0;
     size_t at = sm_load(code, 4, false) == 0xd503245f ? 4 : 0;
     uint64_t adrp = sm_load(code + at, 4, false), ldr = sm_load(code + at + 4, 4, false);
-    if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003ff) != 0xf9400211)
+    if ((adrp & 0x9f00001f) != 0x90000010 || (ldr & 0xffc003fe) != 0xf9400210)
         return 0;
     uint64_t pages = sm_signed_field((adrp >> 5) << 2 | (adrp >> 29 & 3), 21);
     return (((address + at) >> 12) + pages) * 4096 + (ldr >> 10 & 0xfff) * SM_WORD;
-}
-
-static bool ends_with_syscall(const uint8_t *code, size_t size)
-{
-    return last_instruction(code, size) == 0xd4000001;
 }
 
 /* Looks for ADDVL, ADDPL or their streaming forms applied to sp. */
@@ -67,24 +61,6 @@ static uint8_t read_prologue(const uint8_t *code, size_t size)
             break;
     }
     return found;
-}
-
-/* mov x0, x19; cbnz x0, setcontext; b exit */
-static bool starts_context_trampoline(const uint8_t *code, size_t size)
-{
-    return size >= 12 && last_instruction(code, 4) == 0xaa1303e0 &&
-           (last_instruction(code, 8) & 0xff00001f) == 0xb5000000 &&
-           last_instruction(code, 12) >> 26 == 0x05;
-}
-
-/* The kernel adds a frame record above its own frame, and marks where the vectors are. */
-static bool is_signal_frame(const sm_memory *memory, uint64_t pc, uint64_t sp, uint64_t fp)
-{
-    (void)pc;
-    const uint32_t fpsimd_magic = 0x46508001;
-    uint32_t magic;
-    return fp - sp >= 4688 && fp - sp <= 256 * 1024 &&
-           sm_memory_read(memory, sp + 592, &magic, sizeof magic) && magic == fpsimd_magic;
 }
 
 /* clang-format off */
@@ -115,38 +91,20 @@ static const sm_convention conventions[] = {
     {0},
 };
 
-const sm_arch sm_arch_aarch64 = {
-    .name = "AArch64",
-    .elf_machine = EM_AARCH64,
-    .column_count = 40,
-    .preserved_count = 19,
-    .root_count = 11,
-    .sp_column = 38,
-    .ra_column = 39,
-    .syscall_size = 4,
-    .context_size = 176,
-    .fp_points_to_saved_fp = true,
-    .distance = {R_AARCH64_PREL64, 8},
-    .scalable_vectors = "SVE",
-    .conventions = conventions,
-    .read_prologue = read_prologue,
-    .ends_with_call = ends_with_call,
-    .ends_with_syscall = ends_with_syscall,
-    .read_call = read_call,
-    .call_sign = {3, 0x94},
-    .slot_of_stub = slot_of_stub,
-    .has_scalable_frame = has_scalable_frame,
-    .starts_context_trampoline = starts_context_trampoline,
-    .kernel_registers = {34, 32, {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11,
-                                  12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23,
-                                  24, 25, 26, 27, 28, 29, 30, 31, -1, -1}},
-    .first_vector = 64,
-    .vector_size = 16,
-    /* Linux's rt_sigframe: a 128-byte siginfo, then a ucontext with its registers at 184. */
-    .signal_info_at = 0,
-    .fault_address_at = 304,
-    .signal_frame = {.code = UINT64_C(0xd4000001d2801168), /* mov x8, #139; svc #0 */
-                     .is_plausible = is_signal_frame,
-                     .registers_at = 312,
-                     .vectors_at = 608},
-    REGISTERS(SM_REGISTER_ROW)};
+const sm_arch sm_arch_aarch64 = {.name = "AArch64",
+                                 .column_count = 40,
+                                 .preserved_count = 19,
+                                 .root_count = 11,
+                                 .sp_column = 38,
+                                 .ra_column = 39,
+                                 .context_size = 176,
+                                 .fp_points_to_saved_fp = true,
+                                 .scalable_vectors = "SVE",
+                                 .conventions = conventions,
+                                 .read_prologue = read_prologue,
+                                 .ends_with_call = ends_with_call,
+                                 .read_call = read_call,
+                                 .call_sign = {3, 0x94},
+                                 .slot_of_stub = slot_of_stub,
+                                 .has_scalable_frame = has_scalable_frame,
+                                 REGISTERS(SM_REGISTER_ROW)};

@@ -1,106 +1,39 @@
 /* The stubs (arch/native.h) and relays (arch/relays.h) of RISC-V 64. */
-#include "arch/assembly.inc"
+#include "arch/riscv64/capture.inc"
 
-.macro branch_target
-.endm
-
-#define CONTEXT_SIZE 208
-
-.macro save instruction, reg, offset
-    \instruction \reg, \offset(sp)
-    .cfi_rel_offset \reg, \offset
-.endm
-
-.macro load instruction, reg, offset
-    \instruction \reg, \offset(sp)
-    .cfi_restore \reg
-.endm
-
-.macro each_register action, general, floating
-    .set .Lat, 8
-    .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11
-    \action \general, s\n, .Lat
-    \action \floating, fs\n, .Lat+96
-    .set .Lat, .Lat + 8
-    .endr
-    \action \general, ra, CONTEXT_SIZE-8
-.endm
-
-.macro grow bytes
-    addi sp, sp, -(\bytes)
-    .cfi_adjust_cfa_offset \bytes
-.endm
-
-/* Leaves the context at sp. */
-.macro save_context
-    grow CONTEXT_SIZE
-    each_register save, sd, fsd
-    sd sp, 0(sp)
-.endm
-
-.macro load_context
-    each_register load, ld, fld
-    grow -CONTEXT_SIZE
-.endm
-
-function sm_scan
-    save_context
-    mv a4, a3
-    mv a3, a2
-    mv a2, a1
-    mv a1, sp
-    call sm_scan_captured
-    load_context
-end_function sm_scan
-
-function sm_scan_with
-    beqz a1, 1f
-    tail sm_scan_parked_with
-1:  save_context
-    mv a1, sp
-    call sm_scan_captured_with
-    load_context
-end_function sm_scan_with
-
-function sm_park
-    save_context
-    mv a2, sp
-    call sm_park_captured
-label sm_park_return
-    load_context
-end_function sm_park
-
-    .hidden sm_capture
-function sm_capture
+    hidden C_NAME(sm_capture)
+function C_NAME(sm_capture)
     save_context
     mv a2, a0
     mv a0, sp
     jalr a2
     load_context
-end_function sm_capture
+end_function C_NAME(sm_capture)
 
-function sm_enter
+function C_NAME(sm_enter)
     grow 16
     save sd, ra, 8
     mv a2, a0
     mv a0, a1
     jalr a2
-label sm_enter_return
+place C_NAME(sm_enter_return)
     load ld, ra, 8
     grow -16
-end_function sm_enter
+end_function C_NAME(sm_enter)
+pointer_to C_NAME(sm_enter_return)
 
 /* A walk finds the older context at the top of this frame. */
-function sm_reenter
+function C_NAME(sm_reenter)
     grow 16
     save sd, ra, 8
     sd a0, 0(sp)
     mv a0, a2
     jalr a1
-label sm_reenter_return
+place C_NAME(sm_reenter_return)
     load ld, ra, 8
     grow -16
-end_function sm_reenter
+end_function C_NAME(sm_reenter)
+pointer_to C_NAME(sm_reenter_return)
 
 /* The table of call sites holds distances, which the linker must not shorten. */
     .option push
@@ -112,17 +45,17 @@ start_call_then
     sd a3, 8(sp)
     mv a2, a0
     mv a0, a1
-.Lcall:
+LOCAL(call):
     jalr a2
-    j .Lreturned
-.Lthrown:
+    j LOCAL(returned)
+LOCAL(thrown):
     sd a0, 16(sp)
     ld a1, 0(sp)
     ld a0, 8(sp)
     jalr a1
     ld a0, 16(sp)
     call _Unwind_Resume@plt
-.Lreturned:
+LOCAL(returned):
     ld a1, 0(sp)
     ld a0, 8(sp)
     jalr a1
@@ -140,7 +73,7 @@ start_relays
     .cfi_escape VALUE_OF(1, 19 + 17 + 21), RESUME_ADDRESS(1), DUP, \
         SKIP_UNLESS(0, 12, JAL_T1, 21), TARGET
     .fill 2, 4, 0
-label sm_relay_code
+place C_NAME(sm_relay_code)
     .set .Lnumber, 0
     .rept SM_RELAYS
     jal t1, 1f
@@ -155,9 +88,11 @@ label sm_relay_code
     ld t1, -4(ra)
     .cfi_register ra, t1
     jr t1
-label sm_relay_code_end
+place C_NAME(sm_relay_code_end)
     .cfi_endproc
-    .size stackmap_mark, . - stackmap_mark
+    function_size stackmap_mark
+pointer_to C_NAME(sm_relay_code)
+pointer_to C_NAME(sm_relay_code_end)
     .option pop
 
-end_of_file
+end_of_file PROTECTIONS

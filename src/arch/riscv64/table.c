@@ -2,8 +2,6 @@
 #include "arch/convention.h"
 #include "base/reader.h"
 
-#include <elf.h>
-
 /* The low 12 bits: an opcode, and the register that gets the result. */
 enum {
     JAL_RA = 0x0ef,
@@ -55,11 +53,6 @@ static uint64_t slot_of_stub(const uint8_t *code, size_t size, uint64_t address)
                : 0;
 }
 
-static bool ends_with_syscall(const uint8_t *code, size_t size)
-{
-    return last_bytes(code, size, 4) == 0x00000073;
-}
-
 /* Looks for a read of vlenb, or for a vsetvli that gives the same, which LLVM 22 may use. */
 static bool has_scalable_frame(const uint8_t *code, size_t size)
 {
@@ -75,27 +68,6 @@ static uint8_t read_prologue(const uint8_t *code, size_t size)
 {
     (void)code, (void)size;
     return 0;
-}
-
-/* mv a0, s2; beqz s2 */
-static bool starts_context_trampoline(const uint8_t *code, size_t size)
-{
-    return size >= 6 && memcmp(code, "\x4a\x85\x63\x04\x09\x00", 6) == 0;
-}
-
-/*
- * qemu's trampoline starts a page. The frame has a signal's number, and after the 128 bytes of its
- * siginfo, a ucontext with no flags or link.
- */
-static bool is_signal_frame(const sm_memory *memory, uint64_t pc, uint64_t sp, uint64_t fp)
-{
-    (void)fp;
-    uint32_t number;
-    uint64_t start[2], old_sp;
-    return pc && pc % SM_SMALLEST_PAGE == 0 && sm_memory_read(memory, sp, &number, sizeof number) &&
-           number <= 64 && sm_memory_read(memory, sp + 128, start, sizeof start) && !start[0] &&
-           !start[1] && sm_memory_read(memory, sp + 320, &old_sp, sizeof old_sp) && old_sp &&
-           old_sp % 16 == 0;
 }
 
 /* clang-format off */
@@ -117,36 +89,20 @@ static const sm_convention conventions[] = {
     {0},
 };
 
-const sm_arch sm_arch_riscv64 = {
-    .name = "RISC-V 64",
-    .elf_machine = EM_RISCV,
-    .column_count = 43,
-    .preserved_count = 24,
-    .root_count = 12,
-    .sp_column = 41,
-    .ra_column = 42,
-    .syscall_size = 4,
-    .context_size = 208,
-    .linker_shortens_code = true,
-    .distance = {R_RISCV_32_PCREL, 4},
-    .scalable_vectors = "RISC-V vector",
-    .conventions = conventions,
-    .read_prologue = read_prologue,
-    .ends_with_call = ends_with_call,
-    .ends_with_syscall = ends_with_syscall,
-    .read_call = read_call,
-    .call_sign = {0, 0x87},
-    .slot_of_stub = slot_of_stub,
-    .has_scalable_frame = has_scalable_frame,
-    .starts_context_trampoline = starts_context_trampoline,
-    .kernel_registers = {32, 0, {-1, 1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,
-                                 16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31}},
-    .first_vector = 32,
-    .vector_size = 8,
-    .signal_info_at = 0,
-    .fault_address_at = 16,
-    .signal_frame = {.code = UINT64_C(0x0000007308b00893), /* li a7, 139; ecall */
-                     .is_plausible = is_signal_frame,
-                     .registers_at = 304,
-                     .vectors_at = 560},
-    REGISTERS(SM_REGISTER_ROW)};
+const sm_arch sm_arch_riscv64 = {.name = "RISC-V 64",
+                                 .column_count = 43,
+                                 .preserved_count = 24,
+                                 .root_count = 12,
+                                 .sp_column = 41,
+                                 .ra_column = 42,
+                                 .context_size = 208,
+                                 .linker_shortens_code = true,
+                                 .scalable_vectors = "RISC-V vector",
+                                 .conventions = conventions,
+                                 .read_prologue = read_prologue,
+                                 .ends_with_call = ends_with_call,
+                                 .read_call = read_call,
+                                 .call_sign = {0, 0x87},
+                                 .slot_of_stub = slot_of_stub,
+                                 .has_scalable_frame = has_scalable_frame,
+                                 REGISTERS(SM_REGISTER_ROW)};

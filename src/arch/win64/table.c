@@ -1,4 +1,4 @@
-/* x86-64, with Windows' convention. Its ELF members stay empty, as it has no cores or signals. */
+/* x86-64, with Windows' convention. */
 #include "arch/convention.h"
 #include "arch/x86_64/code.h"
 
@@ -45,7 +45,6 @@ static const sm_convention conventions[] = {
 };
 
 const sm_arch sm_arch_win64 = {.name = "Windows x64",
-                               .has_pdata = true,
                                .column_count = 27,
                                .preserved_count = 18,
                                .root_count = 8,

@@ -89,19 +89,6 @@ uint64_t sm_x86_slot_of_stub(const uint8_t *code, size_t size, uint64_t address)
                : 0;
 }
 
-bool sm_x86_ends_with_syscall(const uint8_t *code, size_t size)
-{
-    return size >= 2 && code[size - 2] == 0x0f && code[size - 1] == 0x05;
-}
-
-/* sub $N, %rsp with an 8-bit or a 32-bit N, then push %rbp. */
-bool sm_x86_reserves_before_push(const uint8_t *code, size_t size)
-{
-    return size >= 5 && code[size - 1] == 0x55 &&
-           (memcmp(code + size - 5, "\x48\x83\xec", 3) == 0 ||
-            (size >= 8 && memcmp(code + size - 8, "\x48\x81\xec", 3) == 0));
-}
-
 #define STARTS_WITH(code, size, bytes) \
     ((size) >= sizeof(bytes) - 1 && memcmp(code, bytes, sizeof(bytes) - 1) == 0)
 

@@ -17,8 +17,6 @@ enum {
 bool sm_x86_ends_with_call(const uint8_t *code, size_t size);
 sm_named_call sm_x86_read_call(const uint8_t *code, size_t size, uint64_t address);
 uint64_t sm_x86_slot_of_stub(const uint8_t *code, size_t size, uint64_t address);
-bool sm_x86_ends_with_syscall(const uint8_t *code, size_t size);
-bool sm_x86_reserves_before_push(const uint8_t *code, size_t size);
 uint8_t sm_x86_read_prologue(const uint8_t *code, size_t size);
 uint32_t sm_x86_nop_after_call(const uint8_t *code, size_t size);
 

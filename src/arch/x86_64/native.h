@@ -19,11 +19,13 @@
 #define SM_NATIVE_FIRST_RETURN(machine) \
     (*(const uint64_t *)sm_pointer((uint64_t)(machine).gregs[REG_RSP]))
 
-/* RDSSP leaves its register alone unless there is a shadow stack. */
+/* RDSSP leaves its register alone unless there is a shadow stack. Rosetta may not know it. */
 static inline bool sm_native_allows_marks(void)
 {
     uint64_t shadow_sp = 0;
+#ifndef __APPLE__
     __asm__ volatile("rdsspq %0" : "+r"(shadow_sp));
+#endif
     return !shadow_sp;
 }
 

@@ -2,18 +2,13 @@
 #include "arch/convention.h"
 #include "arch/x86_64/code.h"
 
-#include <elf.h>
-
-/* Perhaps endbr64, then mov %rbx, %rsp. */
-static bool starts_context_trampoline(const uint8_t *code, size_t size)
+/* sub $N, %rsp with an 8-bit or a 32-bit N, then push %rbp. */
+static bool reserves_before_push(const uint8_t *code, size_t size)
 {
-    size_t pad = size >= 4 && memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
-    return size >= pad + 3 && memcmp(code + pad, "\x48\x89\xdc", 3) == 0;
+    return size >= 5 && code[size - 1] == 0x55 &&
+           (memcmp(code + size - 5, "\x48\x83\xec", 3) == 0 ||
+            (size >= 8 && memcmp(code + size - 8, "\x48\x81\xec", 3) == 0));
 }
-
-/* Only musl's trampoline lacks unwind data. */
-static const int8_t signal_order[] = {8, 9, 10, 11, 12, 13, 14, 15, 5,  4,  6,  3,  1, 0,
-                                      2, 7, 16, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1};
 
 /* clang-format off */
 #define REGISTERS(X) \
@@ -40,34 +35,21 @@ static const sm_convention conventions[] = {
     {0},
 };
 
-const sm_arch sm_arch_x86_64 = {
-    .name = "x86-64",
-    .elf_machine = EM_X86_64,
-    .column_count = 17,
-    .preserved_count = 6,
-    .root_count = 6,
-    .sp_column = 15,
-    .ra_column = 16,
-    .call_pushes = 8,
-    .syscall_size = 2,
-    .context_size = 64,
-    .pushes_arguments = true,
-    .fp_points_to_saved_fp = true,
-    .distance = {R_X86_64_PC64, 8},
-    .conventions = conventions,
-    .read_prologue = sm_x86_read_prologue,
-    .ends_with_call = sm_x86_ends_with_call,
-    .ends_with_syscall = sm_x86_ends_with_syscall,
-    .read_call = sm_x86_read_call,
-    .call_sign = {0, 0xe8},
-    .slot_of_stub = sm_x86_slot_of_stub,
-    .reserves_before_push = sm_x86_reserves_before_push,
-    .starts_context_trampoline = starts_context_trampoline,
-    .kernel_registers = {27, 16, {15, 14, 13, 12, 6,  3, 11, 10, 9,  8,  0,  2,  1, 4,
-                                  5,  -1, 16, -1, -1, 7, -1, -1, -1, -1, -1, -1, -1}},
-    .signal_info_at = 304,
-    .fault_address_at = 216,
-    .signal_frame = {.code = UINT64_C(0x0f0000000fc0c748), /* mov $15, %rax; syscall */
-                     .registers_at = 40,
-                     .order = signal_order},
-    REGISTERS(SM_REGISTER_ROW)};
+const sm_arch sm_arch_x86_64 = {.name = "x86-64",
+                                .column_count = 17,
+                                .preserved_count = 6,
+                                .root_count = 6,
+                                .sp_column = 15,
+                                .ra_column = 16,
+                                .call_pushes = 8,
+                                .context_size = 64,
+                                .pushes_arguments = true,
+                                .fp_points_to_saved_fp = true,
+                                .conventions = conventions,
+                                .read_prologue = sm_x86_read_prologue,
+                                .ends_with_call = sm_x86_ends_with_call,
+                                .read_call = sm_x86_read_call,
+                                .call_sign = {0, 0xe8},
+                                .slot_of_stub = sm_x86_slot_of_stub,
+                                .reserves_before_push = reserves_before_push,
+                                REGISTERS(SM_REGISTER_ROW)};

@@ -9,6 +9,8 @@
 #include <pthread.h>
 #include <sys/auxv.h>
 
+const sm_unwind_format *const sm_added_unwind_format = &sm_eh_frame_format;
+
 static const struct r_debug *loader_state;
 static bool was_forked_inside_loader;
 
@@ -175,6 +177,7 @@ void sm_visit_loaded_objects(sm_object_visitor *visitor)
 sm_status sm_find_loaded_sections(const sm_loaded_object *object, bool may_open_files,
                                   sm_loaded_sections *sections, sm_error *err)
 {
+    sections->unwind.format = &sm_eh_frame_format;
     sections->unwind.section = sm_image_eh_frame(object->image);
     if (sections->unwind.section.size)
         sections->unwind.index = object->image->eh_frame_hdr;

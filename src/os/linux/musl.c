@@ -26,26 +26,29 @@ sm_span sm_libc_whole_stack(sm_span reported)
     return (sm_span){end - size, size};
 }
 
-/* What calls main() or a thread's function lies just before `neighbour`, and next calls `ending`.
+/*
+ * What calls main() or a thread's function next calls `ending`. gcc puts it just before
+ * `neighbour`, and clang within so many bytes `after`.
  */
-static void find_starter(const sm_image *image, uint64_t neighbour, uint64_t ending,
+static void find_starter(const sm_image *image, uint64_t neighbour, uint64_t after, uint64_t ending,
                          sm_first_frames *found)
 {
-    const uint64_t reach = 256, after_return = 4;
-    uint64_t start = sm_max(neighbour - reach, image->code_start);
+    const uint64_t before = 256, after_return = 4;
+    uint64_t start = sm_max(neighbour - before, image->code_start);
+    uint64_t end = sm_min(neighbour + after, image->code_end);
     if (neighbour < image->code_start || neighbour >= image->code_end ||
-        sm_image_bytes_at(image, start) < neighbour - start)
+        sm_image_bytes_at(image, start) < end - start)
         return;
-    for (uint64_t at = start; at < neighbour; at++) {
-        if (SM_NATIVE_ARCH->read_call(sm_pointer(at), neighbour - at, at).target == ending)
+    for (uint64_t at = start; at < end; at++) {
+        if (SM_NATIVE_ARCH->read_call(sm_pointer(at), end - at, at).target == ending)
             sm_add_first_frames(found, (sm_span){at - after_return, after_return + 1});
     }
 }
 
 void sm_libc_find_first_frames(const sm_image *image, sm_first_frames *found)
 {
-    find_starter(image, (uintptr_t)__libc_start_main, (uintptr_t)exit, found);
-    find_starter(image, (uintptr_t)pthread_create, (uintptr_t)pthread_exit, found);
+    find_starter(image, (uintptr_t)__libc_start_main, 256, (uintptr_t)exit, found);
+    find_starter(image, (uintptr_t)pthread_create, 2048, (uintptr_t)pthread_exit, found);
 }
 
 uint64_t sm_context_end_address(void)

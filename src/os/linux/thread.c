@@ -70,3 +70,8 @@ void sm_exit_hook_unset(sm_exit_hook *hook)
 {
     _pthread_cleanup_pop((void *)hook, 0);
 }
+
+const char *sm_read_environment(const char *name)
+{
+    return secure_getenv(name);
+}

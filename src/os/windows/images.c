@@ -25,7 +25,6 @@ typedef BOOLEAN is_ending_fn(void);
     ((type *)(void (*)(void))GetProcAddress(GetModuleHandleW(L"ntdll"), name))
 
 static SRWLOCK list_lock = SRWLOCK_INIT;
-static sm_image *_Atomic first_image;
 static sm_loader_counts image_counts;
 static void *watcher;
 static is_ending_fn *is_process_ending;
@@ -34,20 +33,6 @@ static is_ending_fn *is_process_ending;
 static void *allocate(size_t size)
 {
     return HeapAlloc(GetProcessHeap(), HEAP_ZERO_MEMORY, size);
-}
-
-/* NULL when out of memory. */
-static sm_image *image_for(uint64_t base)
-{
-    sm_image *_Atomic *link = &first_image;
-    while (*link && (*link)->base != base)
-        link = &(*link)->next;
-    sm_image *made = *link ? NULL : allocate(sizeof *made);
-    if (made) {
-        made->base = base;
-        *link = made;
-    }
-    return *link;
 }
 
 static char *to_utf8(const UNICODE_STRING *text)
@@ -65,7 +50,7 @@ static void note_image(void *base, const UNICODE_STRING *path)
 {
     const IMAGE_DOS_HEADER *start = base;
     AcquireSRWLockExclusive(&list_lock);
-    sm_image *image = image_for((uintptr_t)base);
+    sm_image *image = sm_image_at((uintptr_t)base, allocate);
     if (image && !path) {
         image->serial = 0;
         image_counts.unloads++;
@@ -108,32 +93,13 @@ static __attribute__((destructor(101))) void stop_watching(void)
         FROM_NTDLL(unwatch_fn, "LdrUnregisterDllNotification")(watcher);
 }
 
-sm_image *sm_images_hold(sm_loader_counts *counts)
+sm_loader_counts sm_images_hold(void)
 {
     AcquireSRWLockShared(&list_lock);
-    *counts = image_counts;
-    return first_image;
+    return image_counts;
 }
 
 void sm_images_release(void)
 {
     ReleaseSRWLockShared(&list_lock);
-}
-
-bool sm_find_mapping(uint64_t address, sm_span *found)
-{
-    for (const sm_image *image = first_image; image; image = image->next) {
-        *found = (sm_span){image->base, image->serial ? image->size : 0};
-        if (address - found->start < found->size)
-            return true;
-    }
-    return false;
-}
-
-/* A fingerprint is an image's record, and the serial number that it had. */
-bool sm_is_still_loaded(sm_fingerprint fingerprint, uint64_t address)
-{
-    (void)address;
-    return !fingerprint.place ||
-           ((const sm_image *)sm_pointer(fingerprint.place))->serial == fingerprint.value;
 }

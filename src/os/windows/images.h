@@ -1,23 +1,15 @@
-/*
- * The library's own list of loaded images, which the loader's notices keep true. So a sync needs
- * none of the loader's locks, which a DllMain that waits for the index would hold.
- */
+/* The images of a process on Windows, and what is in their headers. */
 #ifndef SM_OS_WINDOWS_IMAGES_H
 #define SM_OS_WINDOWS_IMAGES_H
 
-#include "os/loader.h"
+#include "os/listed_images.h"
 
-/* There is one for each base address that has ever had an image, and it is never freed. */
-typedef struct sm_image {
-    struct sm_image *_Atomic next;
-    uint64_t base;
-    _Atomic uint64_t size;
-    _Atomic uint64_t serial; /* New for each load; 0 while nothing is loaded here. */
-    char *name;              /* Needs the lock. */
-} sm_image;
-
-/* Takes the lock, which holds up any image's unloading. Returns the first of the list. */
-sm_image *sm_images_hold(sm_loader_counts *counts);
+/* Holds the list, and with it any image's unloading. */
+sm_loader_counts sm_images_hold(void);
 void sm_images_release(void);
+
+/* ntdll.c */
+sm_status sm_leave_ntdll(const sm_unwind_entry *entry, const sm_registers *regs, sm_exit *exit,
+                         sm_error *err);
 
 #endif

@@ -1,8 +1,11 @@
 /* Loaded images on Windows. Their own headers say where everything is, so no file is opened. */
 #include "base/reader.h"
+#include "format/pass_output.h"
 #include "os/windows/images.h"
 
 #include <windows.h>
+
+const sm_unwind_format *const sm_added_unwind_format = &sm_pdata_format;
 
 static const void *within(const sm_image *image, uint64_t offset)
 {
@@ -30,58 +33,53 @@ static sm_bytes directory(const sm_image *image, unsigned number)
     return (sm_bytes){within(image, place.VirtualAddress), is_there ? place.Size : 0};
 }
 
-/* Threads and fibers start in one of these. */
-static bool is_the_systems(const char *path)
+static bool is_named(const char *path, const char *name)
 {
-    const char *slash = strrchr(path, '\\'), *name = slash ? slash + 1 : path;
-    return !_stricmp(name, "ntdll.dll") || !_stricmp(name, "kernelbase.dll") ||
-           !_stricmp(name, "kernel32.dll");
+    const char *slash = strrchr(path, '\\');
+    return !_stricmp(slash ? slash + 1 : path, name);
 }
 
-static sm_loaded_object describe(sm_image *image)
+static void describe(sm_loaded_object *object)
 {
-    sm_loaded_object object = {.name = image->name ? image->name : "",
-                               .bias = image->base,
-                               .is_code_readable = true,
-                               .is_ready = true,
-                               .lends_maps = true,
-                               .fingerprint = {(uintptr_t)image,
-                                               image->serial,
-                                               {(uintptr_t)&image->serial, image->serial}},
-                               .image = image};
-    object.first_frames.return_to_zero = is_the_systems(object.name);
-    if (object.first_frames.return_to_zero || (uintptr_t)describe - image->base < image->size)
-        object.fingerprint = (sm_fingerprint){0};
+    const sm_image *image = object->image;
+    if (is_named(object->name, "ntdll.dll"))
+        object->first_frames.leave = sm_leave_ntdll;
+    /* Threads and fibers start in one of these. */
+    if (object->first_frames.leave || is_named(object->name, "kernelbase.dll") ||
+        is_named(object->name, "kernel32.dll")) {
+        object->first_frames.return_to_zero = true;
+        object->fingerprint = (sm_fingerprint){0};
+    }
     FOR_EACH_SECTION (section, image) {
-        uint64_t start = image->base + section->VirtualAddress;
+        sm_span code = {image->base + section->VirtualAddress, section->Misc.VirtualSize};
         if (!(section->Characteristics & IMAGE_SCN_MEM_EXECUTE))
             continue;
-        object.code_start = object.code_end ? sm_min(object.code_start, start) : start;
-        object.code_end = sm_max(object.code_end, start + section->Misc.VirtualSize);
+        object->code_start = object->code_end ? sm_min(object->code_start, code.start) : code.start;
+        object->code_end = sm_max(object->code_end, code.start + code.size);
+        if (memcmp(section->Name, SM_COFF_MANAGED_SECTION, IMAGE_SIZEOF_SHORT_NAME) == 0)
+            object->managed = code;
     }
-    return object;
 }
 
 void sm_visit_loaded_objects(sm_object_visitor *visitor)
 {
-    sm_loader_counts counts;
-    sm_image *image = sm_images_hold(&counts);
-    for (bool is_wanted = visitor->start(visitor, counts); is_wanted && image;
-         image = image->next) {
-        sm_loaded_object object = image->serial ? describe(image) : (sm_loaded_object){0};
-        if (object.code_start < object.code_end)
-            visitor->visit(visitor, &object);
-    }
+    sm_visit_listed_images(visitor, sm_images_hold(), describe);
     sm_images_release();
 }
 
-/* After any padding: a version, a count of functions, and the first one's address in this image. */
+/*
+ * After any padding and empty maps: a version, a count of functions, and the first one's address in
+ * this image.
+ */
 static bool starts_as_a_map(const sm_image *image, sm_bytes bytes)
 {
     sm_reader in = sm_reader_at(bytes.data, bytes.size, 0, false);
     uint64_t head = 0;
-    while (!head && !in.overrun)
-        head = sm_read(&in, 8);
+    bool has_empty_map = false;
+    while ((!head || head == 3) && !in.overrun)
+        has_empty_map |= (head = sm_read(&in, 8)) == 3;
+    if (in.overrun)
+        return has_empty_map;
     sm_read(&in, 8);
     return (uint32_t)head - 1 < 3 && head >> 32 && sm_read(&in, 8) - image->base < image->size;
 }
@@ -101,11 +99,14 @@ sm_status sm_find_loaded_sections(const sm_loaded_object *object, bool may_open_
 {
     const sm_image *image = object->image;
     sm_bytes rows = directory(image, IMAGE_DIRECTORY_ENTRY_EXCEPTION);
+    sections->unwind.format = &sm_pdata_format;
     sections->unwind.pdata =
         (sm_pdata){rows.data, rows.size / sizeof(sm_pdata_row), image->base, NULL, image->size};
     /* A runtime that forbids files adds its maps itself, on every system alike. */
     FOR_EACH_SECTION (section, image) {
         sm_bytes bytes = {within(image, section->VirtualAddress), section->Misc.VirtualSize};
+        if (memcmp(section->Name, SM_COFF_GLOBALS_SECTION, IMAGE_SIZEOF_SHORT_NAME) == 0)
+            sections->globals = bytes;
         if (may_open_files && is_map(image, section, bytes) && !SM_APPEND(&sections->maps, bytes))
             return SM_OUT_OF_MEMORY(err);
     }
@@ -127,12 +128,6 @@ sm_status sm_find_loaded_symbols(const sm_loaded_object *object, sm_loaded_symbo
             return SM_ERR_MEMORY;
     }
     return SM_OK;
-}
-
-uint64_t sm_loaded_identity(const sm_loaded_object *object, const sm_bytes *maps, size_t map_count)
-{
-    (void)maps, (void)map_count;
-    return object->image->serial;
 }
 
 /* No image's map can name another's function. */

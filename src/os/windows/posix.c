@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <io.h>
-#include <search.h>
 #include <sys/mman.h>
 
 void *memmem(const void *bytes, size_t size, const void *wanted, size_t wanted_size)
@@ -28,22 +27,6 @@ char *strndup(const char *text, size_t most)
     size_t length = strnlen(text, most);
     char *copy = calloc(1, length + 1);
     return copy ? memcpy(copy, text, length) : NULL;
-}
-
-static int always_equal(const void *a, const void *b)
-{
-    (void)a, (void)b;
-    return 0;
-}
-
-/* A node starts with its item. */
-void tdestroy(void *root, void (*release)(void *item))
-{
-    while (root) {
-        void *item = *(void **)root;
-        tdelete(item, &root, always_equal);
-        release(item);
-    }
 }
 
 void *sm_posix_read_file(int fd, size_t size)

@@ -27,7 +27,6 @@
 #define pthread_atfork(before, in_parent, in_child) \
     ((void)(before), (void)(in_parent), (void)(in_child))
 
-#define secure_getenv getenv
 #define flockfile _lock_file
 #define funlockfile _unlock_file
 #define putc_unlocked putc
@@ -37,12 +36,10 @@
 #define memrchr sm_posix_memrchr
 #define stpcpy(to, from) (strcpy(to, from) + strlen(from))
 #define strndup sm_posix_strndup
-#define tdestroy sm_posix_tdestroy
 
 void *memmem(const void *bytes, size_t size, const void *wanted, size_t wanted_size);
 void *memrchr(const void *bytes, int wanted, size_t size);
 char *strndup(const char *text, size_t most);
-void tdestroy(void *root, void (*release)(void *item));
 
 #endif
 

@@ -82,3 +82,8 @@ void sm_exit_hook_unset(sm_exit_hook *hook)
 {
     (void)hook;
 }
+
+const char *sm_read_environment(const char *name)
+{
+    return getenv(name);
+}

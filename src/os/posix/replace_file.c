@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define MOST_LINKS 40
+#define LONGEST_TEMPORARY (PATH_MAX + 64)
 
 typedef struct destination {
     char path[PATH_MAX];   /* With no symbolic link at its end. */
@@ -44,7 +45,7 @@ static sm_status resolve(const char *path, const sm_output_kind *kind, sm_bytes 
     else if (!S_ISREG(to->facts.st_mode))
         return sm_cannot_write(path, "it is not a regular file", err);
     if (!*path || path[strlen(path) - 1] == '/' || !follow_links(path, to) ||
-        eaccess(to->folder, W_OK | X_OK) != 0)
+        faccessat(AT_FDCWD, to->folder, W_OK | X_OK, AT_EACCESS) != 0)
         return sm_cannot_write(path, strerror(errno), err);
     return to->facts.st_size ? sm_check_output_kind(path, kind, content, err) : SM_OK;
 }
@@ -72,9 +73,9 @@ static bool fill(int fd, const sm_output_kind *kind, sm_bytes content, const str
 static int name_temporary(const destination *to, int fd, mode_t mode, char *name)
 {
     char unnamed[32];
-    sprintf(unnamed, "/proc/self/fd/%d", fd);
+    snprintf(unnamed, sizeof unnamed, "/proc/self/fd/%d", fd);
     for (int attempt = 0;; attempt++) {
-        sprintf(name, "%s/.stackmap-%d-%d", to->folder, getpid(), attempt);
+        snprintf(name, LONGEST_TEMPORARY, "%s/.stackmap-%d-%d", to->folder, getpid(), attempt);
         int made = fd < 0 ? open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)
                    : linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? fd
                                                                                        : -1;
@@ -88,13 +89,15 @@ sm_status sm_replace_file(const char *path, const sm_output_kind *kind, sm_bytes
                           sm_error *err)
 {
     destination to;
-    char name[PATH_MAX + 64];
+    char name[LONGEST_TEMPORARY];
     SM_TRY(resolve(path, kind, content, &to, err));
     mode_t mode = to.facts.st_mode ? S_IRUSR | S_IWUSR : kind->mode;
-    int fd = access("/proc/self/fd", X_OK) == 0
-                 ? open(to.folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode)
-                 : -1;
-    /* Some file systems have no such files. */
+    int fd = -1;
+#ifdef O_TMPFILE
+    if (access("/proc/self/fd", X_OK) == 0)
+        fd = open(to.folder, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+#endif
+    /* Some systems and file systems have no such files. */
     bool is_named = fd < 0 && (fd = name_temporary(&to, -1, mode, name)) >= 0;
     bool is_whole = fd >= 0 && fill(fd, kind, content, &to.facts) &&
                     (is_named || (is_named = name_temporary(&to, fd, mode, name) >= 0));

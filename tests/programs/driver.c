@@ -9,8 +9,13 @@
 #include <unistd.h>
 
 #ifndef _WIN32
-#include <sys/auxv.h>
 #include <sys/wait.h>
+#endif
+#ifdef __linux__
+#include <sys/auxv.h>
+#endif
+#ifdef __x86_64__
+#include <cpuid.h>
 #endif
 
 typedef struct mode {
@@ -35,10 +40,10 @@ static const mode modes[] = {
 /* Verify mode loads libunwind. */
 static bool can_load_libraries(void)
 {
-#ifdef _WIN32
-    return true;
-#else
+#ifdef __linux__
     return getauxval(AT_BASE) != 0;
+#else
+    return true;
 #endif
 }
 
@@ -49,8 +54,9 @@ static bool can_run_here(const mode *wanted)
     if (wanted->options.flags & SM_INDEX_VERIFY)
         return can_load_libraries() && !getenv("GC_NO_VERIFY");
 #if defined(__x86_64__)
+    unsigned unused, features = 0; /* Here no library for macOS has __builtin_cpu_supports(). */
     if (kernel == SM_KERNEL_AVX2)
-        return __builtin_cpu_supports("avx2");
+        return __get_cpuid_count(7, 0, &unused, &features, &unused, &unused) && features & bit_AVX2;
 #endif
     return kernel < SM_KERNEL_AVX2;
 }

@@ -5,10 +5,16 @@ import pytest
 
 pytest.register_assert_rewrite("prebuilt", "toolchain", "views")
 
-from toolchain import FULL, MINGW, VM, Config, Workshop, run  # noqa: E402
+from toolchain import (DEBIANS_RELEASES, FULL, MINGW, ONLY, ROOT, VM, Config,  # noqa: E402
+                       Workshop, run)
 
 
-collect_ignore = ["test_real_kernel.py"] * (not VM)
+# These follow the lists of configurations. Any other would only run again as it does in `./dev test`.
+SUITES = {"llvms": "conventions frames idioms large_functions managed_c pass pass_errors pass_stages",
+          "macos": "frames idioms macos pass pass_ports world"}
+collect_ignore = ["test_real_kernel.py"] * (not VM) + ["test_macos.py"] * (ONLY != "macos") + [
+    path.name for path in (ROOT / "tests/system").glob("test_*.py")
+    if ONLY and path.stem.removeprefix("test_") not in SUITES[ONLY].split()]
 
 
 def tell_wine(*command):
@@ -18,7 +24,7 @@ def tell_wine(*command):
 
 
 def uses_wine(config):
-    return FULL and not VM and not hasattr(config, "workerinput") and MINGW.build.exists()
+    return FULL and not VM and not ONLY and not hasattr(config, "workerinput") and MINGW.build.exists()
 
 
 def pytest_configure(config):
@@ -59,3 +65,13 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.section("random programs")
     for outcome, count in sorted(outcomes.items()):
         terminalreporter.line(f"{count:5} {outcome}")
+
+
+def pytest_collection_modifyitems(items):
+    """Those commands leave out whatever is not for one of their own configurations."""
+    def is_wanted(item):
+        given = getattr(item, "callspec", None) and item.callspec.params
+        config = (given or {}).get("config")
+        return "seed" in (given or {}) and not config or isinstance(config, Config) and (
+            config.target.is_macos if ONLY == "macos" else config.llvm not in DEBIANS_RELEASES)
+    items[:] = filter(is_wanted, items) if ONLY else items

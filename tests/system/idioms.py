@@ -62,8 +62,8 @@ HELPERS = """
 #endif
 #define INT(n) ((Ref)((word)(n) << 1 | 1))
 #define IS_INT(value) ((word)(value) & 1)
-#define NUMBER(value) ((word)((long)(value) >> 1))
-#define UNTAG(value) ((Ref)((word)(value) & ~7ul))
+#define NUMBER(value) ((word)((long long)(value) >> 1))
+#define UNTAG(value) ((Ref)((word)(value) & ~(word)7))
 typedef struct { word header, at[]; } Words;
 typedef struct { word header; Ref at[]; } Refs;
 typedef struct { word header; Ref box; void GC *next; } Link;
@@ -539,13 +539,14 @@ class Program:
     """
 
     def __init__(self, seed, passes_small_structs=True, makes_jumps=True, has_thread_locals=True,
-                 may_be_managed_c=True, may_longjmp=True):
+                 may_be_managed_c=True, may_longjmp=True, may_throw=True):
         self.rng = rng = random.Random(seed)
         self.is_managed_c = may_be_managed_c and rng.randrange(2) == 0
         self.forces_homes = seed % 2 == 1
         self.has_interior_pointers = rng.randrange(3) == 0
         self.passes_small_structs = passes_small_structs or self.is_managed_c
         self.has_polls, self.is_tagged, self.throws = (rng.randrange(n) == 0 for n in (2, 3, 3))
+        self.throws &= may_throw
         self.strategy = rng.choice(["stackmap", "stackmap", "statepoint-example"])
         self.claims_malloc, self.declares_managed = rng.randrange(2), rng.randrange(2)
         self.allocators = rng.sample(sorted(ALLOCATORS), rng.randrange(1, 4))

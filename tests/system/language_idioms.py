@@ -9,10 +9,13 @@ GC_BUMP = """word GC *start = BUFFER.cursor;
     return start;"""
 
 LANGUAGE_HELPERS = """
-#ifdef __clang__
+#if defined __clang__ && !defined __riscv
 #define SWIFT(what) __attribute__((what))
 #else
 #define SWIFT(what)
+#endif
+#ifdef _WIN32 /* No program calls it there, where it is built in with other parameters. */
+#define _setjmp other_setjmp
 #endif
 int _setjmp(void *landing) __attribute__((returns_twice));
 void _longjmp(void *landing, int value) __attribute__((noreturn));
@@ -24,11 +27,11 @@ static inline Ref from_double(double number)
 {
     word bits;
     __builtin_memcpy(&bits, &number, 8);
-    return (Ref)(bits + (1ul << 49));
+    return (Ref)(bits + ((word)1 << 49));
 }
 static inline double to_double(Ref value)
 {
-    word bits = (word)value - (1ul << 49);
+    word bits = (word)value - ((word)1 << 49);
     double number;
     __builtin_memcpy(&number, &bits, 8);
     return number;

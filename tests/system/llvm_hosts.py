@@ -2,7 +2,7 @@
 
 import re
 
-from toolchain import BUILD, llvm_headers, plugin, run, tool
+from toolchain import BUILD, llvm_headers, pass_build, plugin, run, tool
 
 
 def link_host(shop, name, *inputs):
@@ -12,9 +12,10 @@ def link_host(shop, name, *inputs):
     llvm_config = tool(f"llvm-config-{release}")
     made = shop.cache / re.sub(r"\W", "_", f"{name} {release}")
     if not made.exists():
+        folder, libraries = pass_build(release) / "pass", run(llvm_config, "--libdir").stdout[:-1]
         compiled = shop.compile_c(name, "-O0", "-isystem", llvm_headers(release))
         run("g++", "-rdynamic", compiled, *inputs,
-            f"-L{BUILD}/pass", f"-lstackmap-llvm-{release}", shop.target.library("so"),
+            f"-L{folder}", f"-lstackmap-llvm-{release}", shop.target.library("so"),
             *run(llvm_config, "--ldflags", "--libs").stdout.split(),
-            f"-Wl,--disable-new-dtags,-rpath,{BUILD}/pass:{BUILD}/.libs", "-o", made)
+            f"-Wl,--disable-new-dtags,-rpath,{folder}:{BUILD}/.libs:{libraries}", "-o", made)
     return made

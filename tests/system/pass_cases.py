@@ -20,6 +20,8 @@ class Case:
         words = self.setting("ONLY").split()
         cpus, releases = [w for w in words if not w.isdigit()], [w for w in words if w.isdigit()]
         return (config.target.cpu in (cpus or [config.target.cpu])
+                and not any(word in config.target.llvm_triple + "-windows" * config.target.is_windows
+                            for word in self.setting("NOT").split(":")[0].split())
                 and str(config.llvm) in (releases or [str(config.llvm)]))
 
 

@@ -9,11 +9,13 @@ REFUSED_BRIDGES = {
     "musl": dict.fromkeys(["through_qsort", "through_raise", "through_alternate_stack"],
                           NO_UNWIND_DATA),
     "windows": {"through_fault": NO_UNWIND_DATA},  # Wine's dispatcher has none.
+    **dict.fromkeys(["macos-x86_64", "macos-arm64"],
+                    {"through_raise": ("SM_ERR_INTERRUPTED", "on macOS", "signal")}),
 }
 
 
 def bridges_of(target, with_refused=False):
-    lacking = ["through_alternate_stack"] * target.is_windows
+    lacking = ["through_alternate_stack"] * (not target.is_elf) + ["through_fault"] * target.is_macos
     lacking += [] if with_refused else REFUSED_BRIDGES.get(target.build.name, [])
     return [bridge for bridge in BRIDGES if bridge not in lacking]
 
@@ -31,3 +33,8 @@ def llc_refuses(shop, text, *flags, **options):
         assert "/llc-" in str(failure).split()[0]
         return str(failure)
     raise AssertionError("llc now compiles this, so test it")
+
+
+def loses_growing_arguments(config):
+    """Those of a tail call that has more on the stack than its caller. Or else it crashes."""
+    return config.target.is_windows or (config.target.cpu == "x86_64" and config.llvm >= 20)

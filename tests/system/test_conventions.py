@@ -195,7 +195,7 @@ def test_a_preserve_all_function_that_saves_less(shop):
 
 def definable(config):
     known = CONVENTIONS[config.target]
-    absent = {GHC, ALL, *[NONE] * (config.llvm == 16)} if config.target == AARCH64 else set()
+    absent = {GHC, ALL, *[NONE] * (config.llvm < 19)} if config.target == AARCH64 else set()
     return sorted({C, FAST, TAIL, *known.full, *known.bare} - absent)
 
 
@@ -266,7 +266,7 @@ def test_the_manual_names_every_convention():
     assert named >= set(ASSIGNED)
 
 
-@where(lambda config: config.target == X86_64 and config.llvm < 22)  # 22 loses the arguments.
+@where(lambda config: config.target == X86_64 and config.llvm < 20)  # Others lose the arguments.
 def test_a_regcall_callee_that_pops(shop):
     text = source("conventions/regcall_tail_call.ll",
                   PARAMETERS=", ".join(f"i64 %a{i}" for i in range(10)),

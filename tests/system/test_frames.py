@@ -8,7 +8,8 @@ import re
 from pathlib import Path
 
 import pytest
-from ports import BRIDGES, REFUSED_BRIDGES, bridges_of, has_narrow_pointers, llc_refuses
+from ports import (BRIDGES, REFUSED_BRIDGES, bridges_of, has_narrow_pointers, llc_refuses,
+                   loses_growing_arguments)
 from toolchain import (AARCH64, CONFIGS, PORT_CONFIGS, REGISTER_ROOTS, RISCV64, X86_64, Config,
                        read_records, source)
 
@@ -48,8 +49,9 @@ def assert_miscompiled(shop, made, expected):
 @everywhere
 def test_stack_arguments(shop, config):
     made = shop.compile(source("frames/stack_arguments.ll"), optimise=False)
+    pushes = config.level and (config.frame_pointer or not config.target.is_macos)
     on_stack = r"movq\t\$0xb, 0x50\(%r" if config.target.is_windows else {
-        "x86_64": r"pushq\t\$0xb" if config.level else r"movq\t\$0xb, 0x20\(%r",
+        "x86_64": r"pushq\t\$0xb" if pushes else r"movq\t\$0xb, 0x20\(%r",
         "aarch64": r"st[rp]\t.*\[(sp|x\d+), #0x1[08]\]",
         "riscv64": r"sd\t\w+, 0x10\(sp\)"}[config.target.cpu]
     assert re.search(on_stack, shop.disassemble(made))
@@ -205,7 +207,7 @@ def test_a_root_passed_in_a_callee_saved_register(shop, config):
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_exceptions(shop, config, flags):
     made = shop.compile(source("frames/exceptions.ll"), *flags * (config.level > 0))
-    assert b"GCC_except_table" in made.read_bytes() or b".gcc_except_table" in made.read_bytes()
+    assert b"gcc_except_tab" in made.read_bytes().lower()
     assert has_register_roots(made) == bool(flags and config.level)
     shop.stress(shop.link(made, cxx=True), expected=5430)
 
@@ -214,8 +216,8 @@ def test_exceptions(shop, config, flags):
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_trailing_noreturn_call(shop, config, flags):
     made = shop.compile(source("frames/noreturn.ll"), *flags * (config.level > 0))
-    # LLVM puts a trap after it for Windows, and leaves RISC-V's offsets to the linker.
-    if not config.target.is_windows and config.target != RISCV64:
+    # LLVM puts a trap after it for Windows and macOS, and leaves RISC-V's offsets to the linker.
+    if config.target.is_elf and config.target != RISCV64:
         assert read_records(made)[0].offset == shop.symbol_sizes(made)["leaves"]
     shop.stress(shop.link(made), expected=870)
 
@@ -243,9 +245,10 @@ def test_growing_tail_call(shop, config, name):
     made = shop.compile(text, optimise=False)
     call = read_records(made)[-1]
     assert call.convention == 18 and call.roots[0].register == config.target.sp
-    if config.target.cpu == "x86_64" and config.llvm == 22:
+    if loses_growing_arguments(config):
         assert_miscompiled(shop, made, 2111)
-    elif config.but(level=2) == Config(X86_64, 16, 2, True) and name == "tail_reserve":
+    elif (config.target, config.frame_pointer, name) == (X86_64, True, "tail_reserve") and (
+            config.llvm < 19):
         shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "tail call", "LLVM 19")
     else:
         shop.stress(shop.link(made), expected=2111)

@@ -1,6 +1,7 @@
 """Random programs in real front ends' idioms give the result that gcc gives with no collector.
 
 STACKMAP_TEST_IDIOM_SEEDS=5000 runs that many, and 100..200 runs a range.
+STACKMAP_TEST_PORT_IDIOM_SEEDS is the same for each other system.
 """
 
 import os
@@ -11,11 +12,14 @@ from dataclasses import dataclass
 import pytest
 from idioms import Program
 from llvm_hosts import link_host
-from toolchain import (AARCH64, FULL, PROGRAMS, QUICK, REGISTER_ROOTS, RELEASES, ROOT, SAMPLED,
-                       SMPREP, X86_64, Config, plugin, run, tool)
+from toolchain import (AARCH64, FULL, MACOS, MINGW, MSVC, ONLY, PROGRAMS, QUICK, REGISTER_ROOTS,
+                       RELEASES, RISCV64, ROOT, SAMPLED, SMPREP, X86_64, Config, plugin, run, tool)
 
 SEEDS = os.environ.get("STACKMAP_TEST_IDIOM_SEEDS",
                        "12" if QUICK else "120" if FULL and not SAMPLED else "40")
+PORT_SEEDS = os.environ.get("STACKMAP_TEST_PORT_IDIOM_SEEDS", "8" if SAMPLED else "40")
+PORTS = {"macos": {"macos-x86_64": MACOS[:2], "macos-arm64": MACOS[2:]}, "llvms": {}}.get(
+    ONLY, {"windows": [MINGW, MINGW, MSVC], "riscv64": [RISCV64]} if FULL else {})
 ROUTES = ["clang"] * 4 + ["opt", "full LTO", "thin LTO", "full LTO, in the link alone",
                           "thin LTO, in the link alone"]
 INCLUDES = [f"-I{PROGRAMS}", f"-I{ROOT}/include"]
@@ -31,17 +35,23 @@ class Build:
     llc_flags: list
 
     @classmethod
-    def choose(cls, seed):
+    def choose(cls, seed, port):
         rng = random.Random(f"build {seed}")
-        target = rng.choice([X86_64, X86_64, X86_64 if QUICK else AARCH64])
-        route = rng.choice(ROUTES + HOST_ROUTES * (target == X86_64))
+        target = rng.choice(PORTS.get(port, [X86_64, X86_64, X86_64 if QUICK else AARCH64]))
+        # With a port there is no smprep, which ELF from llc needs.
+        route = rng.choice(["clang", "clang", "clang" if target.is_elf else "opt"] if port
+                           else ROUTES + HOST_ROUTES * (target == X86_64))
         # At -O0, lld runs no plug-in for thin LTO.
         level = rng.choice([0] * ("thin LTO, in" not in route) + [1, 2, 2, 2, 3, "s", "z"])
-        wide = "-march=x86-64-v3" if target == X86_64 else "-march=armv8.2-a+sve"
+        wide = {"x86_64": "-march=x86-64-v3", "riscv64": "-march=rv64gcv",
+                "aarch64": "-march=armv8.2-a" + "+sve" * target.is_elf}[target.cpu]
         flags = [flag for flag in (wide, "-g", "-fno-omit-frame-pointer", "-fno-strict-aliasing",
                                    "-fstack-protector-strong") if rng.randrange(4) == 0]
+        if target.is_windows:  # That needs another library.
+            flags = [flag for flag in flags if "protector" not in flag]
         in_registers = route in ("clang", "opt") and rng.randrange(5) == 0
-        return cls(Config(target, rng.choice(RELEASES), level, by_pass=True), route, flags,
+        llvm = rng.choice([llvm for llvm in RELEASES if llvm >= target.first_llvm])
+        return cls(Config(target, llvm, level, by_pass=True), route, flags,
                    [*REGISTER_ROOTS] * in_registers)
 
 
@@ -66,8 +76,9 @@ def expected_output(shop, sources):
 
 def front_end(shop, build, program, source):
     config, made = shop.config, shop.new_path(".ll")
-    ir = run(tool(f"clang-{config.llvm}"), f"--target={shop.target.llvm_triple}", "-w", "-fPIC",
-             f"-O{config.level}", *build.flags, *["-fexceptions"] * program.throws, *INCLUDES,
+    ir = run(tool(f"clang-{config.llvm}"), f"--target={shop.target.llvm_triple}", "-w",
+             *shop.target.clang_flags, f"-O{config.level}", *build.flags,
+             *["-fexceptions"] * program.throws, *INCLUDES,
              "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", source, "-o", "-").stdout
     made.write_text(program.annotate(ir))
     return made
@@ -80,8 +91,10 @@ def compile_module(shop, build, module):
         run(tool(f"opt-{llvm}"), f"-load-pass-plugin={plugin(llvm)}", *build.llc_flags,
             f"-passes=default<O{level}>,function(verify<safepoint-ir>)", module, "-o", bitcode)
         run(tool(f"llc-{llvm}"), f"-O{2 if level in ('s', 'z') else level}", *build.llc_flags,
-            "-relocation-model=pic", "-filetype=obj", bitcode, "-o", made)
-        run(SMPREP, made)
+            *["-emulated-tls"] * shop.target.is_windows, "-relocation-model=pic", "-filetype=obj",
+            bitcode, "-o", made)
+        if shop.target.is_elf:
+            run(SMPREP, made)
     elif build.route == "a call":
         run(link_host(shop, "pass/front_end.c"), module, made, f"default<O{level}>")
     else:
@@ -99,7 +112,9 @@ def lto_flag(build):
 def link(shop, build, objects):
     libraries = [*runtime(shop), shop.target.library("a"), "-lstdc++"]
     if "LTO" not in build.route:
-        return shop.link_alone(*objects, shop.compile_c("idioms/in_c.c"), *libraries)
+        # Debian's GNU ld crashes on the relocations in LLVM's debug data for RISC-V.
+        linker = shop.linker("lld") if shop.target == RISCV64 and "-g" in build.flags else []
+        return shop.link_alone(*linker, *objects, shop.compile_c("idioms/in_c.c"), *libraries)
     llvm, in_c, made = shop.config.llvm, shop.new_path(".o"), shop.new_path(".exe")
     clang = [tool(f"clang-{llvm}"), f"--target={shop.target.llvm_triple}", *lto_flag(build),
              f"-O{shop.config.level}", "-fPIC"]
@@ -119,22 +134,32 @@ def output_of(shop, build, program, sources):
     return shop.run(link(shop, build, objects), check=False)
 
 
-def choose(seed):
-    build = Build.choose(seed)
-    config = build.config
-    return build, Program(seed, config.target == X86_64, config.level in (2, 3, "s", "z"),
-                          build.route != "ORC", "alone" not in build.route, not build.llc_flags)
+def choose(seed, port=None):
+    build = Build.choose(seed, port)
+    target = build.config.target
+    return build, Program(seed, target.cpu == "x86_64" and not target.is_windows,
+                          build.config.level in (2, 3, "s", "z"), build.route != "ORC",
+                          "alone" not in build.route,
+                          not build.llc_flags and not target.is_windows, target != MSVC)
 
 
-def seeds():
-    first, _, end = SEEDS.rpartition("..")
-    return sorted({*range(int(first or 0), int(end)), *([] if first or QUICK else ONCE_WRONG)})
+def seeds(text):
+    first, _, end = text.rpartition("..")
+    return range(int(first or 0), int(end))
+
+
+def each_seed():
+    own = sorted({*seeds(SEEDS), *([] if QUICK or ONLY or ".." in SEEDS else ONCE_WRONG)})
+    # Each port has seeds of its own.
+    return [pytest.param(seed, None, id=str(seed)) for seed in own * (ONLY != "macos")] + [
+        pytest.param(100_000 * sum(port.encode()) + seed, port, id=f"{port}-{seed}")
+        for port in PORTS for seed in seeds(PORT_SEEDS)]
 
 
 @pytest.mark.smoke
-@pytest.mark.parametrize("seed", seeds())
-def test_a_program_in_real_idioms(shop, seed, record_property):
-    build, program = choose(seed)
+@pytest.mark.parametrize("seed, port", each_seed())
+def test_a_program_in_real_idioms(shop, seed, port, record_property):
+    build, program = choose(seed, port)
     shop = shop.for_config(build.config)
     sources = write_sources(shop, program)
     done = output_of(shop, build, program, sources)

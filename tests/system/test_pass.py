@@ -4,9 +4,12 @@ import re
 
 import pytest
 from pass_cases import each, programs
-from toolchain import (AARCH64, BUILD, PASS_CONFIGS, REGISTER_ROOTS, ROOT, X86_64, Config,
-                       for_llvms_rewrite, read_records, run, source, tool)
+from ports import REFUSED_BRIDGES, loses_growing_arguments
+from toolchain import (AARCH64, BUILD, PASS_CONFIGS, PORT_PASS_CONFIGS, REGISTER_ROOTS, RISCV64,
+                       ROOT, X86_64, Config, for_llvms_rewrite, read_records, run, source, tool)
 
+ALL_CONFIGS = PASS_CONFIGS + PORT_PASS_CONFIGS
+on_each_port_too = pytest.mark.parametrize("config", ALL_CONFIGS, ids=str)
 everywhere = pytest.mark.parametrize("config", PASS_CONFIGS, ids=str)
 optimised = pytest.mark.parametrize("config", [c for c in PASS_CONFIGS if c.level], ids=str)
 on_aarch64 = pytest.mark.parametrize(
@@ -58,7 +61,7 @@ def stress_and_look(shop, text, expected, shown, **options):
 
 
 @pytest.mark.smoke
-@each(programs(), PASS_CONFIGS)
+@each(programs(), ALL_CONFIGS)
 def test_a_program(shop, case):
     counted = stress_and_look(shop, case.text, int(case.setting("RESULT")),
                               case.setting("SHOWS") or "root")
@@ -72,8 +75,9 @@ def test_a_program_with_every_root_in_a_home(shop, case):
     stress(shop, text + '!99 = !{i32 1, !"stackmap.homes", i32 1}', int(case.setting("RESULT")))
 
 
-@everywhere
-@pytest.mark.parametrize("name", WRITTEN_FOR_LLVM)
+@pytest.mark.parametrize("config, name", [
+    (config, name) for config in ALL_CONFIGS for name in WRITTEN_FOR_LLVM
+    if (config.target, name) != (RISCV64, "frames/swiftself")], ids=str)
 def test_a_program_for_llvms_own_rewrite(shop, name):
     stress_and_look(shop, source(f"{name}.ll"), *WRITTEN_FOR_LLVM[name],
                     attributes="nounwind" * ("qsort" in name))
@@ -113,9 +117,10 @@ def test_register_roots(shop, name, expected):
     shop.stress(shop.link(made, cxx=True), expected=expected)
 
 
-@everywhere
-@pytest.mark.parametrize("bridge", ["through_saving_c", "through_qsort", "through_raise",
-                                    "through_object"])
+@pytest.mark.parametrize("config, bridge", [
+    (config, bridge) for config in ALL_CONFIGS
+    for bridge in ["through_saving_c", "through_qsort", "through_raise", "through_object"]
+    if bridge not in REFUSED_BRIDGES.get(config.target.build.name, {})], ids=str)
 def test_frames_between(shop, bridge):
     is_object = bridge == "through_object"
     text = source("in_object.ll") * is_object + source("frames/across_bridge.ll", BRIDGE=bridge)
@@ -123,10 +128,10 @@ def test_frames_between(shop, bridge):
 
 
 @pytest.mark.parametrize("config, name, expected", [
-    (config, name, expected) for config in PASS_CONFIGS
+    (config, name, expected) for config in ALL_CONFIGS if config.target != RISCV64
     for name, expected in [("callee_pop", 4111), ("growing_tail_call", 2111)]
-    # That one is a compile error.
-    if (config.target, config.llvm, name) != (X86_64, 22, "growing_tail_call")], ids=str)
+    # The others are compile errors.
+    if name == "callee_pop" or not loses_growing_arguments(config)], ids=str)
 def test_stack_arguments_of_tail_calls(shop, name, expected):
     text = source(f"frames/{name}.ll", CONVENTION="tailcc").replace('"frame-pointer"="all"', "")
     stress(shop, text, expected)
@@ -210,7 +215,7 @@ def test_an_aligned_stack_argument(shop):
         }}""", 42)
 
 
-@everywhere
+@on_each_port_too
 @pytest.mark.parametrize("name, words", [("no_record", "noted this function as managed"),
                                          ("cold_part", "call that has no record")])
 def test_a_call_without_a_record_is_refused(shop, config, name, words):
@@ -219,7 +224,7 @@ def test_a_call_without_a_record_is_refused(shop, config, name, words):
                shop.write_ir(source(f"pass/{name}.ll")), "-o", made)
     shop.managed.add(made)
     program = shop.link(made)
-    for linked in (program, shop.ship(program)):
+    for linked in [program, *([shop.ship(program)] if config.target.is_elf else [])]:
         shop.assert_refused(linked, "SM_ERR_NO_RECORD", words)
 
 

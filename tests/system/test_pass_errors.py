@@ -45,10 +45,10 @@ def test_without_debug_data_an_error_shows_the_instruction(shop):
 
 @pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
 @pytest.mark.parametrize("triple",
-                         ["x86_64-w64-mingw32", "riscv64-linux-gnu", "x86_64-linux-gnux32"])
+                         ["aarch64-w64-mingw32", "powerpc64le-linux-gnu", "x86_64-linux-gnux32"])
 def test_another_target_is_a_compile_error(shop, triple):
     written = shop.write_ir('define void @run() gc "stackmap" { ret void }')
-    assert "the pass is for ELF on x86-64" in errors_of(shop, written, f"--target={triple}")[0]
+    assert "the pass is not for" in errors_of(shop, written, f"--target={triple}")[0]
 
 
 @pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)

@@ -1,8 +1,8 @@
 """What each port must do besides the frame suite, and what is particular to musl and RISC-V."""
 
 import pytest
-from toolchain import (BUILD, EACH_PORT, FULL, MUSL, OLD_GLIBC, RISCV64, SMPREP, STATIC_MUSL,
-                       Config, run, source)
+from toolchain import (BUILD, EACH_PORT, FULL, MINGW, MUSL, OLD_GLIBC, RISCV64, SMPREP,
+                       STATIC_MUSL, X86_64, Config, run, source, tool)
 
 pytestmark = pytest.mark.skipif(not FULL, reason="only `./dev test --full` builds the ports")
 
@@ -29,6 +29,21 @@ def test_the_systems_threads_end_their_stacks(shop):
 def test_an_exception_ends_a_block_or_a_stop(shop):
     shop.run(shop.link_alone(shop.compile_c("runtime/world_throws.cc"), shop.target.library("a"),
                              *shop.target.cxx_library))
+
+
+@on(X86_64, MINGW, MUSL, RISCV64)
+def test_the_self_test(shop):
+    done = run("make", "-s", "-C", shop.target.build, "self-test",
+               f"LLVM_BINDIR={run(tool('llvm-config-19'), '--bindir').stdout.strip()}",
+               "LLVM_CONFIG=llvm-config-19", f"EMULATOR={' '.join(shop.target.emulator)}",
+               env=dict(shop.target.environment))
+    assert done.stdout.count(": ok") == (5 if shop.target in (X86_64, RISCV64) else 4)
+
+
+@on(X86_64)
+def test_a_program_that_only_scans_links_no_world(shop):
+    symbols = run("nm", shop.link(across(shop))).stdout
+    assert "sm_park" in symbols and "sm_world" not in symbols
 
 
 @on_each_port

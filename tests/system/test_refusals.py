@@ -3,8 +3,8 @@
 import re
 
 import pytest
-from toolchain import (AARCH64, CONFIGS, EACH_TARGET, REGISTER_ROOTS, X86_64, read_records, run,
-                       source, tool)
+from toolchain import (AARCH64, CONFIGS, EACH_TARGET, REGISTER_ROOTS, X86_64, Config, read_records,
+                       run, source, tool)
 from views import SMDUMP
 
 everywhere = pytest.mark.parametrize("config", CONFIGS, ids=str)
@@ -86,6 +86,12 @@ def test_sve_frames_that_cannot_be_trusted(shop, config):
     made = shop.compile(source("frames/scalable.ll", CONVENTION=convention), "-mattr=+sve")
     assert re.search(r"addvl\tsp", shop.disassemble(made))
     shop.assert_refused(shop.link(made), "SM_ERR_UNSUPPORTED", "SVE", remedy)
+
+
+@pytest.mark.parametrize("config", [Config(AARCH64)], ids=str)
+def test_a_slot_beyond_sve_objects(shop):
+    shop.assert_refused(shop.link(shop.compile(source("pass/slot_among_saves.ll"))),
+                        "SM_ERR_UNSUPPORTED", "SVE", "slot beyond")
 
 
 @pytest.mark.parametrize("linker", ["gold", "lld", "mold"])

@@ -4,8 +4,8 @@ import re
 
 import pytest
 from ports import llc_refuses
-from toolchain import (FULL, MINGW, MSVC, REGISTER_ROOTS, SMPREP, Config, read_records, run, source,
-                       tool)
+from toolchain import (FULL, MINGW, MSVC, PROGRAMS, REGISTER_ROOTS, SMPREP, Config, read_records,
+                       run, source, tool)
 from views import SMDUMP, view
 
 pytestmark = pytest.mark.skipif(not FULL, reason="only `./dev test --full` builds the ports")
@@ -43,6 +43,19 @@ def test_a_machine_frame_is_refused(shop):
     program = shop.link(across(shop, "through_machine_frame"),
                         shop.compile_c("ports/windows_frames.S"))
     shop.assert_refused(program, "SM_ERR_INTERRUPTED", "exception's handler", "sm_reenter")
+
+
+@pytest.mark.parametrize("bridge", ["through_catch_block", "through_destructor"])
+def test_a_collection_during_one_of_microsofts_exceptions(shop, bridge):
+    made, library = shop.new_path(".o"), shop.new_path(".dll")
+    run(tool("clang++-19"), f"--target={MSVC.triple}", "-O1", "-w", "-c",
+        PROGRAMS / "ports/microsoft_exceptions.cc", "-o", made)
+    runtime = run(shop.target.cc(), "-print-file-name=libucrtbase.a").stdout.strip()
+    run(tool("lld-link-19"), "/dll", "/noentry", "/nodefaultlib", "/lldmingw", made, runtime,
+        f"/out:{library}")
+    shop.stress(shop.link(across(shop, bridge), library), expected=ACROSS)
+    shop.assert_refused(shop.link(across(shop, bridge, *REGISTER_ROOTS), library),
+                        "SM_ERR_LOST_REGISTER", "Windows has copied")
 
 
 @pytest.mark.parametrize("config", [Config(MINGW, 22), Config(MSVC, 22)], ids=str)

@@ -30,6 +30,8 @@ def scenes(shop, *flags):
 def test_each_way_to_leave_a_stack(shop, config):
     program = scenes(shop, *["-O0", "-fno-omit-frame-pointer"] * config.frame_pointer)
     for scene in RIGHT:
+        if scene == "longjmp_out_of_block" and config.target.is_macos:
+            continue  # Its longjmp runs no hook.
         shop.run(program, scene)
     for scene, refusal in REFUSED.items():
         shop.assert_refused(program, *refusal, arguments=[scene])
@@ -57,6 +59,7 @@ def test_the_model(shop, config, sanitizer, seed):
     parts = [shop.compile_c(name, *flags)
              for name in ("runtime/world_model.cc", "../support/collector.c")]
     steps = 100_000 if shop.target == X86_64 else 20_000
+    flags += ["-Wl,-undefined,dynamic_lookup"] * shop.target.is_macos  # For the rest of libc++.
     done = shop.run(shop.link_alone(*flags, *parts, made, library, "-lstdc++"), seed, steps)
     counts = {name: int(count) for name, count in map(str.split, done.stdout.splitlines())}
     assert not done.stderr and all(counts.values()), done

@@ -16,6 +16,7 @@ SMPREP = BUILD / "smprep"
 FULL = os.environ.get("STACKMAP_TEST_FULL") == "1"
 SAMPLED = os.environ.get("STACKMAP_TEST_SAMPLED") == "1"  # Every test, on fewer inputs.
 QUICK = os.environ.get("STACKMAP_TEST_QUICK") == "1"  # Only the main build is up to date.
+ONLY = os.environ.get("STACKMAP_TEST_ONLY")  # "llvms" or "macos", from `./dev test-...`.
 VM = os.environ.get("STACKMAP_TEST_VM")  # The folder of the machine that tests/vm/run has started.
 IN_VM = VM and (ROOT / "tests/vm/guest.py", VM)
 REFUSED = 3
@@ -79,8 +80,21 @@ class Target:
         return "mingw" in self.prefix
 
     @property
+    def is_macos(self):
+        return "apple" in self.triple
+
+    @property
+    def is_elf(self):
+        return not self.is_windows and not self.is_macos
+
+    @property
     def is_musl(self):
         return "musl" in self.compiler
+
+    @property
+    def clang_flags(self):
+        """MinGW's gcc emulates thread-local variables."""
+        return ["-femulated-tls" if self.is_windows else "-fPIC"]
 
     @property
     def can_verify(self):
@@ -95,8 +109,8 @@ class Target:
 
     def cc(self, source=""):
         """musl-gcc has no headers for C++."""
-        return tool(self.compiler) if self.compiler and not source.endswith(".cc") else (
-            self.gnu("gcc"))
+        serves = self.compiler and (self.is_macos or not source.endswith(".cc"))
+        return tool(self.compiler) if serves else self.gnu("gcc")
 
     def library(self, suffix):
         path = self.build / f".libs/libstackmap.{suffix}"
@@ -143,6 +157,23 @@ MSVC = replace(MINGW, name="msvc", triple="x86_64-pc-windows-msvc",
                link_flags=(*MINGW.link_flags, "-Wl,--defsym=__chkstk=___chkstk_ms"))
 
 
+def on_macos(linux, cpu):
+    """Linked by lld, and by Apple's open linker."""
+    folder = BUILD / f"macos-{cpu}"
+    by_lld = Target(
+        f"macos-{cpu}", folder, linux.sp, linux.fp, linux.base_pointer,
+        f"{linux.name}-apple-macos13", compiler=str(folder / "cc"), environment=NO_VERIFY,
+        cflags=(f"-I{ROOT}/tests/macos/include",),
+        emulator=(*linux.emulator, folder / "loader", folder / "dyld.dylib",
+                  folder / "system.dylib"))
+    ld64 = BUILD / "apple/ld64/bin/arm64-apple-darwin20.0.0-ld"
+    return by_lld, replace(by_lld, name=f"macos-{cpu}-ld64",
+                           link_flags=("-fuse-ld=ld", f"--ld-path={ld64}"))
+
+
+MACOS = [*on_macos(X86_64, "x86_64"), *on_macos(AARCH64, "arm64")]
+
+
 @dataclass(frozen=True)
 class Config:
     target: Target = X86_64
@@ -182,11 +213,34 @@ PORT_CONFIGS = EACH_PORT + [
 
 PASS_CONFIGS = [config.but(by_pass=True) for config in (
     FULL_CONFIGS if FULL else [*EACH_TARGET, Config(level=0)]) if not config.frame_pointer]
-RELEASES = [16, 19, 22] if FULL else [19]
+PORT_PASS_CONFIGS = [Config(*choice, by_pass=True) for choice in [
+    (MINGW, 19, 2), (MSVC, 22, 0), (RISCV64, 22, 2),
+    *[(MINGW, 16, 0), (MINGW, 22, 2), (MSVC, 19, 2), (RISCV64, 19, 0), (RISCV64, 19, 2)]
+    * (not SAMPLED)]] * FULL
+DEBIANS_RELEASES = [16, 19, 22]
+RELEASES = DEBIANS_RELEASES if FULL else [19]
+
+if ONLY == "llvms":
+    RELEASES = [17, 18, 20, 21]
+    CONFIGS = [Config(target, llvm) for target in (X86_64, AARCH64) for llvm in RELEASES]
+    CONFIGS += [Config(llvm=llvm, level=0, frame_pointer=True) for llvm in RELEASES]
+    PASS_CONFIGS = [config.but(frame_pointer=False, by_pass=True) for config in CONFIGS]
+    EACH_PORT = PORT_CONFIGS = PORT_PASS_CONFIGS = []
+elif ONLY == "macos":
+    CONFIGS = PASS_CONFIGS = []
+    EACH_TARGET = EACH_PORT = [Config(target) for target in MACOS]
+    PORT_CONFIGS = [Config(target, *choice) for target, choice in zip(
+        MACOS, [(19, 2), (22, 2, True), (19, 2, True), (22, 0)])]
+    PORT_PASS_CONFIGS = [Config(target, *choice, by_pass=True) for target, choice in zip(
+        MACOS, [(16, 0), (19, 2), (22, 2), (19, 0)])]
+
+
+def pass_build(llvm):
+    return BUILD if llvm in DEBIANS_RELEASES else BUILD / "llvm/pass"
 
 
 def plugin(llvm):
-    path = BUILD / f"pass/stackmap-llvm-{llvm}.so"
+    path = pass_build(llvm) / f"pass/stackmap-llvm-{llvm}.so"
     return path if path.exists() else lacking(path)
 
 
@@ -295,7 +349,7 @@ class Workshop:
             "-spp-rematerialization-threshold=0", written, "-o", bitcode)
         run(tool(f"llc-{config.llvm}"), triple, f"-O{config.level}", f"-relocation-model={model}",
             "-filetype=obj", *self.target.llc_flags, *flags, bitcode, "-o", made)
-        if prepare:
+        if prepare and not self.target.is_macos:
             run(SMPREP, made)
         self.managed.add(made)
         return made
@@ -311,7 +365,7 @@ class Workshop:
     def clang(self, *arguments, **options):
         config = self.config
         return run(tool(f"clang-{config.llvm}"), f"--target={self.target.llvm_triple}",
-                   f"-O{config.level}", "-fPIC", "-Wno-override-module",
+                   f"-O{config.level}", *self.target.clang_flags, "-Wno-override-module",
                    f"-fpass-plugin={plugin(config.llvm)}", *arguments, **options)
 
     def opt(self, *arguments, **options):
@@ -327,7 +381,9 @@ class Workshop:
         text = f"{source('prelude.ll')}{text}\nattributes #0 = {{ noinline {attributes} }}\n"
         if self.target.is_windows:
             text = text.replace("__gxx_personality_v0", "__gxx_personality_seh0")
+        if not self.target.is_elf:
             text = text.replace('gc "erlang"', 'gc "shadow-stack"')  # Erlang's writes an ELF note.
+            text = text.replace("@_ZTIm", "@_ZTIy")  # The type of uint64_t.
         written.write_text(text)
         return written
 
@@ -391,7 +447,8 @@ class Workshop:
     def link_host(self, *inputs):
         """A program that plug-ins may call. Returns it, and what a plug-in must link."""
         if not self.target.is_windows:
-            return self.link_alone("-rdynamic", *inputs), []
+            host = self.link_alone("-rdynamic", *inputs)
+            return host, ["-Wl,-undefined,dynamic_lookup"] * self.target.is_macos
         imports = self.new_path(".a")
         exporting = f"-Wl,--export-all-symbols,--out-implib={imports}"
         return self.link_alone(exporting, *inputs), [imports]
@@ -420,7 +477,7 @@ class Workshop:
         """Checks that every mode of the driver agrees, and returns what one of them counted."""
         __tracebackhide__ = True
         counted = self.compare_modes(self.run(program, *arguments, **options).stdout, expected)
-        if self.also_ships and not self.target.is_windows:
+        if self.also_ships and self.target.is_elf:
             trusts = "SM_INDEX_TRUST_STACK_SIZES" in options.pop("flags", ())
             shipped = self.ship(program, "--allow=tail-call", *["--trust-stack-sizes"] * trusts)
             assert self.compare_modes(self.run(shipped, *arguments, **options).stdout) == counted

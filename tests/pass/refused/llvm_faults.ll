@@ -15,7 +15,7 @@ define ghccc void @run() gc "stackmap" {
 
 ;;; a variadic preserve_allcc function
 ; ERROR: misplaces the saved registers
-; ONLY: aarch64 19 22
+; ONLY: aarch64 19 20 21 22
 define preserve_allcc void @run(...) gc "stackmap" {
   call void @gc_collect()
   ret void
@@ -23,7 +23,7 @@ define preserve_allcc void @run(...) gc "stackmap" {
 
 ;;; a tail call with more stack arguments
 ; ERROR: loses the stack arguments
-; ONLY: x86_64 22
+; ONLY: x86_64 20 21 22
 declare tailcc void @callee(i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)
 define tailcc void @run(i64 %n) gc "stackmap" {
   tail call tailcc void @callee(i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n) ; blamed
@@ -32,7 +32,7 @@ define tailcc void @run(i64 %n) gc "stackmap" {
 
 ;;; the same from an over-aligned frame
 ; ERROR: gives wrong unwind data
-; ONLY: x86_64 16
+; ONLY: x86_64 16 17 18
 declare tailcc void @callee(i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)
 define tailcc void @run(i64 %n) gc "stackmap" {
   %aligned = alloca i8, align 64
@@ -43,7 +43,7 @@ define tailcc void @run(i64 %n) gc "stackmap" {
 
 ;;; a regcall tail call with many arguments
 ; ERROR: corrupts r12 to r15
-; ONLY: x86_64 16 19
+; ONLY: x86_64 16 17 18 19 20 21
 declare x86_regcallcc void @callee(i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)
 define x86_regcallcc void @run(i64 %n, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64) gc "stackmap" {
   musttail call x86_regcallcc void @callee(i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n) ; blamed

@@ -35,7 +35,7 @@ static unsigned words_into_object[SPACE / 8]; /* For each word of the old space.
 
 static _Noreturn void die(const char *why, word value)
 {
-    printf("%s: %lx\n", why, value);
+    printf("%s: %llx\n", why, (unsigned long long)value);
     exit(EXIT_FAILURE);
 }
 

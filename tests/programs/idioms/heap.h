@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-typedef unsigned long word;
+typedef __UINT64_TYPE__ word;
 
 /* An object is a header, and then `count` elements. A bit of `mask` marks a word as a GC value. */
 #define HEADER(mask, words, count) \

@@ -7,6 +7,6 @@
 int main(int argc, char **argv)
 {
     (void)argv;
-    printf("%lu\n", run_and_collect(run, argc == 1 ? make_index() : NULL));
+    printf("%llu\n", (unsigned long long)run_and_collect(run, argc == 1 ? make_index() : NULL));
     return 0;
 }

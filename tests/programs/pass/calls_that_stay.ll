@@ -1,5 +1,6 @@
 ; These look like guaranteed tail calls, but the code generator makes none of them a jump.
 ; RESULT: 42
+; NOT: riscv64: LLVM lacks its conventions there
 %nine = type [9 x i64]
 
 define tailcc i8 @narrow(%gc %p) #0 gc "stackmap" {

@@ -1,6 +1,7 @@
 ; LLVM has no statepoint for an indirect call under retpolines.
 ; RESULT: 42
 ; ONLY: x86_64
+; NOT: apple: LLVM has no retpolines for Mach-O
 @callee = global ptr @gc_collect
 
 define i64 @run() "target-features"="+retpoline-indirect-calls" gc "stackmap" {

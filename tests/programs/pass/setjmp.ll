@@ -1,5 +1,6 @@
 ; A base and a derived pointer are live across setjmp, and move before its second return.
 ; RESULT: 42
+; NOT: windows: its setjmp takes other arguments
 ; SHOWS: run
 @buffer = global [64 x i64] zeroinitializer, align 16
 declare i32 @_setjmp(ptr) returns_twice "gc-leaf-function"

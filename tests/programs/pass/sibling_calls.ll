@@ -1,5 +1,6 @@
 ; A million tail calls in C's convention, between functions whose parameters differ.
 ; RESULT: 42
+; NOT: windows riscv64: there a float must keep its place among the parameters
 define internal i64 @ping(%gc %p, i32 signext %n) #0 gc "stackmap" {
   %is_done = icmp slt i32 %n, 0
   br i1 %is_done, label %done, label %on

@@ -1,5 +1,6 @@
 ; An error is a GC object, and both its thrower and a caller that passes it on collect afterwards.
 ; RESULT: 42
+; NOT: riscv64: LLVM lacks its conventions there
 define swiftcc void @fail(i64 %number, ptr swifterror %error) #0 gc "stackmap" {
   %box = call %gc @box(i64 %number)
   store %gc %box, ptr %error

@@ -1,5 +1,6 @@
 ; A million tail calls in managed functions, which would overflow the stack as statepoints.
 ; RESULT: 42
+; NOT: riscv64: LLVM lacks its conventions there
 ; SHOWS: root cc18
 define tailcc i64 @even(%gc %p, i64 %n) #0 gc "stackmap" {
   %is_done = icmp eq i64 %n, 0

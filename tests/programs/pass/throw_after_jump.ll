@@ -1,7 +1,8 @@
 ; An exception comes from a callee whose tail call has moved the stack pointer.
 ; RESULT: 42
+; NOT: windows riscv64: LLVM cannot make the jump there
 ; SHOWS: run
-; ONLY: 16 19
+; ONLY: 16 17 18 19
 declare ptr @__cxa_begin_catch(ptr)
 declare void @__cxa_end_catch()
 

@@ -194,7 +194,8 @@ void make_ready(Stack *fiber, Stack *scheduler)
             (void)FOR_TSAN(__tsan_destroy_fiber(fiber->for_tsan));
         fiber->for_tsan = FOR_TSAN(__tsan_create_fiber(0));
         getcontext(&fiber->registers);
-        fiber->registers.uc_stack = {fiber->memory, 0, STACK_BYTES};
+        fiber->registers.uc_stack.ss_sp = fiber->memory;
+        fiber->registers.uc_stack.ss_size = STACK_BYTES;
         makecontext(&fiber->registers, reinterpret_cast<void (*)()>(start_fiber), 1,
                     static_cast<int>(fiber - stacks));
         fiber->is_done = false;
@@ -274,6 +275,9 @@ bool take_step(Step step, Place &place)
         sm_world_poll(world);
     } else if (step == BLOCK && may_nest) {
         inner.is_blocked = true;
+#ifdef __APPLE__
+        inner.landing = nullptr; // There, longjmp may not leave a block.
+#endif
         sm_world_block(world, act_on, &inner);
     } else if (step == UNBLOCK && !runs) {
         inner.is_blocked = false;
@@ -335,7 +339,10 @@ void *run_thread(void *stack)
 {
     sm_error err;
     gc_require(sm_world_attach(world, nullptr, &err), &err);
+    // On macOS an exit runs no destructor, so nothing else counts its roots out.
+    pthread_cleanup_push([](void *ended) { static_cast<Stack *>(ended)->roots = 0; }, stack);
     act({static_cast<Stack *>(stack), 0, false, false, nullptr});
+    pthread_cleanup_pop(0);
     return nullptr;
 }
 

@@ -2,6 +2,7 @@
  * world_scenes SCENE: one way to use threads and fibers, each with managed frames on the stacks in
  * question. It exits with 0 if every root is right, and a scan may refuse.
  */
+#include "bridges.h"
 #include "support/collector.h"
 
 #include <pthread.h>
@@ -189,7 +190,7 @@ static char *fiber_stack;
 static __attribute__((noinline)) void wipe_and_collect(void)
 {
     char buffer[4096];
-    explicit_bzero(buffer, sizeof buffer);
+    escape(memset(buffer, 0, sizeof buffer));
     collect();
     CHECK(visited == ROOTS);
 }
@@ -446,6 +447,7 @@ static void resumed_unattached(void)
 
 /* Many threads want a stop at once, and go on running afterwards. */
 
+#ifdef __linux__
 static pthread_barrier_t start;
 static _Atomic int unserved;
 
@@ -484,6 +486,7 @@ static void many_askers(void)
 {
     CHECK(sleeps_of(400) < 30 * 400);
 }
+#endif
 
 #define SCENE(name) \
     {               \
@@ -507,7 +510,9 @@ static const struct {
     SCENE(copy_without_move),
     SCENE(never_attached),
     SCENE(resumed_unattached),
+#ifdef __linux__
     SCENE(many_askers),
+#endif
 };
 
 int main(int argc, char **argv)

@@ -79,8 +79,8 @@ void describe_x86_64(Target &target)
     target.cpu = Target::X86_64;
     target.word_registers = 6;
     target.float_registers = 8;
-    target.faults.loses_arguments_in_growing_jump = is_from(20, 22);
-    target.faults.omits_room_for_growing_jump = is_from(16, 18);
+    target.faults.loses_arguments_in_growing_jump = is_from(22, 22);
+    target.faults.omits_room_for_growing_jump = is_from(16, 16);
     target.faults.corrupts_registers_in_regcall_jump = is_from(16, 21);
     target.faults.misplaces_roots_in_async_frame = true;
     target.thread_local_address = "movq ${1:c}@gottpoff(%rip), $0\n\taddq %fs:0, $0";

@@ -21,7 +21,7 @@ static sm_status check_prologue(sm_rule_reader *reader, sm_error *err)
         return SM_OK;
     return SM_FAIL(err, SM_ERR_NO_UNWIND, 0,
                    "the unwind data omits the room that this function keeps for a tail call; "
-                   "compile it with LLVM 19, or without a frame pointer");
+                   "compile it with LLVM 17, or without a frame pointer");
 }
 
 /* Many functions can claim one long FDE, and each record out of order runs its program again. */

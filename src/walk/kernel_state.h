@@ -20,8 +20,8 @@ typedef struct sm_kernel_state {
     uint64_t limit;       /* That, or where a mark is due, if that is sooner. */
     uint64_t refused_cfa; /* Of the last managed frame that reached `limit`. */
     uint64_t fetch_distance; /* The scanner's. */
-    uint64_t delta;       /* The registers'. */
-    void ***full;         /* The batch is full once `out` reaches this. */
+    uint64_t delta;          /* The registers'. */
+    void ***full;            /* The batch is full once `out` reaches this. */
 
     /* The table in use, and where a key's entry most likely is: `guesses[hash >> guess_shift]`. */
     const sm_scan_table *table;

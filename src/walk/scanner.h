@@ -34,7 +34,7 @@ typedef struct sm_scanner {
 
     sm_context *const *contexts, *const *contexts_end; /* Those not yet begun. */
     uint64_t fetch_distance; /* From a frame to the line that it fetches. */
-    sm_context *own_context;                           /* It stands for a null one. */
+    sm_context *own_context; /* It stands for a null one. */
 
     /* For verify mode: the stack pointer of the first frame that was skipped for each, or 0. */
     uint64_t skipped_at_mark, skipped_at_stop;

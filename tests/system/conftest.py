@@ -9,8 +9,9 @@ from toolchain import (DEBIANS_RELEASES, FULL, MINGW, ONLY, ROOT, VM, Config,  #
                        Workshop, run)
 
 
-# These follow the lists of configurations. Any other would only run again as it does in `./dev test`.
-SUITES = {"llvms": "conventions frames idioms large_functions managed_c pass pass_errors pass_stages",
+# These follow the lists of configurations. Any other would only repeat `./dev test`.
+SUITES = {"llvms": "conventions frames idioms large_functions managed_c pass pass_errors "
+                   "pass_stages",
           "macos": "frames idioms macos pass pass_ports world"}
 collect_ignore = ["test_real_kernel.py"] * (not VM) + ["test_macos.py"] * (ONLY != "macos") + [
     path.name for path in (ROOT / "tests/system").glob("test_*.py")
@@ -24,7 +25,8 @@ def tell_wine(*command):
 
 
 def uses_wine(config):
-    return FULL and not VM and not ONLY and not hasattr(config, "workerinput") and MINGW.build.exists()
+    is_worker = hasattr(config, "workerinput")
+    return FULL and not (VM or ONLY or is_worker) and MINGW.build.exists()
 
 
 def pytest_configure(config):

@@ -15,7 +15,8 @@ REFUSED_BRIDGES = {
 
 
 def bridges_of(target, with_refused=False):
-    lacking = ["through_alternate_stack"] * (not target.is_elf) + ["through_fault"] * target.is_macos
+    lacking = ["through_alternate_stack"] * (not target.is_elf)
+    lacking += ["through_fault"] * target.is_macos
     lacking += [] if with_refused else REFUSED_BRIDGES.get(target.build.name, [])
     return [bridge for bridge in BRIDGES if bridge not in lacking]
 
@@ -37,4 +38,4 @@ def llc_refuses(shop, text, *flags, **options):
 
 def loses_growing_arguments(config):
     """Those of a tail call that has more on the stack than its caller. Or else it crashes."""
-    return config.target.is_windows or (config.target.cpu == "x86_64" and config.llvm >= 20)
+    return config.target.is_windows or (config.target.cpu == "x86_64" and config.llvm >= 22)

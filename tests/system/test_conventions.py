@@ -148,7 +148,7 @@ def test_a_frame_pointer_that_the_call_destroys(shop, config, convention):
     shop = shop.for_config(config.but(frame_pointer=True))
     made = shop.compile(calling(convention))
     assert record_of(made, convention).roots
-    is_pushed = (config.target, config.llvm, convention) == (X86_64, 22, GHC)
+    is_pushed = (config.target, convention) == (X86_64, GHC) and config.llvm >= 20
     assert_refused(shop, made, "SM_ERR_NO_UNWIND" if is_pushed else "SM_ERR_LOST_REGISTER",
                    "ghccc" if convention == GHC else "unknown", "no frame pointer")
     shop = shop.for_config(config.but(frame_pointer=False))

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from ports import (BRIDGES, REFUSED_BRIDGES, bridges_of, has_narrow_pointers, llc_refuses,
                    loses_growing_arguments)
-from toolchain import (AARCH64, CONFIGS, PORT_CONFIGS, REGISTER_ROOTS, RISCV64, X86_64, Config,
+from toolchain import (AARCH64, CONFIGS, PORT_CONFIGS, REGISTER_ROOTS, RISCV64, X86_64,
                        read_records, source)
 
 DYNAMIC = 2**64 - 1
@@ -197,7 +197,7 @@ def test_a_root_passed_in_a_callee_saved_register(shop, config):
     made = shop.compile(source("frames/swiftself.ll"), *REGISTER_ROOTS)
     inner, outer = read_records(made)[:2]
     assert inner.roots[0].kind == outer.roots[0].kind == "Register"
-    if config.llvm == 16:
+    if config.llvm <= 17:
         assert_miscompiled(shop, made, 42)
     else:
         shop.stress(shop.link(made), expected=42)
@@ -248,8 +248,8 @@ def test_growing_tail_call(shop, config, name):
     if loses_growing_arguments(config):
         assert_miscompiled(shop, made, 2111)
     elif (config.target, config.frame_pointer, name) == (X86_64, True, "tail_reserve") and (
-            config.llvm < 19):
-        shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "tail call", "LLVM 19")
+            config.llvm == 16):
+        shop.assert_refused(shop.link(made), "SM_ERR_NO_UNWIND", "tail call", "LLVM 17")
     else:
         shop.stress(shop.link(made), expected=2111)
 

@@ -117,7 +117,7 @@ def link(shop, build, objects):
         return shop.link_alone(*linker, *objects, shop.compile_c("idioms/in_c.c"), *libraries)
     llvm, in_c, made = shop.config.llvm, shop.new_path(".o"), shop.new_path(".exe")
     clang = [tool(f"clang-{llvm}"), f"--target={shop.target.llvm_triple}", *lto_flag(build),
-             f"-O{shop.config.level}", "-fPIC"]
+             f"-O{shop.config.level}", "-fPIC", "--sysroot=/"]  # conda-forge's has one of its own.
     run(*clang, *INCLUDES, "-fexceptions", "-c", PROGRAMS / "idioms/in_c.c", "-o", in_c)
     run(*clang, f"-fuse-ld=lld-{llvm}", f"-Wl,--load-pass-plugin={plugin(llvm)}", *objects, in_c,
         *libraries, "-o", made)

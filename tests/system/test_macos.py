@@ -33,7 +33,8 @@ def test_the_self_test(shop):
 def test_each_kind_of_encoding(shop, config, frame_pointer):
     shop = shop.for_config(config.but(frame_pointer=frame_pointer))
     seen = set()
-    for name, expected, flags in [("across_bridge", ACROSS, REGISTER_ROOTS), ("huge_frame", 502, ())]:
+    for name, expected, flags in [("across_bridge", ACROSS, REGISTER_ROOTS),
+                                  ("huge_frame", 502, ())]:
         text = source(f"frames/{name}.ll", BRIDGE="through_c")
         made = shop.compile(text, *flags, attributes="uwtable(sync)")
         seen |= modes_of(made)

@@ -140,7 +140,7 @@ def test_a_stack_object_with_a_constructor(shop, members):
         }""" % members, ".cc")
     shop.clang(*INCLUDES, "-std=c++17", "-fno-exceptions", "-c", path, "-o", path.with_suffix(".o"))
     shop.clang(*INCLUDES, "-c", EXAMPLES / "values/heap.c", "-o", heap := shop.new_path(".o"))
-    program = shop.link_alone(path.with_suffix(".o"), heap, shop.target.library("a"))
+    program = shop.link_alone(path.with_suffix(".o"), heap, shop.target.library("a"), "-lstdc++")
     assert shop.run(program).stdout == "42\n"
 
 

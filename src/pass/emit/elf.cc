@@ -103,9 +103,9 @@ static std::string keep_elf_lists()
     return assembly;
 }
 
-const Emitter ELF_EMITTER = {SM_MANAGED_SECTION, SM_GLOBALS_SECTION, ".llvm_stackmaps", ".eh_frame",
-                             leave_alias_behind, group_for_elf, tie_for_elf, keep_elf_map,
-                             keep_elf_lists};
+const Emitter ELF_EMITTER = {SM_MANAGED_SECTION, SM_GLOBALS_SECTION, ".llvm_stackmaps",
+                             ".eh_frame",        leave_alias_behind, group_for_elf,
+                             tie_for_elf,        keep_elf_map,       keep_elf_lists};
 
 static std::mutex targets_lock;
 static std::map<const llvm::Target *, llvm::Target> unchanged_targets;

@@ -23,7 +23,7 @@ define preserve_allcc void @run(...) gc "stackmap" {
 
 ;;; a tail call with more stack arguments
 ; ERROR: loses the stack arguments
-; ONLY: x86_64 20 21 22
+; ONLY: x86_64 22
 declare tailcc void @callee(i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)
 define tailcc void @run(i64 %n) gc "stackmap" {
   tail call tailcc void @callee(i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n, i64 %n) ; blamed
@@ -32,7 +32,7 @@ define tailcc void @run(i64 %n) gc "stackmap" {
 
 ;;; the same from an over-aligned frame
 ; ERROR: gives wrong unwind data
-; ONLY: x86_64 16 17 18
+; ONLY: x86_64 16
 declare tailcc void @callee(i64, i64, i64, i64, i64, i64, i64, i64, i64, i64, i64)
 define tailcc void @run(i64 %n) gc "stackmap" {
   %aligned = alloca i8, align 64

@@ -8,7 +8,7 @@ SM_BEGIN_DECLS
 
 /**
  * Mark the stack map section of a relocatable ELF object writable and retained, in place, so that
- * every linker keeps it and needs no text relocation for it.
+ * every linker keeps it and needs no text relocation for it. Only the library for Linux does so.
  *
  * An object that has no map, or is prepared already, is left alone; so is one that is refused.
  * @p changed may be NULL. Allocates nothing, and any thread may call it.

@@ -233,10 +233,12 @@ END_TEST
 
 START_TEST(a_long_run_stays_whole_and_is_shown_as_bases)
 {
+    compiled(STATEPOINT(4, NO_DEOPT));
+    size_t with_no_roots = stats_of(the_index).bytes;
     sm_safepoint found =
         compiled(STATEPOINT(4, DEOPT(12), RUN(FAR(0), 0, 4000, 24), RUN(FAR(0), 8, 4000, 24),
                             TRAILER(2, 0), SLOT(0), SLOT(8), FAR_SLOT(16), FAR_SLOT(16)));
-    ck_assert_uint_lt(stats_of(the_index).bytes, 8000 * 4);
+    ck_assert_uint_lt(stats_of(the_index).bytes, with_no_roots + 1000);
     ck_assert(found.base_count == 8002 && found.derived_count == 1);
     assert_list(found.bases + 4001, 2, LIST(sm_location, FAR_SLOT(3999 * 24), FAR_SLOT(8)));
     assert_list(found.derived, 1, LIST(sm_location, SLOT(8)));

@@ -173,21 +173,25 @@ src_libcore_la_SOURCES = \
 	src/index/descriptor.c \
 	src/index/descriptor.h \
 	src/index/globals.c \
-	src/index/ledger.c \
-	src/index/ledger.h \
 	src/index/loaded_module.h \
 	src/index/loaded_names.c \
 	src/index/loaded_names.h \
 	src/index/lookup.c \
 	src/index/prebuilt_module.c \
 	src/index/prebuilt_module.h \
-	src/index/relay_pool.c \
-	src/index/relay_pool.h \
 	src/index/site_ids.c \
 	src/index/site_ids.h \
 	src/index/sync.c \
 	src/index/window.c \
 	src/index/window.h \
+	src/marks/ledger.c \
+	src/marks/ledger.h \
+	src/marks/marker.c \
+	src/marks/marker.h \
+	src/marks/relay_pool.c \
+	src/marks/relay_pool.h \
+	src/marks/unmark.c \
+	src/marks/unmark.h \
 	src/os/thread.h \
 	src/os/unwinders.h \
 	src/profile/counters.c \
@@ -213,8 +217,6 @@ src_libcore_la_SOURCES = \
 	src/walk/kernel_state.h \
 	src/walk/left_stack.c \
 	src/walk/left_stack.h \
-	src/walk/marker.c \
-	src/walk/marker.h \
 	src/walk/park.c \
 	src/walk/scan.c \
 	src/walk/scan.h \
@@ -227,8 +229,6 @@ src_libcore_la_SOURCES = \
 	src/walk/stubs.h \
 	src/walk/trace.c \
 	src/walk/trace.h \
-	src/walk/unmark.c \
-	src/walk/unmark.h \
 	src/walk/whole_stack.c \
 	src/world/account.c \
 	src/world/block.c \
@@ -468,6 +468,8 @@ src_libinspect_la_SOURCES = \
 	src/target/descriptor.c \
 	src/target/fault.h \
 	src/target/files.c \
+	src/target/folding.c \
+	src/target/folding.h \
 	src/target/globals.c \
 	src/target/guess.c \
 	src/target/link_map.c \
@@ -496,8 +498,6 @@ smdump_SOURCES = $(TOOL_SOURCES) \
 	src/tools/coverage_lcov.c \
 	src/tools/coverage_report.c \
 	src/tools/coverage_view.c \
-	src/tools/folding.c \
-	src/tools/folding.h \
 	src/tools/json.c \
 	src/tools/json.h \
 	src/tools/kept_text.c \

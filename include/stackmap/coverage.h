@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * libstackmap-inspect: reading and merging the profiles that STACKMAP_PROFILE writes.
  *
  * Any number of threads may read a profile while none merges into it. What it gives out

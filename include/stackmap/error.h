@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * How every call reports failure.
  *
  * A call that can fail returns an sm_status and takes an sm_error as its last argument. That

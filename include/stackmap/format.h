@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * A zero-copy parser for LLVM's stack map section, versions 1 to 3, in either byte order.
  *
  * It needs no index, allocates nothing and keeps no state of its own, so any thread may use it.
@@ -112,14 +113,19 @@ SM_API bool sm_parser_more(sm_parser *parser);
  */
 SM_API sm_status sm_parser_next(sm_parser *parser, sm_blob *blob, sm_error *err);
 
+/** @p index is below the blob's `function_count`. */
 SM_API sm_function sm_blob_function(const sm_blob *blob, uint32_t index);
+/** @p index is below the blob's `constant_count`. */
 SM_API uint64_t sm_blob_constant(const sm_blob *blob, uint32_t index);
 
-/** Iterate over the records. Both return false when there is none to give. */
+/** Start a loop over the records. False if the blob has none. */
 SM_API bool sm_blob_first_record(const sm_blob *blob, sm_record *record);
+/** Replace @p record by the one after it. False after the last. */
 SM_API bool sm_blob_next_record(const sm_blob *blob, sm_record *record);
 
+/** @p index is below the record's `location_count`. */
 SM_API sm_location sm_record_location(const sm_record *record, uint32_t index);
+/** @p index is below the record's `live_out_count`. */
 SM_API sm_live_out sm_record_live_out(const sm_record *record, uint32_t index);
 
 /**

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * A cursor that steps through a parked stack frame by frame, youngest first.
  *
  * It takes no lock, allocates nothing and holds nothing, so it may be copied or abandoned. It is

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * The index: every safepoint of the process, by return address.
  *
  * Calls that change an index are serialised inside, and any number of threads may scan or look up

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * libstackmap-inspect: stack maps in object files. Link with `pkg-config stackmap-inspect`.
  *
  * Handles point into the caller's bytes, which must outlive them. `*out` is NULL after a failure,
@@ -35,6 +36,7 @@ SM_API sm_status sm_file_open(const void *bytes, size_t size, sm_file **out, sm_
 SM_API sm_status sm_file_open_with_path(const void *bytes, size_t size, const char *path,
                                         sm_file **out, sm_error *err);
 
+/** Free it, and with it its members' names and any files that it read. NULL is allowed. */
 SM_API void sm_file_close(sm_file *file);
 
 /** Valid until the file is closed. */
@@ -96,6 +98,7 @@ SM_API sm_status sm_object_open(const void *bytes, size_t size, sm_object **out,
 /** Take a bare stack map section, of either byte order, for an object. */
 SM_API sm_status sm_object_open_raw(const void *bytes, size_t size, sm_object **out, sm_error *err);
 
+/** Free it, and all that it has handed out. NULL is allowed. */
 SM_API void sm_object_close(sm_object *object);
 
 /** Valid until the object is closed. */

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * libstackmap-llvm-N, for programs that use LLVM N's API: the `stackmap` pass as a call, and ORC.
  * `pkg-config stackmap-llvm-N` has its flags.
  *

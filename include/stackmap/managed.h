@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Managed C and C++: precise, movable roots with no handles. Compile with clang and the plug-in:
  *
  *     clang -O2 -fpass-plugin=stackmap-llvm-19.so program.c
@@ -50,8 +51,7 @@ __asm__(".error \"stackmap: this file is managed C; give clang -fpass-plugin=sta
  */
 #define SM_STACK_OBJECT(type) SM_NAME_TYPE(type, __COUNTER__)
 
-/* A variable that is only declared has no constructor to run, and no initialiser to hide its type.
- */
+/* A variable that is only declared has no constructor, and no initialiser to hide its type. */
 #define SM_NAME_TYPE(type, number) SM_NAME_TYPE_EXPANDED(type, number)
 #define SM_NAME_TYPE_EXPANDED(type, number)                                                       \
     SM_EXTERN type sm_sample_##number;                                                            \

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * libstackmap-inspect: the functions, files and lines behind an object's addresses.
  *
  * They come from its symbols and DWARF, or from a separate debug file. Names are not demangled, may

@@ -1,4 +1,7 @@
-/* What smprep does, for a compiler that has the object in memory. */
+/**
+ * @file
+ * What smprep does, for a compiler that has the object in memory.
+ */
 #ifndef STACKMAP_PREPARE_H
 #define STACKMAP_PREPARE_H
 

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Scanning a stack for its roots.
  *
  * A scan takes no lock, allocates nothing and makes no system call, unless it verifies, traces or
@@ -165,21 +166,19 @@ SM_API void sm_derived_buffer_update(sm_derived_buffer *buffer);
 /** Free what SM_SCAN_GROW_DEFERRED allocated, and zero the buffer. */
 SM_API void sm_derived_buffer_free(sm_derived_buffer *buffer);
 
-/*
- * The next two walk a whole stack, or the calling thread's if the context is NULL, and fail as a
- * scan would. Of the options, which may be NULL, they use the bounds and `stack_delta`.
- */
-
 /**
  * Take this index's marks out of a stack, and end its idleness if it is a world's fiber. Do so when
  * old objects become young again.
+ *
+ * It walks the whole stack, or the calling thread's if @p context is NULL, and fails as a scan
+ * would. Of the options, which may be NULL, it uses the bounds and `stack_delta`.
  */
 SM_API sm_status sm_stack_unmark(sm_index *index, sm_context *context,
                                  const sm_scan_options *options, sm_error *err);
 
 /**
  * Find whether a stack has a frame in any function of an added module. `*holds` is true after a
- * failure.
+ * failure. The context and the options are as for sm_stack_unmark().
  */
 SM_API sm_status sm_stack_holds_module(sm_index *index, sm_context *context,
                                        const sm_scan_options *options, const sm_module *module,

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * libstackmap-inspect: a stopped process or a core file, with all that a target needs of it.
  *
  * One thread at a time may use a snapshot, and it must outlive the targets made from it.

@@ -1,10 +1,11 @@
-/*
+/**
+ * @file
  * libstackmap-inspect: the GC roots of another process, for debuggers.
  *
  * A target is a process that is not running, seen through callbacks. It need not link libstackmap,
  * and nothing in it is written. Every record of a statepoint's shape is taken for one. A target
  * remembers what it has read, so make a new one whenever the process has run. The rule of
- * <stackmap/names.h> holds: only one thread at a time may be in these calls.
+ * stackmap/names.h holds: only one thread at a time may be in these calls.
  */
 #ifndef STACKMAP_TARGET_H
 #define STACKMAP_TARGET_H
@@ -122,6 +123,11 @@ typedef struct sm_target_frame {
     /** The frame's own registers, as far as they are known. Pass it `registers`. */
     sm_register_fn *get_register;
     void *registers;
+    /**
+     * Not 0 deep in a recursion, where the frame repeats the one that came this many before it.
+     * Neighbours that have one make a *fold*, which a listing can show as one line.
+     */
+    size_t fold_period;
 } sm_target_frame;
 
 /** The frame is valid only during the call. False ends the walk, with SM_OK. */

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * libstackmap-inspect: what went wrong in a target, and whether a root is to blame.
  */
 #ifndef STACKMAP_TRIAGE_H
@@ -60,7 +61,7 @@ typedef struct sm_triage_thread {
 
 /**
  * Find the crash: a fault whose SA_SIGINFO handler is among a thread's youngest frames, or else a
- * thread's own fatal signal. Then look for its address in every thread and fiber. Later walks mark
+ * thread's own fatal signal. Then look for its address in every thread and fiber. Later walks flag
  * the roots that are near it. `*out` is valid until the next call, or until the target goes.
  */
 SM_API sm_status sm_target_triage(sm_target *target, const sm_triage_thread *threads, size_t count,

@@ -1,4 +1,7 @@
-/* Which release this is. */
+/**
+ * @file
+ * Which release this is.
+ */
 #ifndef STACKMAP_VERSION_H
 #define STACKMAP_VERSION_H
 

@@ -1,4 +1,5 @@
-/*
+/**
+ * @file
  * Optional: stopping all mutator threads for a collection, and a list of fibers. Cooperative, and
  * without signals.
  *

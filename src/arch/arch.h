@@ -54,8 +54,7 @@ typedef struct sm_arch {
     uint8_t sp_column;
     uint8_t ra_column;
     uint8_t call_pushes; /* Bytes of return address, which LLVM's stack size leaves out. */
-    /* An sm_context starts with its home, and ends with the preserved columns and return address.
-     */
+    /* An sm_context has its own address, the preserved columns and a return address. */
     uint16_t context_size;
     bool pushes_arguments; /* LLVM may push them at a call, and its stack size leaves them out. */
     bool fp_points_to_saved_fp;

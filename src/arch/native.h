@@ -41,16 +41,16 @@
 
 /* It ends where the stub's frame does. */
 struct sm_context {
-    uint64_t
-        home; /* Its own address, unless this is a copy of the stack; and SM_CONTEXT_IS_IDLE. */
+    /* Its own address, unless this is a copy of the stack; and SM_CONTEXT_IS_IDLE. */
+    uint64_t made_at;
     uint64_t padding[SM_NATIVE_CONTEXT_PADDING];
     uint64_t saved[SM_CONTEXT_WORD(SM_NATIVE_PRESERVED)];
     uint64_t return_address;
 };
 
-SM_INLINE uint64_t sm_context_home(const sm_context *context)
+SM_INLINE uint64_t sm_context_made_at(const sm_context *context)
 {
-    return context->home & ~(uint64_t)SM_CONTEXT_IS_IDLE;
+    return context->made_at & ~(uint64_t)SM_CONTEXT_IS_IDLE;
 }
 
 /*
@@ -88,7 +88,7 @@ SM_INLINE void sm_registers_from_context(sm_registers *regs, sm_context *context
     regs->pc = context->return_address & pc_mask;
     regs->pc_at = (uintptr_t)&context->return_address;
     regs->sp = (uintptr_t)(context + 1);
-    regs->delta = (uintptr_t)context - sm_context_home(context);
+    regs->delta = (uintptr_t)context - sm_context_made_at(context);
     regs->known = SM_BIT(SM_NATIVE_PRESERVED) - 1;
     regs->by_value = regs->doubtful = regs->unwound = regs->claimed = 0;
 #pragma GCC unroll 24

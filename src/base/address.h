@@ -22,9 +22,24 @@ static inline sm_code_address sm_call_before(sm_return_address address)
     return (sm_code_address){address.value - 1};
 }
 
-/* The addresses from `start` on. A zeroed one is empty. */
+/* A range of addresses, or of offsets in a file. A zeroed one is empty. */
 typedef struct sm_span {
     uint64_t start, size;
 } sm_span;
+
+static inline sm_span sm_span_between(uint64_t start, uint64_t end)
+{
+    return (sm_span){start, end - start};
+}
+
+static inline uint64_t sm_span_end(sm_span span)
+{
+    return span.start + span.size;
+}
+
+static inline bool sm_span_has(sm_span span, uint64_t address)
+{
+    return address - span.start < span.size;
+}
 
 #endif

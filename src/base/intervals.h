@@ -1,11 +1,12 @@
-/* Address ranges that may nest, for finding the innermost one around an address. */
+/* Spans that may nest, each with a value, for finding the innermost one around an address. */
 #ifndef SM_BASE_INTERVALS_H
 #define SM_BASE_INTERVALS_H
 
+#include "base/address.h"
 #include "base/vector.h"
 
 typedef struct sm_interval {
-    uint64_t start, end;
+    sm_span span;
     size_t value;   /* Of equal intervals, the one with the greatest is the innermost. */
     size_t outlier; /* The nearest earlier interval that ends later, plus one; or 0. */
 } sm_interval;
@@ -15,7 +16,7 @@ typedef SM_VECTOR(sm_interval) sm_intervals;
 /* An empty interval is left out. False when out of memory. */
 static inline bool sm_intervals_add(sm_intervals *all, uint64_t start, uint64_t end, size_t value)
 {
-    return start >= end || SM_APPEND(all, ((sm_interval){start, end, value, 0}));
+    return start >= end || SM_APPEND(all, ((sm_interval){sm_span_between(start, end), value, 0}));
 }
 
 /* Call it between the last add and the first find. */

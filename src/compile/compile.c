@@ -221,10 +221,10 @@ static sm_status compile_function(compiler *self, const sm_map_function *copies,
         SM_TRY(compile_record(self, &records.record, err));
     } while (sm_next_record(&records));
 
-    sm_code_extent extent = {entry.start, entry.end, entry.handle};
+    sm_function_code code = {sm_span_between(entry.start, entry.end), entry.handle};
     if (!entry.handle)
-        extent = (sm_code_extent){start, start + sm_max(self->function->last_offset, 1), NULL};
-    return !job->extents || SM_APPEND(job->extents, extent) ? SM_OK : SM_OUT_OF_MEMORY(err);
+        code.span = (sm_span){start, sm_max(self->function->last_offset, 1)};
+    return !job->functions || SM_APPEND(job->functions, code) ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
 /* Returns SM_OK if an observer takes the refusal instead. */

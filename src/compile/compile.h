@@ -5,19 +5,18 @@
 #include "compile/functions.h"
 #include "table/safepoints.h"
 
-/* The code of a function that was compiled. */
-typedef struct sm_code_extent {
-    uint64_t start, end;
+typedef struct sm_function_code {
+    sm_span span;
     const void *unwind_handle;
-} sm_code_extent;
+} sm_function_code;
 
-typedef SM_VECTOR(sm_code_extent) sm_code_extents;
+typedef SM_VECTOR(sm_function_code) sm_function_codes;
 
 /* Zero it and set `source`. The others that the caller sets are optional. */
 typedef struct sm_compilation {
     sm_source *source;
     sm_observer *observer;
-    sm_code_extents *extents; /* Appended to. */
+    sm_function_codes *functions; /* Each that is compiled is appended. */
     bool makes_no_tables;
     size_t wanted_size; /* See sm_table_build(). 0 for any. */
 

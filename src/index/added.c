@@ -3,14 +3,14 @@
 #include "index/added_source.h"
 #include "index/descriptor.h"
 #include "index/loaded_module.h"
-#include "index/relay_pool.h"
 #include "index/window.h"
+#include "marks/relay_pool.h"
 
 typedef struct addition {
     sm_index *index;
     sm_added_source *from;
     sm_added_module *added;
-    sm_code_extents extents;
+    sm_function_codes functions;
     sm_compilation compilation;
 } addition;
 
@@ -26,13 +26,14 @@ static sm_status note_foreign_function(addition *add, sm_code_address address, s
         sm_module_blame(&add->added->module, address.value, err);
         return status;
     }
-    sm_code_extent extent = {entry.start, entry.end, entry.handle};
-    return SM_APPEND(&add->extents, extent) ? SM_OK : SM_OUT_OF_MEMORY(err);
+    sm_function_code code = {sm_span_between(entry.start, entry.end), entry.handle};
+    return SM_APPEND(&add->functions, code) ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
 static int by_start(const void *a, const void *b)
 {
-    return SM_COMPARE(((const sm_code_extent *)a)->start, ((const sm_code_extent *)b)->start);
+    return SM_COMPARE(((const sm_function_code *)a)->span.start,
+                      ((const sm_function_code *)b)->span.start);
 }
 
 static sm_status refuse_at(const sm_module *module, uint64_t address, const char *cause,
@@ -47,30 +48,30 @@ static sm_status make_ranges(addition *add, sm_error *err)
 {
     const sm_code *code = add->from->code;
     sm_module *module = &add->added->module;
-    if (add->from->skipped && !add->extents.count && !add->from->has_given)
+    if (add->from->skipped && !add->functions.count && !add->from->has_given)
         return refuse_at(module, add->from->skipped, SM_SYNCED_AND_ADDED, err);
 
     /* The managed functions are in order, and are as a rule all that the unwind data has. */
-    size_t managed_count = add->extents.count, managed = 0;
+    size_t managed_count = add->functions.count, managed = 0;
     sm_code_address start;
     for (size_t i = 0; sm_unwind_table_function(&add->from->given, i, &start); i++) {
-        if (managed < managed_count && add->extents.items[managed].start == start.value)
+        if (managed < managed_count && add->functions.items[managed].span.start == start.value)
             managed++;
         else
             SM_TRY(note_foreign_function(add, start, err));
     }
     for (size_t i = 0; i < code->stub_count; i++)
         SM_TRY(note_foreign_function(add, (sm_code_address){code->stubs[i]}, err));
-    SM_SORT(&add->extents, by_start);
+    SM_SORT(&add->functions, by_start);
 
-    for (size_t i = 0; i < add->extents.count; i++) {
-        sm_code_extent next = add->extents.items[i];
+    for (size_t i = 0; i < add->functions.count; i++) {
+        sm_function_code next = add->functions.items[i];
         const sm_range *last = module->ranges;
         if (last && next.unwind_handle && next.unwind_handle == last->unwind_handle)
             continue;
-        if (last && next.start < last->end)
-            return refuse_at(module, next.start, "two functions overlap", err);
-        SM_TRY(sm_module_add_range(module, next, err));
+        if (last && next.span.start < last->end)
+            return refuse_at(module, next.span.start, "two functions overlap", err);
+        SM_TRY(sm_module_add_range(module, next.span, next.unwind_handle, err));
     }
     return SM_OK;
 }
@@ -117,7 +118,7 @@ static sm_status give_counters(addition *add, const sm_module *around, sm_error 
     sm_counted_file file = {.name = module->name};
     sm_bytes id = around ? ((const sm_loaded_module *)around)->build_id : (sm_bytes){0};
     if (id.size)
-        file = (sm_counted_file){around->name, around->bias, id, true, NULL};
+        file = (sm_counted_file){around->name, sm_object_of(around)->bias, id, true, NULL};
     return sm_recorder_give_counters(add->index->recorder, &file, &add->compilation.listed,
                                      &module->safepoints, &module->counted, err);
 }
@@ -171,14 +172,14 @@ static sm_status try_adding(sm_index *index, sm_added_source *from, sm_module **
 
     SM_HOLD(&index->registry.lock);
     addition add = {index, from, (sm_added_module *)module, .compilation.source = &from->source};
-    add.compilation.extents = &add.extents;
+    add.compilation.functions = &add.functions;
     sm_status status = build_and_publish(&add, err);
     if (status == SM_OK)
         *out = module;
     else
         destroy_added(&module->retiree);
     sm_compilation_fini(&add.compilation);
-    free(add.extents.items);
+    free(add.functions.items);
     sm_windows_trim(&index->tables, &index->registry.epoch);
     sm_epoch_reclaim(&index->registry.epoch);
     return status;

@@ -26,9 +26,10 @@ static sm_ownership whose_function(sm_added_source *added, sm_code_address start
                    : SM_OWN_FUNCTION;
 
     sm_unwind_entry entry;
-    if (!sm_is_still_loaded(holder->fingerprint, start.value) ||
+    if (!sm_module_is_open(holder, start.value) ||
         sm_unwind_find(&added->given, start, &entry, NULL) != SM_OK || entry.handle ||
-        sm_unwind_find(&holder->unwind, start, &entry, NULL) != SM_OK || entry.start != start.value)
+        sm_unwind_find(&sm_object_of(holder)->unwind, start, &entry, NULL) != SM_OK ||
+        entry.start != start.value)
         return SM_OWN_FUNCTION;
     if (!sm_safepoints_in_function(&holder->safepoints, entry.start, entry.end))
         return SM_BORROWED_FUNCTION;

@@ -2,8 +2,8 @@
 #include "base/options.h"
 #include "index/descriptor.h"
 #include "index/index.h"
-#include "index/ledger.h"
-#include "index/relay_pool.h"
+#include "marks/ledger.h"
+#include "marks/relay_pool.h"
 #include "os/thread.h"
 
 #define KNOWN_FLAGS (2 * SM_INDEX_MAP_COMES_LATER - 1)

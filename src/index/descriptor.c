@@ -1,7 +1,7 @@
 #include "index/descriptor.h"
 
 #include "arch/native.h"
-#include "index/relay_pool.h"
+#include "marks/relay_pool.h"
 #include "os/lock.h"
 
 #define SAME_PLACE(ours, described) \

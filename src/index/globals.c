@@ -38,7 +38,7 @@ sm_status sm_globals_merge_loaded(sm_globals *globals, sm_registry *registry,
     size_t runs = 0, closable = 0;
     SM_FOR_EACH (const sm_module, module, &registry->loaded_modules) {
         runs += module->global_count;
-        closable += module->fingerprint.place != 0;
+        closable += sm_object_of(module)->fingerprint.place != 0;
     }
     size_t size =
         sizeof(sm_loaded_globals) + runs * sizeof(sm_listed_run) + closable * sizeof(sm_closable);
@@ -51,9 +51,10 @@ sm_status sm_globals_merge_loaded(sm_globals *globals, sm_registry *registry,
     SM_FOR_EACH (const sm_module, module, &registry->loaded_modules) {
         for (size_t i = 0; i < module->global_count; i++)
             merged->runs[merged->run_count++] = module->globals[i];
-        if (module->fingerprint.place)
+        sm_fingerprint fingerprint = sm_object_of(module)->fingerprint;
+        if (fingerprint.place)
             merged->closable[merged->closable_count++] =
-                (sm_closable){module->fingerprint, module->ranges->start};
+                (sm_closable){fingerprint, module->ranges->start};
         if (((const sm_loaded_module *)module)->has_unknown_globals)
             merged->unknown = module;
     }

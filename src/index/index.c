@@ -24,43 +24,37 @@ void sm_index_free(sm_index *index)
 sm_status sm_index_publish_loaded(sm_index *index, sm_module *module, sm_error *err)
 {
     /* They are all made first, as no scan may see one whose module is then given up. */
-    const sm_safepoints *safepoints = &module->safepoints;
-    sm_retiree *made = NULL;
+    sm_part *parts = module->safepoints.parts;
+    size_t count = module->safepoints.part_count;
     bool is_whole = true;
-    for (size_t i = 0; is_whole && i < safepoints->part_count; i++) {
-        if (!safepoints->parts[i].table->safepoint_count)
+    for (size_t i = 0; is_whole && i < count; i++) {
+        if (!parts[i].table->safepoint_count)
             continue;
-        sm_scan_table *table = sm_scan_table_for(&safepoints->parts[i]);
-        is_whole = table;
-        if (table) {
-            table->witness = module->fingerprint.witness;
-            table->retiree.next = made;
-            made = &table->retiree;
-        }
+        parts[i].for_scans =
+            sm_scan_table_for(&parts[i], sm_object_of(module)->fingerprint.witness);
+        is_whole = parts[i].for_scans;
     }
     if (is_whole)
         sm_registry_publish(&index->registry, module);
-    for (sm_retiree *next; made; made = next) {
-        next = made->next;
-        if (is_whole)
-            sm_scan_table_publish(&index->tables, &index->registry.epoch,
-                                  SM_CONTAINER(made, sm_scan_table, retiree), NULL);
-        else
-            made->destroy(made);
+    for (size_t i = 0; i < count; i++) {
+        sm_scan_table *table = parts[i].for_scans;
+        if (table && is_whole)
+            sm_scan_table_publish(&index->tables, &index->registry.epoch, table, NULL);
+        else if (table)
+            table->retiree.destroy(&table->retiree);
     }
     return is_whole ? SM_OK : SM_OUT_OF_MEMORY(err);
 }
 
+/* The module goes first, since readers come to its scan tables through it. */
 void sm_index_retire_loaded(sm_index *index, sm_module *module)
 {
-    for (size_t i = 0; i < module->safepoints.part_count; i++) {
-        const sm_part *part = &module->safepoints.parts[i];
-        sm_return_address first = {part->view.base + part->table->first_key};
-        if (part->table->safepoint_count)
-            sm_scan_table_retire(&index->tables, &index->registry.epoch,
-                                 sm_scan_table_at(&index->tables.loaded, first));
-    }
     sm_registry_retire(&index->registry, module);
+    for (size_t i = 0; i < module->safepoints.part_count; i++) {
+        sm_scan_table *table = module->safepoints.parts[i].for_scans;
+        if (table)
+            sm_scan_table_retire(&index->tables, &index->registry.epoch, table);
+    }
     sm_index_forget_frames(index, module);
 }
 

@@ -5,7 +5,7 @@
 
 /* A loaded object of this process. */
 typedef struct sm_loaded_module {
-    sm_module module;
+    sm_object_module object;
     sm_bytes build_id; /* A copy, kept only while profiling. */
     sm_bytes *maps;
     size_t map_count;

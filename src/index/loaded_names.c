@@ -14,7 +14,7 @@ static bool start(sm_object_visitor *visitor, sm_loader_counts counts)
 static void read_names(sm_object_visitor *visitor, const sm_loaded_object *object)
 {
     sm_module *module = ((name_search *)visitor)->module;
-    if (object->bias != module->bias || object->code_start != module->ranges->start)
+    if (object->bias != sm_object_of(module)->bias || object->code_start != module->ranges->start)
         return;
     sm_loaded_symbols symbols = {0};
     sm_status status = sm_find_loaded_symbols(object, &symbols);

@@ -7,8 +7,8 @@
  */
 #include "index/lookup.h"
 
-#include "index/relay_pool.h"
 #include "index/site_ids.h"
+#include "marks/relay_pool.h"
 
 #define LOCATION_WORDS (sizeof(sm_location) / SM_WORD)
 
@@ -84,7 +84,7 @@ bool sm_open_module_site(sm_site_values *values, const sm_module *module,
 {
     sm_lent_blobs lent = module->safepoints.lent;
     return (!lent.count || !site->values.size ||
-            sm_is_still_loaded(module->fingerprint, module->ranges->start)) &&
+            sm_module_is_open(module, module->ranges->start)) &&
            sm_open_site_values(values, lent, site);
 }
 
@@ -229,19 +229,19 @@ size_t sm_index_sites_at(sm_index *index, uintptr_t address, sm_site *sites, siz
     return results.count;
 }
 
-size_t sm_sites_in_function(const sm_module *module, sm_code_extent function, sm_site *sites,
+size_t sm_sites_in_function(const sm_module *module, sm_span function, sm_site *sites,
                             size_t capacity)
 {
     site_results results = {sites, capacity, 0, 0};
     const sm_safepoints *all = &module->safepoints;
     for (const sm_part *part = all->parts; part < all->parts + all->part_count; part++) {
         uint64_t base = part->view.base;
-        if (!part->sites.count || function.end <= base)
+        if (!part->sites.count || sm_span_end(function) <= base)
             continue;
         sm_site_iterator near = sm_sites_near(part->sites, sm_max(function.start, base + 1) - base);
-        while (sm_next_site(&near) && base + near.site.key <= function.end) {
+        while (sm_next_site(&near) && base + near.site.key <= sm_span_end(function)) {
             uint64_t start = base + near.site.key - near.site.instruction_offset;
-            if (!near.site.is_statepoint && start - function.start < function.end - function.start)
+            if (!near.site.is_statepoint && sm_span_has(function, start))
                 report(&results, module, part, &near.site);
         }
     }

@@ -10,6 +10,7 @@
  * object is loaded.
  */
 sm_status sm_use_prebuilt_index(const sm_index *index, const sm_loaded_object *object,
-                                sm_module *module, const sm_prebuilt **prebuilt, sm_error *err);
+                                sm_object_module *loaded, const sm_prebuilt **prebuilt,
+                                sm_error *err);
 
 #endif

@@ -5,9 +5,9 @@
 
 #include <stdlib.h>
 
-sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t start,
-                                    uint64_t end)
+sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse)
 {
+    uint64_t start = view.base + 1;
     size_t slots = sm_table_slot_count(&view);
     size_t cache_at =
         sm_align_up(sizeof(sm_scan_table) + sm_range_links_size(start), SM_CACHE_LINE);
@@ -21,7 +21,7 @@ sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t
     table->cache = cache_size ? (_Atomic sm_entry *)((char *)table + cache_at) : NULL;
     table->sparse_shift = is_sparse ? 32 - (uint32_t)__builtin_ctzll(slots) : 0;
     table->retiree = (sm_retiree){.destroy = sm_scan_table_destroy, .bytes = cache_at + cache_size};
-    table->node = (sm_range_node){start, end, NULL};
+    table->node = (sm_range_node){start, start + SM_TABLE_SPAN, NULL};
     return table;
 }
 
@@ -49,15 +49,14 @@ static bool spread(sm_table_view *view, size_t count)
     return true;
 }
 
-sm_scan_table *sm_scan_table_for(const sm_part *part)
+sm_scan_table *sm_scan_table_for(const sm_part *part, sm_witness witness)
 {
     const sm_table *own = part->table;
     sm_table_view view = part->view;
     bool is_sparse = own->safepoint_count <= SM_MOST_SPARSE_ENTRIES;
     if (is_sparse && !spread(&view, own->safepoint_count))
         return NULL;
-    sm_scan_table *table = sm_scan_table_create(view, is_sparse, view.base + own->first_key,
-                                                view.base + own->last_key + 1);
+    sm_scan_table *table = sm_scan_table_create(view, is_sparse);
     if (!table) {
         if (is_sparse)
             sm_free_for_scans(view.slots);
@@ -65,6 +64,7 @@ sm_scan_table *sm_scan_table_for(const sm_part *part)
     }
     table->first_key = own->first_key;
     table->last_key = own->last_key;
+    table->witness = witness;
     table->count = own->safepoint_count;
     if (is_sparse) {
         table->retiree.destroy = destroy_with_buckets;
@@ -76,11 +76,6 @@ sm_scan_table *sm_scan_table_for(const sm_part *part)
 void sm_scan_table_destroy(sm_retiree *table)
 {
     sm_free_for_scans(SM_CONTAINER(table, sm_scan_table, retiree));
-}
-
-static sm_range_map *map_for(sm_scan_tables *tables, const sm_scan_table *table)
-{
-    return table->window ? &tables->windows : &tables->loaded;
 }
 
 static void set_main(sm_scan_tables *tables, sm_scan_table *table)
@@ -105,31 +100,28 @@ void sm_scan_table_publish(sm_scan_tables *tables, sm_epoch *epoch, sm_scan_tabl
     tables->count += table->count;
     tables->bytes += table->retiree.bytes;
     sm_epoch_publish(epoch, &table->retiree);
-    sm_range_map_link(map_for(tables, table), &table->node);
+    sm_list_insert(&tables->all, &table->link, NULL);
+    if (table->window)
+        sm_range_map_link(&tables->windows, &table->node);
     if (old)
         sm_scan_table_retire(tables, epoch, old);
     sm_scan_table_offer_as_main(tables, table);
-}
-
-static sm_scan_table *any_table(sm_scan_tables *tables)
-{
-    sm_range_node *node = sm_range_map_overlap(&tables->loaded, 0, UINT64_MAX);
-    node = node ? node : sm_range_map_overlap(&tables->windows, 0, UINT64_MAX);
-    return node ? SM_CONTAINER(node, sm_scan_table, node) : NULL;
 }
 
 void sm_scan_table_retire(sm_scan_tables *tables, sm_epoch *epoch, sm_scan_table *table)
 {
     tables->count -= table->count;
     tables->bytes -= table->retiree.bytes;
-    sm_range_map_unlink(map_for(tables, table), &table->node);
+    sm_list_remove(&tables->all, &table->link);
+    if (table->window)
+        sm_range_map_unlink(&tables->windows, &table->node);
     if (tables->main == table)
-        set_main(tables, any_table(tables));
+        set_main(tables, SM_LIST_ITEM(sm_scan_table, tables->all.first));
     sm_epoch_retire(epoch, &table->retiree);
 }
 
 void sm_scan_tables_retire_all(sm_scan_tables *tables, sm_epoch *epoch)
 {
-    for (sm_scan_table *table; (table = any_table(tables));)
+    SM_FOR_EACH (sm_scan_table, table, &tables->all)
         sm_scan_table_retire(tables, epoch, table);
 }

@@ -3,13 +3,14 @@
  * have lately needed. Real stacks use few of a program's safepoints, so the cache holds nearly all
  * that the next scan wants, and can be fetched at once when the table itself is cold.
  *
- * A loaded object has one for its own table. Added code shares one for each 2 GB of addresses, its
- * *window*, so that the number of modules costs a scan nothing. A window only speeds the kernel:
- * the walker and lookups use each module's own table.
+ * A loaded object has one for each part, and readers come to it as to the part's own table: through
+ * the registry. Added code shares one for each 2 GB of addresses, its *window*, so that the number
+ * of modules costs a scan nothing. A window is only a cache, for the kernel alone.
  */
 #ifndef SM_INDEX_SCAN_TABLE_H
 #define SM_INDEX_SCAN_TABLE_H
 
+#include "base/list.h"
 #include "os/loader.h"
 #include "registry/epoch.h"
 #include "registry/range_map.h"
@@ -31,7 +32,8 @@ typedef struct sm_scan_table {
     size_t count;
     struct sm_window *window;
     sm_retiree retiree;
-    sm_range_node node;
+    sm_link link;
+    sm_range_node node; /* Only a window's is linked. */
 } sm_scan_table;
 
 /* A zeroed one is empty. */
@@ -39,9 +41,10 @@ typedef struct sm_scan_tables {
     /* As a rule the largest, which a scan tries first. The next two are only for fetching early. */
     _Atomic(sm_scan_table *) main;
     _Atomic(const void *) main_cache, main_witness;
-    sm_range_map loaded, windows;
+    sm_range_map windows;
 
     /* The writer's. */
+    sm_list all;
     size_t count, bytes;
     struct sm_window *to_trim;
 } sm_scan_tables;
@@ -51,19 +54,17 @@ SM_INLINE _Atomic sm_entry *sm_cache_slot(const sm_scan_table *table, uint32_t k
     return &table->cache[key * table->view.multiplier >> (32 - SM_CACHE_BITS)];
 }
 
-static inline sm_scan_table *sm_scan_table_at(sm_range_map *map, sm_return_address address)
+static inline sm_scan_table *sm_window_at(sm_scan_tables *tables, sm_return_address address)
 {
-    sm_range_node *node = sm_range_map_overlap(map, address.value, address.value + 1);
+    sm_range_node *node = sm_range_map_overlap(&tables->windows, address.value, address.value + 1);
     return node ? SM_CONTAINER(node, sm_scan_table, node) : NULL;
 }
 
-/* For the return addresses in [start, end). NULL when out of memory. */
-sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse, uint64_t start,
-                                    uint64_t end);
+/* NULL when out of memory. */
+sm_scan_table *sm_scan_table_create(sm_table_view view, bool is_sparse);
 
-/* For a loaded object's table, which has a safepoint. A small one gets sparse buckets of its own.
- */
-sm_scan_table *sm_scan_table_for(const sm_part *part);
+/* For a loaded object's part, which has a safepoint. A small one gets sparse buckets. */
+sm_scan_table *sm_scan_table_for(const sm_part *part, sm_witness witness);
 
 void sm_scan_table_destroy(sm_retiree *table);
 

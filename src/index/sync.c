@@ -2,8 +2,8 @@
 #include "index/index.h"
 #include "index/loaded_module.h"
 #include "index/prebuilt_module.h"
-#include "index/relay_pool.h"
 #include "index/window.h"
+#include "marks/relay_pool.h"
 
 typedef struct sync_pass {
     sm_object_visitor visitor;
@@ -20,7 +20,7 @@ typedef struct sync_pass {
 typedef struct object_source {
     sm_source source;
     const sm_loaded_object *object;
-    const sm_module *module;
+    const sm_object_module *module;
 } object_source;
 
 static sm_status find_function(sm_source *source, sm_code_address start, sm_unwind_entry *entry,
@@ -62,16 +62,16 @@ static sm_status read_sections(const sm_index *index, const sm_loaded_object *ob
     loaded->maps = sections.maps.items;
     loaded->map_count = sections.maps.count;
     loaded->is_worth_retrying = sections.is_worth_retrying;
-    if (!loaded->module.managed.size)
-        loaded->module.managed = sections.managed;
+    if (!loaded->object.module.managed.size)
+        loaded->object.module.managed = sections.managed;
     loaded->identity = sm_loaded_identity(object, loaded->maps, loaded->map_count);
     if (status == SM_OK)
-        status = sm_unwind_table_init(&loaded->module.unwind, &sections.unwind, err);
+        status = sm_unwind_table_init(&loaded->object.unwind, &sections.unwind, err);
     if (status != SM_OK && status != SM_ERR_UNCHECKED)
         sm_error_prefix(err, "%s: ", object->name);
     SM_TRY(status);
     loaded->has_unknown_globals &= (index->options.flags & SM_INDEX_NO_FILES) != 0;
-    return sm_module_copy_globals(&loaded->module, sections.globals, err);
+    return sm_module_copy_globals(&loaded->object.module, sections.globals, err);
 }
 
 /* The module's safepoints came from one of `listed` and `prebuilt`. */
@@ -79,7 +79,7 @@ static sm_status make_ready(sm_index *index, const sm_loaded_object *object,
                             sm_loaded_module *loaded, const sm_function_list *listed,
                             const sm_prebuilt *prebuilt, sm_error *err)
 {
-    sm_module *module = &loaded->module;
+    sm_module *module = &loaded->object.module;
     sm_status status = sm_registry_check(&index->registry, module, err);
     loaded->is_worth_retrying = status != SM_OK;
     SM_TRY(status);
@@ -94,7 +94,7 @@ static sm_status make_ready(sm_index *index, const sm_loaded_object *object,
 static sm_status compile_maps(sm_index *index, const sm_loaded_object *object,
                               sm_loaded_module *loaded, sm_error *err)
 {
-    sm_module *module = &loaded->module;
+    sm_module *module = &loaded->object.module;
     object_source from = {{.arch = index->registry.arch,
                            .options = &index->options,
                            .sections = loaded->maps,
@@ -106,7 +106,7 @@ static sm_status compile_maps(sm_index *index, const sm_loaded_object *object,
                            .resolve = resolve,
                            .find_function = find_function},
                           object,
-                          module};
+                          &loaded->object};
     sm_compilation compilation = {.source = &from.source};
     sm_status status = sm_module_compile(module, &compilation, err);
     if (status == SM_OK)
@@ -124,13 +124,13 @@ static sm_status find_safepoints(sm_index *index, const sm_loaded_object *object
     }
     const sm_prebuilt *prebuilt;
     loaded->identity = sm_loaded_identity(object, NULL, 0);
-    sm_status status = sm_use_prebuilt_index(index, object, &loaded->module, &prebuilt, err);
+    sm_status status = sm_use_prebuilt_index(index, object, &loaded->object, &prebuilt, err);
     if (status != SM_OK) {
         sm_error_prefix(err, "%s: ", object->name);
         return status;
     }
     sm_bytes globals = {sm_pointer(object->bias + prebuilt->globals.start), prebuilt->globals.size};
-    SM_TRY(sm_module_copy_globals(&loaded->module, globals, err));
+    SM_TRY(sm_module_copy_globals(&loaded->object.module, globals, err));
     loaded->has_unknown_globals &= prebuilt->version == 1;
     return make_ready(index, object, loaded, NULL, prebuilt, err);
 }
@@ -139,8 +139,8 @@ static sm_status find_safepoints(sm_index *index, const sm_loaded_object *object
 static sm_status install(sm_index *index, const sm_loaded_object *object, sm_loaded_module *loaded,
                          sm_error *err)
 {
-    sm_module *module = &loaded->module;
-    SM_TRY(sm_module_add_range(module, (sm_code_extent){object->code_start, object->code_end, NULL},
+    sm_module *module = &loaded->object.module;
+    SM_TRY(sm_module_add_range(module, sm_span_between(object->code_start, object->code_end), NULL,
                                err));
     sm_bytes id = object->build_id;
     if (index->recorder && id.size) {
@@ -158,7 +158,7 @@ static sm_status install(sm_index *index, const sm_loaded_object *object, sm_loa
 
 static void destroy_loaded(sm_retiree *retiree)
 {
-    sm_loaded_module *loaded = SM_CONTAINER(retiree, sm_loaded_module, module.retiree);
+    sm_loaded_module *loaded = SM_CONTAINER(retiree, sm_loaded_module, object.module.retiree);
     free((void *)loaded->build_id.data);
     free(loaded->maps);
     sm_module_destroy(retiree);
@@ -166,16 +166,15 @@ static void destroy_loaded(sm_retiree *retiree)
 
 static sm_status add_object(sync_pass *pass, const sm_loaded_object *object)
 {
-    sm_module *module = sm_module_create(sizeof(sm_loaded_module), object->name);
-    if (!module)
+    sm_loaded_module *loaded =
+        (sm_loaded_module *)sm_object_module_create(sizeof *loaded, object->name, object->bias);
+    if (!loaded)
         return SM_OUT_OF_MEMORY(pass->err);
-    sm_loaded_module *loaded = (sm_loaded_module *)module;
+    sm_module *module = &loaded->object.module;
     module->retiree.destroy = destroy_loaded;
-    module->is_loaded = true;
-    module->bias = object->bias;
     module->managed = object->managed;
-    module->fingerprint = object->fingerprint;
-    module->first_frames = object->first_frames;
+    loaded->object.fingerprint = object->fingerprint;
+    loaded->object.first_frames = object->first_frames;
     loaded->has_unknown_globals = object->has_globals;
     loaded->seen_in_sync = pass->index->synced.serial;
 
@@ -192,12 +191,12 @@ static bool still_describes(const sync_pass *pass, const sm_range *range,
 {
     const sm_loaded_module *loaded = (const sm_loaded_module *)range->module;
     if (range->start != object->code_start || range->end != object->code_end ||
-        (loaded->module.problem && loaded->is_worth_retrying))
+        (loaded->object.module.problem && loaded->is_worth_retrying))
         return false;
     if (!pass->any_unloaded)
         return true;
     /* The file of an unchecked one may be back, if it was reloaded. */
-    return !loaded->module.problem &&
+    return !loaded->object.module.problem &&
            loaded->identity == sm_loaded_identity(object, loaded->maps, loaded->map_count);
 }
 

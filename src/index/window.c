@@ -150,8 +150,7 @@ static sm_scan_table *lay_out(sm_window *window, uint64_t base, const sm_entry *
     if (!(view.slots = sm_allocate_for_scans(size)))
         return NULL;
     sm_fill_buckets(&view, entries, count);
-    sm_scan_table *table =
-        sm_scan_table_create(view, is_sparse, base + 1, base + 1 + SM_TABLE_SPAN);
+    sm_scan_table *table = sm_scan_table_create(view, is_sparse);
     if (!table) {
         sm_free_for_scans(view.slots);
         return NULL;
@@ -195,7 +194,7 @@ static bool rebuild(sm_scan_tables *tables, sm_epoch *epoch, uint64_t base, sm_s
 
 static sm_scan_table *window_for(sm_scan_tables *tables, const sm_part *part)
 {
-    return sm_scan_table_at(&tables->windows, (sm_return_address){part->view.base + 1});
+    return sm_window_at(tables, (sm_return_address){part->view.base + 1});
 }
 
 /* Puts a window that is empty or far too large on the list to trim. */

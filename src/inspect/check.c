@@ -120,10 +120,9 @@ sm_status sm_object_check(const sm_object *object, sm_finding_fn *report, void *
 
 static sm_status register_alone(sm_index *index, sm_source *source, sm_error *err)
 {
-    sm_module *module = sm_module_create(sizeof *module, "");
+    sm_module *module = (sm_module *)sm_object_module_create(sizeof(sm_object_module), "", 0);
     if (!module)
         return SM_OUT_OF_MEMORY(err);
-    module->is_loaded = true;
     sm_compilation compilation = {.source = source};
     sm_status status = sm_module_compile(module, &compilation, err);
     sm_compilation_fini(&compilation);

@@ -20,8 +20,8 @@ static bool read_image(uint64_t address, void *out, size_t size, void *data)
 static sm_status read_pdata(sm_file_module *module, sm_error *err)
 {
     const sm_object *object = module->object;
-    sm_extent rows = object->coff.exceptions;
-    sm_reader in = sm_pe_reader(object, rows.offset);
+    sm_span rows = object->coff.exceptions;
+    sm_reader in = sm_pe_reader(object, rows.start);
     module->image = (sm_memory){read_image, (void *)object};
     sm_unwind_data data = {&sm_pdata_format, .pdata = {sm_read_bytes(&in, rows.size),
                                                        rows.size / sizeof(sm_pdata_row),
@@ -40,14 +40,14 @@ static bool read_code(uint64_t address, void *out, size_t size, void *object)
 static sm_status read_compact(sm_file_module *module, sm_error *err)
 {
     const sm_object *object = module->object;
-    sm_extent starts = object->mach_o.function_starts;
-    if (!starts.size || !sm_fits(starts.offset, starts.size, object->file.size))
+    sm_span starts = object->mach_o.function_starts;
+    if (!starts.size || !sm_fits(starts.start, starts.size, object->file.size))
         return SM_FAIL(err, SM_ERR_UNSUPPORTED, 0, SM_NO_FUNCTION_STARTS);
     module->image = (sm_memory){read_code, (void *)object};
     sm_unwind_data data = {&sm_compact_format,
                            .compact = {module->source.arch,
                                        .base = object->image_base,
-                                       {object->file.data + starts.offset, starts.size},
+                                       {object->file.data + starts.start, starts.size},
                                        &module->image}};
     const sm_section *section = sm_object_find_section(object, "__unwind_info");
     if (section)

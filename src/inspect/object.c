@@ -19,7 +19,7 @@ static sm_status read_and_unpack(sm_object *object, sm_error *err)
     const sm_prebuilt *index = sm_object_prebuilt(object);
     if (index && !object->sections.count)
         SM_TRY(sm_object_sections_from_segments(
-            object, (sm_extent){index->unwind_address, index->unwind_size}, err));
+            object, (sm_span){index->unwind_address, index->unwind_size}, err));
     return index ? sm_object_unpack_index(object, err) : SM_OK;
 }
 

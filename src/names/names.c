@@ -101,7 +101,7 @@ void sm_names_close(sm_names *names)
 const char *sm_names_symbol_at(const sm_names *names, uint64_t address, uint64_t *start)
 {
     const sm_interval *extent = sm_intervals_find(&names->extents, address);
-    *start = extent ? extent->start : 0;
+    *start = extent ? extent->span.start : 0;
     return extent ? sm_symbol_name(&names->symbols.items[extent->value]) : NULL;
 }
 

@@ -30,7 +30,7 @@ static const sm_target_name targets[] = {
 typedef struct header {
     uint32_t machine;
     uint64_t section_count;
-    sm_extent debug_entries;
+    sm_span debug_entries;
     uint64_t next_address;
 } header;
 
@@ -42,7 +42,7 @@ static void read_image_header(sm_object *object, sm_reader in, header *head)
     sm_read_bytes(&in, 44 + 4 * word); /* Alignments, versions and sizes. */
     uint64_t count = sm_read(&in, 4);
     for (uint64_t i = 0; i < count && i <= DEBUG_DIRECTORY; i++) {
-        sm_extent directory = {.offset = sm_read(&in, 4)};
+        sm_span directory = {.start = sm_read(&in, 4)};
         directory.size = sm_read(&in, 4);
         if (i == EXPORT_DIRECTORY)
             object->coff.exports = directory;
@@ -63,7 +63,7 @@ static header read_header(sm_object *object, sm_reader *in, bool is_big)
     head.section_count = sm_read(in, is_big ? 4 : 2);
     sm_read_bytes(in, is_big ? 0 : 4);
     object->coff.symbol_size = is_big ? 20 : 18;
-    object->symbols.offset = sm_read(in, 4);
+    object->symbols.start = sm_read(in, 4);
     object->symbols.size = sm_read(in, 4) * object->coff.symbol_size;
     if (!is_big) {
         uint64_t size = sm_read(in, 2);
@@ -73,9 +73,9 @@ static header read_header(sm_object *object, sm_reader *in, bool is_big)
     }
 
     /* The strings follow the symbols, and start with their own size. */
-    uint64_t strings_at = object->symbols.offset + object->symbols.size;
+    uint64_t strings_at = sm_span_end(object->symbols);
     sm_reader size = sm_object_reader(object, strings_at, 4);
-    if (object->symbols.offset)
+    if (object->symbols.start)
         object->strings = sm_object_strings(object, strings_at, sm_read(&size, 4));
     return head;
 }
@@ -168,9 +168,9 @@ sm_reader sm_pe_reader(const sm_object *object, uint64_t from_base)
 }
 
 /* The GUID's bytes are put in the order of its usual text, as debuggers look them up. */
-static void read_guid(sm_object *object, sm_extent entries)
+static void read_guid(sm_object *object, sm_span entries)
 {
-    sm_reader in = sm_pe_reader(object, entries.offset);
+    sm_reader in = sm_pe_reader(object, entries.start);
     for (uint64_t i = 0; i < entries.size / DEBUG_ENTRY_SIZE && !in.overrun; i++) {
         sm_read_bytes(&in, 12);
         uint64_t type = sm_read(&in, 4);

@@ -16,7 +16,7 @@ typedef struct coff_symbol {
 
 static bool read_entry(const sm_object *object, uint64_t index, coff_symbol *symbol)
 {
-    sm_reader in = sm_object_reader(object, object->symbols.offset, object->symbols.size);
+    sm_reader in = sm_object_reader(object, object->symbols.start, object->symbols.size);
     sm_read_bytes(&in, index * object->coff.symbol_size);
     const uint8_t *name = sm_read_bytes(&in, 8);
     *symbol = (coff_symbol){.named.address = sm_read(&in, 4)};
@@ -46,8 +46,8 @@ static bool read_symbol(const sm_object *object, uint64_t index, coff_symbol *sy
     if (symbol->storage_class != WEAK_EXTERNAL)
         return true;
     coff_symbol fallback;
-    sm_reader in = sm_object_reader(
-        object, object->symbols.offset + (index + 1) * object->coff.symbol_size, 4);
+    sm_reader in =
+        sm_object_reader(object, object->symbols.start + (index + 1) * object->coff.symbol_size, 4);
     if (!read_entry(object, sm_read(&in, 4), &fallback))
         return false;
     symbol->section = fallback.section;
@@ -58,8 +58,8 @@ static bool read_symbol(const sm_object *object, uint64_t index, coff_symbol *sy
 /* A linker puts the names in the export directory's own extent. */
 static sm_status list_exports(const sm_object *object, sm_symbols *symbols, sm_error *err)
 {
-    sm_extent exports = object->coff.exports;
-    sm_reader in = sm_pe_reader(object, exports.offset);
+    sm_span exports = object->coff.exports;
+    sm_reader in = sm_pe_reader(object, exports.start);
     sm_bytes text = sm_object_strings(object, in.offset, sm_min(exports.size, sm_reader_left(&in)));
     sm_read_bytes(&in, EXPORT_COUNTS_AT + 4);
     uint64_t count = sm_read(&in, 4);
@@ -70,7 +70,7 @@ static sm_status list_exports(const sm_object *object, sm_symbols *symbols, sm_e
         sm_reader entry = addresses;
         sm_read_bytes(&entry, sm_read(&ordinals, 2) * 4);
         sm_symbol symbol = {.address = object->image_base + sm_read(&entry, 4),
-                            .long_name = sm_string_at(text, sm_read(&names, 4) - exports.offset)};
+                            .long_name = sm_string_at(text, sm_read(&names, 4) - exports.start)};
         if (entry.overrun || names.overrun || ordinals.overrun)
             return SM_BAD_FILE(err, in.offset, "the export tables are truncated");
         if (symbol.long_name[0] && !SM_APPEND(symbols, symbol))
@@ -85,7 +85,7 @@ static sm_status list_symbols(const sm_object *object, sm_symbols *symbols, sm_e
     for (uint64_t i = 0; i < object->symbols.size / object->coff.symbol_size;
          i += 1 + symbol.auxiliaries) {
         if (!read_symbol(object, i, &symbol))
-            return SM_BAD_FILE(err, object->symbols.offset,
+            return SM_BAD_FILE(err, object->symbols.start,
                                "truncated: the symbols run past the end");
         bool is_weak = symbol.storage_class == WEAK_EXTERNAL;
         symbol.named.rank = is_weak ? 3 : 1 + (symbol.storage_class == EXTERNAL);

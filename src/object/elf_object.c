@@ -146,25 +146,25 @@ static void read_note_segments(sm_object *object)
 }
 
 static sm_status add_section_in(sm_object *object, const sm_elf_segment *load, const char *name,
-                                sm_extent wanted, sm_error *err)
+                                sm_span wanted, sm_error *err)
 {
-    uint64_t within = wanted.offset - load->address;
+    uint64_t within = wanted.start - load->address;
     if (!wanted.size || !sm_fits(within, wanted.size, load->stored_size))
         return SM_OK;
     sm_section section = {.long_name = name,
                           .is_code = strcmp(name, ".text") == 0,
-                          .address = wanted.offset,
+                          .address = wanted.start,
                           .size = wanted.size,
                           .offset = load->offset + within,
                           .stored_size = wanted.size};
     return sm_object_add_section(object, &section, NULL, err);
 }
 
-sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_data, sm_error *err)
+sm_status sm_object_sections_from_segments(sm_object *object, sm_span unwind_data, sm_error *err)
 {
     sm_elf_segment load;
     for (uint32_t i = 0; next_segment(object, PT_LOAD, &i, &load);) {
-        sm_extent code = {load.address, load.flags & PF_X ? load.stored_size : 0};
+        sm_span code = {load.address, load.flags & PF_X ? load.stored_size : 0};
         SM_TRY(add_section_in(object, &load, ".text", code, err));
         SM_TRY(add_section_in(object, &load, ".eh_frame", unwind_data, err));
     }

@@ -81,14 +81,14 @@ static sm_status read_segment(reading *file, sm_reader *in, sm_error *err)
     return SM_OK;
 }
 
-static sm_extent read_extent(sm_reader *in, size_t unit)
+static sm_span read_span(sm_reader *in, size_t unit)
 {
     uint64_t offset = sm_read(in, 4);
-    return (sm_extent){offset, sm_read(in, 4) * unit};
+    return (sm_span){offset, sm_read(in, 4) * unit};
 }
 
 /* `in` ends with the command, and stands after its type and size. */
-static sm_status read_command(reading *file, uint64_t type, sm_reader *in, sm_extent *strings,
+static sm_status read_command(reading *file, uint64_t type, sm_reader *in, sm_span *strings,
                               sm_error *err)
 {
     sm_object *object = file->object;
@@ -96,12 +96,12 @@ static sm_status read_command(reading *file, uint64_t type, sm_reader *in, sm_ex
     if (type == (file->word == 8 ? SEGMENT_COMMAND_64 : SEGMENT_COMMAND)) {
         SM_TRY(read_segment(file, in, err));
     } else if (type == SYMBOLS_COMMAND) {
-        object->symbols = read_extent(in, 8 + file->word);
-        *strings = read_extent(in, 1);
+        object->symbols = read_span(in, 8 + file->word);
+        *strings = read_span(in, 1);
     } else if (type == CHAINED_FIXUPS_COMMAND) {
-        object->mach_o.chained_fixups = read_extent(in, 1);
+        object->mach_o.chained_fixups = read_span(in, 1);
     } else if (type == FUNCTION_STARTS_COMMAND) {
-        object->mach_o.function_starts = read_extent(in, 1);
+        object->mach_o.function_starts = read_span(in, 1);
     } else if (type == UUID_COMMAND) {
         const uint8_t *id = sm_read_bytes(in, 16);
         sm_object_set_build_id(object, (sm_bytes){id, id ? 16 : 0});
@@ -127,7 +127,7 @@ sm_status sm_read_mach_o(sm_object *object, sm_error *err)
     object->format = &sm_mach_o_format;
 
     reading file = {object, word, file_type, 0};
-    sm_extent strings = {0};
+    sm_span strings = {0};
     for (uint64_t i = 0; i < commands; i++) {
         size_t start = in.offset;
         uint64_t type = sm_read(&in, 4);
@@ -138,6 +138,6 @@ sm_status sm_read_mach_o(sm_object *object, sm_error *err)
         body.size = in.offset;
         SM_TRY(read_command(&file, type, &body, &strings, err));
     }
-    object->strings = sm_object_strings(object, strings.offset, strings.size);
+    object->strings = sm_object_strings(object, strings.start, strings.size);
     return SM_OK;
 }

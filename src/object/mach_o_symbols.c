@@ -33,9 +33,9 @@ static unsigned read_symbol(const sm_object *object, sm_reader *in, sm_symbol *s
 
 static sm_status list_symbols(const sm_object *object, sm_symbols *symbols, sm_error *err)
 {
-    sm_reader in = sm_object_reader(object, object->symbols.offset, object->symbols.size);
+    sm_reader in = sm_object_reader(object, object->symbols.start, object->symbols.size);
     if (in.overrun)
-        return SM_BAD_FILE(err, object->symbols.offset, "truncated: the symbols run past the end");
+        return SM_BAD_FILE(err, object->symbols.start, "truncated: the symbols run past the end");
     while (sm_reader_left(&in)) {
         sm_symbol symbol;
         if ((read_symbol(object, &in, &symbol) & KIND_BITS) == IN_SECTION && symbol.long_name[0] &&
@@ -62,7 +62,7 @@ static sm_status relocate_object(const sm_object *object, const sm_section *sect
         if (type != UNSIGNED_RELOCATION && type != subtractor)
             return SM_BAD_RELOCATION(err, at, section, "has the unknown type %" PRIu64, type);
 
-        sm_reader table = sm_object_reader(object, object->symbols.offset, object->symbols.size);
+        sm_reader table = sm_object_reader(object, object->symbols.start, object->symbols.size);
         sm_read_bytes(&table, (bits & 0xffffff) * (8 + word_of(object)));
         sm_symbol symbol;
         read_symbol(object, &table, &symbol);
@@ -127,9 +127,9 @@ static void follow_chain(const fixups *all, uint64_t address, uint64_t page_end)
     }
 }
 
-static sm_reader part_of(const sm_object *object, sm_extent whole, uint64_t offset)
+static sm_reader part_of(const sm_object *object, sm_span whole, uint64_t offset)
 {
-    sm_reader in = sm_object_reader(object, whole.offset, whole.size);
+    sm_reader in = sm_object_reader(object, whole.start, whole.size);
     sm_read_bytes(&in, offset);
     return in;
 }
@@ -137,7 +137,7 @@ static sm_reader part_of(const sm_object *object, sm_extent whole, uint64_t offs
 static sm_status apply_fixups(fixups *all, sm_error *err)
 {
     const sm_object *object = all->object;
-    sm_extent whole = object->mach_o.chained_fixups;
+    sm_span whole = object->mach_o.chained_fixups;
     sm_reader header = part_of(object, whole, 4);
     uint64_t starts_at = sm_read(&header, 4);
     all->imports = part_of(object, whole, sm_read(&header, 4));
@@ -157,11 +157,11 @@ static sm_status apply_fixups(fixups *all, sm_error *err)
     uint64_t page_count = sm_read(&in, 2);
     if (header.overrun || segments.overrun || in.overrun || page_count > sm_reader_left(&in) / 2 ||
         object->maps.count != 1 || all->section->address != object->mach_o.map_segment_address)
-        return SM_BAD_FILE(err, whole.offset,
+        return SM_BAD_FILE(err, whole.start,
                            "the chained fixups are truncated, or the map is not alone at the "
                            "start of a segment that has some");
     if (all->pointer_format != POINTER_64 && all->pointer_format != POINTER_64_OFFSET)
-        return SM_FAIL(err, SM_ERR_UNSUPPORTED, whole.offset,
+        return SM_FAIL(err, SM_ERR_UNSUPPORTED, whole.start,
                        "chained fixups of pointer format %" PRIu64 " (arm64e or 32-bit) are not "
                        "supported; dump the objects in place of the image",
                        all->pointer_format);

@@ -43,10 +43,6 @@ typedef struct sm_object_format {
                           size_t size, sm_error *err);
 } sm_object_format;
 
-typedef struct sm_extent {
-    uint64_t offset, size;
-} sm_extent;
-
 typedef struct sm_contents {
     sm_bytes bytes;
     uint8_t *owned; /* For free(). NULL if the bytes are the file's own. */
@@ -77,7 +73,7 @@ struct sm_object {
     sm_contents descriptors;
 
     /* Mach-O and COFF. */
-    sm_extent symbols;
+    sm_span symbols;
     sm_bytes strings;
     uint64_t image_base;
 
@@ -89,13 +85,13 @@ struct sm_object {
             uint64_t descriptors_address;
         } elf;
         struct {
-            sm_extent chained_fixups, function_starts;
+            sm_span chained_fixups, function_starts;
             uint32_t map_segment;
             uint64_t map_segment_address;
         } mach_o;
         struct {
             size_t symbol_size;
-            sm_extent exports, exceptions; /* From the image's base. */
+            sm_span exports, exceptions; /* From the image's base. */
             uint8_t guid[16];
         } coff;
     };
@@ -198,7 +194,7 @@ sm_bytes sm_object_room(const sm_object *object);
 sm_code_outline sm_object_outline(const sm_object *object);
 
 /* For a file with no section headers: its code, and the unwind data at that address. */
-sm_status sm_object_sections_from_segments(sm_object *object, sm_extent unwind_data, sm_error *err);
+sm_status sm_object_sections_from_segments(sm_object *object, sm_span unwind_data, sm_error *err);
 
 /* elf_symbols.c */
 sm_status sm_elf_list_globals(const sm_object *object, sm_symbols *symbols, sm_error *err);

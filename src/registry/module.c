@@ -11,6 +11,16 @@ sm_module *sm_module_create(size_t size, const char *name)
     return module;
 }
 
+sm_object_module *sm_object_module_create(size_t size, const char *name, uint64_t bias)
+{
+    sm_object_module *object = (sm_object_module *)sm_module_create(size, name);
+    if (object) {
+        object->module.is_loaded = true;
+        object->bias = bias;
+    }
+    return object;
+}
+
 void sm_module_destroy(sm_retiree *retiree)
 {
     sm_module *module = SM_CONTAINER(retiree, sm_module, retiree);
@@ -20,20 +30,22 @@ void sm_module_destroy(sm_retiree *retiree)
         free(range);
     }
     sm_safepoints_fini(&module->safepoints);
-    sm_unwind_table_fini(&module->unwind);
+    if (module->is_loaded)
+        sm_unwind_table_fini(&((sm_object_module *)module)->unwind);
     free(module->problem);
     free(module->names);
     free(module->globals);
     free(module);
 }
 
-sm_status sm_module_add_range(sm_module *module, sm_code_extent extent, sm_error *err)
+sm_status sm_module_add_range(sm_module *module, sm_span code, const void *unwind_handle,
+                              sm_error *err)
 {
-    sm_range *range = malloc(sizeof *range + sm_range_links_size(extent.start));
+    sm_range *range = malloc(sizeof *range + sm_range_links_size(code.start));
     if (!range)
         return SM_OUT_OF_MEMORY(err);
-    *range = (sm_range){module->ranges,       extent.start, extent.end,
-                        extent.unwind_handle, module,       {extent.start, extent.end, NULL}};
+    uint64_t start = code.start, end = sm_span_end(code);
+    *range = (sm_range){module->ranges, start, end, unwind_handle, module, {start, end, NULL}};
     module->ranges = range;
     return SM_OK;
 }
@@ -78,36 +90,24 @@ sm_status sm_module_refuse(sm_module *module, const sm_error *problem, sm_error 
     return SM_OK;
 }
 
-sm_code_extent sm_module_span(const sm_module *module)
+sm_span sm_module_span(const sm_module *module)
 {
-    sm_code_extent span = {0};
+    uint64_t start = 0, end = 0;
     for (const sm_range *range = module->ranges; range; range = range->next_in_module) {
-        span.start = span.end ? sm_min(span.start, range->start) : range->start;
-        span.end = sm_max(span.end, range->end);
+        start = end ? sm_min(start, range->start) : range->start;
+        end = sm_max(end, range->end);
     }
-    return span;
+    return sm_span_between(start, end);
 }
 
 size_t sm_module_bytes(const sm_module *module)
 {
     size_t bytes = sm_safepoints_bytes(&module->safepoints) +
-                   sm_unwind_table_bytes(&module->unwind) +
+                   (module->is_loaded ? sm_unwind_table_bytes(&sm_object_of(module)->unwind) : 0) +
                    (module->problem ? sizeof(sm_error) : 0);
     for (const sm_range *range = module->ranges; range; range = range->next_in_module)
         bytes += sizeof *range + sm_range_links_size(range->start);
     return bytes;
-}
-
-sm_status sm_range_find_entry(const sm_range *range, sm_code_address address,
-                              sm_unwind_entry *entry, sm_error *err)
-{
-    if (!range->unwind_handle)
-        return sm_unwind_find(&range->module->unwind, address, entry, err);
-    if (!range->module->has_copied_entries)
-        return sm_unwind_entry_at(sm_added_unwind_format, range->unwind_handle, range->start, entry,
-                                  err);
-    *entry = *(const sm_unwind_entry *)range->unwind_handle;
-    return SM_OK;
 }
 
 void sm_module_blame(const sm_module *module, uint64_t address, sm_error *err)
@@ -116,7 +116,8 @@ void sm_module_blame(const sm_module *module, uint64_t address, sm_error *err)
         return;
     err->address = address;
     if (module->is_loaded)
-        sm_error_prefix(err, "%s+0x%" PRIx64 ": ", module->name, address - module->bias);
+        sm_error_prefix(err, "%s+0x%" PRIx64 ": ", module->name,
+                        address - sm_object_of(module)->bias);
     else
         sm_error_prefix(err, "%s at 0x%" PRIx64 ": ", module->name, address);
 }

@@ -2,8 +2,8 @@
  * A *module* is a loaded object, or code that a runtime added. It is built aside and published
  * whole. Readers reach it through its ranges, and never see it change.
  *
- * This is the part that readers need. Whoever makes a module keeps the rest in a larger struct that
- * starts with this one.
+ * These are the parts that readers need. Whoever makes a module keeps the rest in a larger struct
+ * that starts with one of them.
  */
 #ifndef SM_REGISTRY_MODULE_H
 #define SM_REGISTRY_MODULE_H
@@ -41,26 +41,40 @@ struct sm_module {
     _Atomic(sm_function_names *) names; /* A loaded object's are read once they are needed. */
     sm_error *problem;                  /* If set, a frame in this module fails with it. */
 
-    bool is_loaded;
-    bool has_copied_entries; /* In another process's added code, each handle is an sm_unwind_entry.
-                              */
+    bool is_loaded;                 /* It is an sm_object_module. */
     _Atomic bool has_cached_frames; /* The cache of foreign frames' rules may have some of its. */
     uint64_t map_identity; /* Tells the same map added twice from two that share functions. */
+    sm_link link;
+};
 
-    /* For a loaded object only. */
+/* A loaded object, in this process or another. */
+typedef struct sm_object_module {
+    sm_module module;
     uint64_t bias;
     sm_unwind_table unwind;
     sm_first_frames first_frames;
     sm_fingerprint fingerprint;
+} sm_object_module;
 
-    sm_link link;
-};
+/* NULL for added code. */
+static inline const sm_object_module *sm_object_of(const sm_module *module)
+{
+    return module->is_loaded ? (const sm_object_module *)module : NULL;
+}
+
+/* False if the address's library has been closed since the last sync. */
+static inline bool sm_module_is_open(const sm_module *module, uint64_t address)
+{
+    return !module->is_loaded || sm_is_still_loaded(sm_object_of(module)->fingerprint, address);
+}
 
 /* A zeroed struct of `size` bytes that starts with the module. NULL when out of memory. */
 sm_module *sm_module_create(size_t size, const char *name);
+sm_object_module *sm_object_module_create(size_t size, const char *name, uint64_t bias);
 void sm_module_destroy(sm_retiree *module);
 
-sm_status sm_module_add_range(sm_module *module, sm_code_extent extent, sm_error *err);
+sm_status sm_module_add_range(sm_module *module, sm_span code, const void *unwind_handle,
+                              sm_error *err);
 
 sm_status sm_module_copy_globals(sm_module *module, sm_bytes list, sm_error *err);
 
@@ -71,14 +85,10 @@ sm_status sm_module_compile(sm_module *module, sm_compilation *compilation, sm_e
 sm_status sm_module_refuse(sm_module *module, const sm_error *problem, sm_error *err);
 
 /* From its lowest code to its highest. Empty if it has none. */
-sm_code_extent sm_module_span(const sm_module *module);
+sm_span sm_module_span(const sm_module *module);
 
 /* What it points to. Its own struct, and what its maker keeps, are in `retiree.bytes`. */
 size_t sm_module_bytes(const sm_module *module);
-
-/* The address lies in `range`. */
-sm_status sm_range_find_entry(const sm_range *range, sm_code_address address,
-                              sm_unwind_entry *entry, sm_error *err);
 
 /* Puts "module+offset: " before the message, in the form that addr2line takes. */
 void sm_module_blame(const sm_module *module, uint64_t address, sm_error *err);

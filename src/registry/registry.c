@@ -37,14 +37,28 @@ const sm_range *sm_registry_range_at(sm_registry *registry, sm_code_address addr
     return range ? range : sm_first_range(&registry->loaded, address.value, address.value + 1);
 }
 
+sm_status sm_registry_find_entry(const sm_registry *registry, const sm_range *range,
+                                 sm_code_address address, sm_unwind_entry *entry, sm_error *err)
+{
+    const sm_object_module *object = sm_object_of(range->module);
+    if (object)
+        return sm_unwind_find(&object->unwind, address, entry, err);
+    if (range->unwind_handle && !registry->is_of_target)
+        return sm_unwind_entry_at(sm_added_unwind_format, range->unwind_handle, range->start, entry,
+                                  err);
+    const sm_unwind_entry *copy = range->unwind_handle;
+    *entry = copy ? *copy : (sm_unwind_entry){0};
+    return SM_OK;
+}
+
 /* A linker keeps one copy of an inline function, and several added modules may describe it. */
-static bool may_share(const sm_arch *arch, const sm_range *ours, const sm_range *theirs)
+static bool may_share(const sm_registry *registry, const sm_range *ours, const sm_range *theirs)
 {
     const sm_module *module = ours->module;
     return !module->is_loaded && theirs->start == ours->start && theirs->end == ours->end &&
-           (theirs->unwind_handle == ours->unwind_handle || module->has_copied_entries) &&
-           sm_safepoints_agree(&module->safepoints, &theirs->module->safepoints, arch, ours->start,
-                               ours->end);
+           (theirs->unwind_handle == ours->unwind_handle || registry->is_of_target) &&
+           sm_safepoints_agree(&module->safepoints, &theirs->module->safepoints, registry->arch,
+                               ours->start, ours->end);
 }
 
 static sm_status check_own_kind(sm_registry *registry, const sm_module *module, sm_error *err)
@@ -58,7 +72,7 @@ static sm_status check_own_kind(sm_registry *registry, const sm_module *module, 
             continue;
         meets_own_map |= other->module->map_identity == module->map_identity;
         bool is_added_twice = !range->next_in_module && is_all_known && meets_own_map;
-        if (!is_added_twice && may_share(registry->arch, range, other))
+        if (!is_added_twice && may_share(registry, range, other))
             continue;
         sm_error_set(err, SM_ERR_CONFLICT, 0,
                      "this code belongs to %s already; remove that module first, or if the two "

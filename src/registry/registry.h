@@ -16,6 +16,7 @@
 typedef struct sm_registry {
     sm_epoch epoch;
     const sm_arch *arch;
+    bool is_of_target; /* Another process's. Each unwind handle is then a copied sm_unwind_entry. */
     sm_range_map added; /* These take precedence: they can lie inside a loaded object. */
     sm_range_map loaded;
 
@@ -35,6 +36,10 @@ static inline sm_range *sm_first_range(sm_range_map *map, uint64_t start, uint64
 }
 
 const sm_range *sm_registry_range_at(sm_registry *registry, sm_code_address address);
+
+/* The address lies in `range`. */
+sm_status sm_registry_find_entry(const sm_registry *registry, const sm_range *range,
+                                 sm_code_address address, sm_unwind_entry *entry, sm_error *err);
 
 /* Fails with SM_ERR_CONFLICT if the module says of some code what another contradicts. */
 sm_status sm_registry_check(sm_registry *registry, const sm_module *module, sm_error *err);

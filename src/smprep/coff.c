@@ -62,8 +62,8 @@ static void visit_section_symbols(job *work, const sm_object *object,
 {
     size_t size = object->coff.symbol_size, count = object->symbols.size / size;
     for (size_t i = 0; i + 1 < count;
-         i += 1 + (size_t)work->data[object->symbols.offset + i * size + size - 1]) {
-        uint8_t *symbol = work->data + object->symbols.offset + i * size;
+         i += 1 + (size_t)work->data[object->symbols.start + i * size + size - 1]) {
+        uint8_t *symbol = work->data + object->symbols.start + i * size;
         uint64_t number = sm_load(symbol + 12, size - 16, false) - 1;
         bool defines_section = symbol[size - 2] == STATIC && symbol[size - 1] &&
                                !sm_load(symbol + 8, 4, false) && number < object->sections.count;
@@ -125,8 +125,8 @@ static sm_status prepare(job *work, const sm_object *object, sm_error *err)
                        "it is %s, and of COFF only x86-64's is prepared", object->info.format);
     if (!object->maps.count || sm_object_find_section(object, SM_COFF_KEEPER_SECTION))
         return SM_OK;
-    if (!sm_fits(object->symbols.offset, object->symbols.size, work->size))
-        return SM_BAD_FILE(err, object->symbols.offset, "truncated: the symbols run past the end");
+    if (!sm_fits(object->symbols.start, object->symbols.size, work->size))
+        return SM_BAD_FILE(err, object->symbols.start, "truncated: the symbols run past the end");
     if (object->coff.symbol_size == 18 && sm_load(work->data + 16, 2, false))
         return SM_BAD_FILE(err, 16, "an object has an image's header");
 
@@ -142,7 +142,7 @@ static sm_status prepare(job *work, const sm_object *object, sm_error *err)
     sm_file_module_fini(&file);
     SM_TRY(status);
     if (map_symbol == UINT64_MAX)
-        return SM_BAD_FILE(err, object->symbols.offset, "the map's section has no symbol");
+        return SM_BAD_FILE(err, object->symbols.start, "the map's section has no symbol");
     return add_keeper(work, object, map_symbol, err);
 }
 

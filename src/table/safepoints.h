@@ -9,6 +9,7 @@
 typedef struct sm_part {
     sm_table_view view;
     const sm_table *table;
+    struct sm_scan_table *for_scans; /* A loaded object's, if it has a safepoint. */
     sm_site_list sites;
     _Atomic(struct sm_site_id *) sites_by_id; /* Made once it is needed. */
     size_t first_array_word;                  /* Its roots' arrays come first, then its sites'. */

@@ -143,10 +143,9 @@ static sm_status publish(added_module *added, const sm_described_module *describ
     sm_target *target = added->target;
     char name[256];
     sm_memory_read_text(&target->memory, described->name, name, sizeof name);
-    sm_module *module = sm_module_create(sizeof(sm_target_module), name);
+    sm_module *module = sm_module_create(sizeof *module, name);
     if (!module)
         return SM_OUT_OF_MEMORY(err);
-    module->has_copied_entries = true;
     module->map_identity = described->name;
 
     sm_error problem = {0};
@@ -154,9 +153,8 @@ static sm_status publish(added_module *added, const sm_described_module *describ
                     read_contents(added, described, &problem) == SM_OK;
     for (size_t i = added->functions.count; i-- > 0 && problem.status != SM_ERR_MEMORY;) {
         const sm_described_function *function = &added->functions.items[i];
-        sm_code_extent extent = {function->start, function->end,
-                                 is_whole ? sm_pointer(function->fde) : NULL};
-        sm_module_add_range(module, extent, &problem);
+        sm_module_add_range(module, sm_span_between(function->start, function->end),
+                            is_whole ? sm_pointer(function->fde) : NULL, &problem);
     }
     added->source = (sm_source){.arch = target->arch,
                                 .options = &target->index->options,

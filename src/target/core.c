@@ -35,9 +35,10 @@ static bool read_memory(uint64_t address, void *out, size_t size, void *data)
         const sm_interval *segment = sm_intervals_find(&snapshot->segments, address + done);
         if (!segment)
             return false;
-        size_t length = (size_t)sm_min(size - done, segment->end - (address + done));
+        size_t length = (size_t)sm_min(size - done, sm_span_end(segment->span) - (address + done));
         memcpy((char *)out + done,
-               snapshot->core.data + segment->value + (address + done - segment->start), length);
+               snapshot->core.data + segment->value + (address + done - segment->span.start),
+               length);
         done += length;
     }
     return true;

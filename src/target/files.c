@@ -269,14 +269,14 @@ sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_err
 {
     if (file->code_start >= file->code_end)
         return SM_OK;
-    sm_module *module = sm_module_create(sizeof(sm_target_module), file->path);
-    if (!module || sm_module_add_range(
-                       module, (sm_code_extent){file->code_start, file->code_end, NULL}, err)) {
+    sm_object_module *object =
+        sm_object_module_create(sizeof(sm_target_module), file->path, file->bias);
+    sm_module *module = (sm_module *)object;
+    if (!module ||
+        sm_module_add_range(module, sm_span_between(file->code_start, file->code_end), NULL, err)) {
         free(module);
         return SM_OUT_OF_MEMORY(err);
     }
-    module->is_loaded = true;
-    module->bias = file->bias;
     ((sm_target_module *)module)->file = file;
 
     sm_error problem = file->problem;
@@ -287,10 +287,10 @@ sm_status sm_target_install_file(sm_target *target, sm_target_file *file, sm_err
         sm_file_module_init(&file->unwind_data, file->object, file->bias, &problem) == SM_OK) {
         file->unwind_data.source.options = &target->index->options;
         module->managed = sm_object_managed_code(file->object, file->bias);
-        find_first_frames(file, target->arch, &module->first_frames);
+        find_first_frames(file, target->arch, &object->first_frames);
     }
     /* The module shares the file's table, and is the one to free it. */
-    module->unwind = file->unwind_data.unwind;
+    object->unwind = file->unwind_data.unwind;
     sm_status status = sm_target_install(target, module, &file->unwind_data.source, &problem, err);
     file->unwind_data.unwind = (sm_unwind_table){0};
     return status;

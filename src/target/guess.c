@@ -40,7 +40,8 @@ static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
     const sm_range *range =
         sm_registry_range_at(&guesser->target->index->registry, (sm_code_address){pc});
     sm_unwind_index index;
-    if (!range || !sm_unwind_table_index(&range->module->unwind, &index))
+    if (!sm_target_file_of(range) ||
+        !sm_unwind_table_index(&sm_object_of(range->module)->unwind, &index))
         return -UNW_ENOINFO;
     unw_dyn_info_t table = {
         .start_ip = range->start,

@@ -68,6 +68,7 @@ static sm_status create_index(sm_target *target, sm_error *err)
         return SM_OUT_OF_MEMORY(err);
     /* The walk looks for the target's own ends. */
     index->stack_ends[0] = index->stack_ends[1] = 1;
+    index->registry.is_of_target = true;
     target->index = index;
     return SM_OK;
 }

@@ -29,15 +29,16 @@ typedef struct sm_target_file {
     bool has_opened_names, lines_are_damaged;
 } sm_target_file;
 
-/* A module of the target's index. */
 typedef struct sm_target_module {
-    sm_module module;
-    sm_target_file *file; /* NULL for added code. */
+    sm_object_module object;
+    sm_target_file *file;
 } sm_target_module;
 
+/* NULL for added code. */
 static inline sm_target_file *sm_target_file_of(const sm_range *range)
 {
-    return range ? ((const sm_target_module *)range->module)->file : NULL;
+    return range && range->module->is_loaded ? ((const sm_target_module *)range->module)->file
+                                             : NULL;
 }
 
 struct sm_target {

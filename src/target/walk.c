@@ -2,6 +2,7 @@
 #include "target/target.h"
 
 #include "arch/linux.h"
+#include "target/folding.h"
 
 #define MOST_FRAMES (1 << 24)
 #define LEAST_ADDRESS_BITS 36
@@ -29,13 +30,13 @@ static sm_status start_fiber(thread_walk *walk, uint64_t context, sm_error *err)
 {
     sm_registers *regs = start(walk);
     const sm_arch *arch = regs->arch;
-    uint64_t home;
+    uint64_t made_at;
     regs->sp = context + arch->context_size;
     regs->pc_at = regs->sp - SM_WORD;
-    if (!sm_memory_read(regs->memory, context, &home, sizeof home) ||
+    if (!sm_memory_read(regs->memory, context, &made_at, sizeof made_at) ||
         !sm_memory_read(regs->memory, regs->pc_at, &regs->pc, sizeof regs->pc))
         return SM_FAIL(err, SM_ERR_IO, 0, SM_UNREADABLE_STACK, context);
-    regs->delta = context - (home & ~(uint64_t)SM_CONTEXT_IS_IDLE);
+    regs->delta = context - (made_at & ~(uint64_t)SM_CONTEXT_IS_IDLE);
     regs->known = sm_arch_preserved(arch);
     for (unsigned column = 0; column < arch->preserved_count; column++)
         regs->at[column] = regs->pc_at - (uint64_t)(arch->preserved_count - column) * SM_WORD;
@@ -90,7 +91,9 @@ static bool is_context_trampoline(const thread_walk *walk)
     sm_code_address start = {pc};
     const sm_range *range = sm_registry_range_at(&target->index->registry, start);
     sm_unwind_entry entry;
-    return range && sm_range_find_entry(range, start, &entry, NULL) == SM_OK && entry.start == pc;
+    return range &&
+           sm_registry_find_entry(&target->index->registry, range, start, &entry, NULL) == SM_OK &&
+           entry.start == pc;
 }
 
 static sm_status names_failed(sm_target *target, sm_target_file *file, sm_error *problem,
@@ -265,6 +268,7 @@ sm_status sm_target_recall_last_call(const sm_target_walk_state *walk,
 static sm_status walk_from_start(thread_walk *walk, sm_status status, sm_target_frame_fn *visit,
                                  void *data, sm_error *err)
 {
+    sm_fold_finder folds = {0};
     for (size_t count = 1; status == SM_OK; count++) {
         if (!walk->walker.interrupted)
             sm_target_see_through_mark(walk->target, &walk->walker.regs.pc);
@@ -272,6 +276,7 @@ static sm_status walk_from_start(thread_walk *walk, sm_status status, sm_target_
             (!sm_walker_find_safepoint(&walk->walker) && is_context_trampoline(walk)))
             return SM_OK;
         status = examine(walk, err);
+        walk->shown.fold_period = sm_fold_period(&folds, walk->shown.pc);
         if (!visit(&walk->shown, data) || status != SM_OK || walk->frame.kind == SM_FRAME_END)
             return status;
         status = count < MOST_FRAMES

@@ -5,6 +5,7 @@ The structures mirror <stackmap/triage.h> and the headers that it includes.
 """
 
 import ctypes
+import itertools
 import os
 import re
 import signal
@@ -31,7 +32,6 @@ CLUES = {2: "root", 3: "register", 4: "stack word"}
 # DWARF's numbers for the stack pointer and the callee-saved registers, by CPU.
 KEPT_REGISTERS = {1: [7, 3, 6, *range(12, 16)], 2: [31, *range(19, 30)],
                   4: [2, 8, 9, *range(18, 28)]}
-LONGEST_CYCLE = SHOWN_REPEATS = 16
 USAGE = "Usage: info gc-roots [all] [deopt] [unfold] [find EXPRESSION[..EXPRESSION]]"
 
 
@@ -57,7 +57,7 @@ Frame = structure(status=c_int, is_guessed=c_bool, pc=c_uint64, sp=c_uint64, id=
                   module=c_char_p, module_offset=c_uint64, symbol=c_char_p, symbol_offset=c_uint64,
                   lines=POINTER(Line), line_count=c_size_t, values=POINTER(Value),
                   value_count=c_size_t, is_added=c_bool, get_register=GetRegister,
-                  registers=c_void_p)
+                  registers=c_void_p, fold_period=c_size_t)
 Visit = ctypes.CFUNCTYPE(c_bool, POINTER(Frame), c_void_p)
 Global = structure(module=c_char_p, symbol=c_char_p, offset=c_uint64, root=Value)
 VisitGlobal = ctypes.CFUNCTYPE(c_bool, POINTER(Global), c_void_p)
@@ -270,24 +270,6 @@ class FrameNumbers:
         return str(self.known.get((pc, sp), "?"))
 
 
-def find_folds(pcs: list[int]) -> dict[int, tuple[int, int]]:
-    """By its first frame, each fold's count and period. tools/folding.h defines them."""
-    folds, matches = {}, [0] * (LONGEST_CYCLE + 1)
-    first = period = 0
-    for number, pc in enumerate(pcs):
-        matches = [(run + 1) * (0 < back <= number and pcs[number - back] == pc)
-                   for back, run in enumerate(matches)]
-        if period:
-            period *= bool(matches[period])
-        else:
-            first = number
-            period = next((back for back, run in enumerate(matches)
-                           if run > max(SHOWN_REPEATS, back)), 0)
-        if period:
-            folds[first] = number - first + 1, period
-    return folds
-
-
 class Listing:
     def __init__(self, target: Target, words: list[str], find: range | None) -> None:
         self.target, self.find, self.found = target, find, 0
@@ -326,10 +308,11 @@ class Listing:
             *map(self.describe_value, values)])
 
     def show_stack(self, title: str, start: Any, numbers: FrameNumbers | None) -> None:
-        frames: list[tuple[int, int, str]] = []
+        frames: list[tuple[int, int, str, int]] = []
 
         def visit(frame: Any) -> bool:
-            frames.append((frame.pc, frame.sp, self.describe_frame(frame)))
+            frames.append((frame.pc, frame.sp, self.describe_frame(frame),
+                           frame.fold_period * self.folds))
             return True
 
         def number(at: int) -> str:
@@ -337,16 +320,14 @@ class Listing:
 
         # Nothing is printed during the walk, where the pager's quit could not get out.
         problem = self.target.walk(start, visit)
-        folds = find_folds([pc for pc, _, _ in frames]) if self.folds else {}
-        lines, at = [], 0
-        while at < len(frames):
-            count, period = folds.get(at, (1, 0))
+        lines = []
+        for period, group in itertools.groupby(range(len(frames)), lambda at: frames[at][3]):
+            members = list(group)
             if period:
-                lines.append(f"  #{number(at)} to #{number(at + count - 1)} repeat the {period} "
-                             "above; `unfold` lists them")
-            elif frames[at][2]:
-                lines.append(f"  #{number(at):<2} {frames[at][2]}")
-            at += count
+                lines.append(f"  #{number(members[0])} to #{number(members[-1])} repeat the "
+                             f"{period} above; `unfold` lists them")
+            else:
+                lines += [f"  #{number(at):<2} {frames[at][2]}" for at in members if frames[at][2]]
         if lines or problem:
             print("\n".join([title, *lines, *[f"      {problem}"] * bool(problem), ""]))
 

@@ -1,6 +1,5 @@
 /* --pid and --core: the frames and roots of each thread and parked fiber, and the globals. */
 #include "tools/cli.h"
-#include "tools/folding.h"
 #include "tools/json.h"
 #include "tools/kept_text.h"
 #include "tools/locations.h"
@@ -22,6 +21,10 @@ static const char *const roles[] = {[SM_VALUE_BASE] = "base",
                                     [SM_VALUE_OBJECT] = "object",
                                     [SM_VALUE_DEOPT] = "deopt"};
 
+typedef struct fold {
+    size_t first, count, period;
+} fold;
+
 typedef struct listing {
     const request *asked;
     const char *name;
@@ -35,7 +38,7 @@ typedef struct listing {
     size_t fiber_number;
     size_t frame_number;
     bool has_shown_stack, has_guessed;
-    folder recursions;
+    fold open_fold; /* Its `count` is 0 outside a fold. */
     size_t suspects_in_fold;
     fold *folds; /* For the JSON, which has every frame, and lists these after them. */
     size_t fold_count;
@@ -152,13 +155,15 @@ static void json_frame(const listing *list, const sm_target_frame *frame, const 
     json_close();
 }
 
-static void end_fold(listing *list, fold ended)
+static void end_fold(listing *list)
 {
+    fold ended = list->open_fold;
     if (ended.count && list->hides_folds) {
         printf("  #%zu to #%zu repeat the %zu above", ended.first, ended.first + ended.count - 1,
                ended.period);
         if (list->suspects_in_fold)
-            printf(", with %s%zu marked roots%s", paint(RED), list->suspects_in_fold, paint(PLAIN));
+            printf(", with %s%zu flagged roots%s", paint(RED), list->suspects_in_fold,
+                   paint(PLAIN));
         puts("; --unfold lists them");
     } else if (ended.count) {
         if (!(list->fold_count & (list->fold_count + 1)))
@@ -166,7 +171,7 @@ static void end_fold(listing *list, fold ended)
                 or_exit(reallocarray(list->folds, 2 * list->fold_count + 1, sizeof ended));
         list->folds[list->fold_count++] = ended;
     }
-    list->suspects_in_fold = ended.count ? 0 : list->suspects_in_fold;
+    list->suspects_in_fold = list->open_fold.count = 0;
 }
 
 static void json_folds(const listing *list)
@@ -185,9 +190,11 @@ static void json_folds(const listing *list)
 static bool show_frame(const sm_target_frame *frame, void *data)
 {
     listing *list = data;
-    fold ended;
-    bool is_hidden = fold_frame(&list->recursions, frame->pc, &ended) && list->hides_folds;
-    end_fold(list, ended);
+    if (!frame->fold_period)
+        end_fold(list);
+    else if (!list->open_fold.count++)
+        list->open_fold = (fold){list->frame_number, 1, frame->fold_period};
+    bool is_hidden = frame->fold_period && list->hides_folds;
     size_t found = 0;
     for (size_t i = 0; i < frame->value_count; i++) {
         found += is_wanted(list->asked, &frame->values[i]);
@@ -230,7 +237,6 @@ static bool show_stack(listing *list, sm_target *target)
     bool json = list->asked->json;
     const sm_snapshot_thread *thread = list->thread;
     list->frame_number = list->fold_count = 0;
-    list->recursions = (folder){0};
     list->has_shown_stack = list->has_guessed = false;
     if (json)
         json_stack_head(list);
@@ -242,7 +248,7 @@ static bool show_stack(listing *list, sm_target *target)
         problem = err.message;
     else if (list->has_guessed)
         problem = "a frame has no usable unwind data, so frames above it may be missing";
-    end_fold(list, list->recursions.open);
+    end_fold(list);
 
     if (json) {
         json_close();

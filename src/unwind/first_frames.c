@@ -18,7 +18,7 @@ bool sm_is_first_frame(const sm_first_frames *frames, uint64_t pc)
 {
     bool is_first = false;
     for (size_t i = 0; i < SM_COUNT(frames->spans); i++)
-        is_first |= pc - frames->spans[i].start < frames->spans[i].size;
+        is_first |= sm_span_has(frames->spans[i], pc);
     return is_first;
 }
 

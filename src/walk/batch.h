@@ -36,11 +36,11 @@ void sm_batch_flush(sm_batch *batch);
 SM_INLINE void sm_end_stack(sm_scanner *scanner, sm_batch *batch)
 {
     if (scanner->marker && scanner->marker->count)
-        sm_marker_drop_close_plans(scanner->marker, &scanner->walker);
+        sm_marker_drop_close_plans(scanner->marker, &scanner->walker.regs);
     if (scanner->marker && sm_marker_has_plans(scanner->marker)) {
         if (batch)
             sm_batch_flush(batch);
-        sm_marker_write(scanner->marker, &scanner->walker);
+        sm_marker_write(scanner->marker, &scanner->walker.regs);
     }
     sm_scanner_next_stack(scanner);
 }

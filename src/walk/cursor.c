@@ -47,6 +47,24 @@ static void pass_mark(sm_cursor_state *cursor)
     cursor->is_hidden = true;
 }
 
+sm_status sm_unmark(const sm_walker *like, sm_context *place, uint64_t last_sp, bool of_any_index,
+                    sm_error *err)
+{
+    sm_cursor_state cursor;
+    sm_walker *walker = &cursor.scanner.walker;
+    sm_scanner_init(&cursor.scanner, like->index, NULL, NULL);
+    walker->stack_low = like->stack_low;
+    walker->stack_high = like->stack_high;
+    sm_wake(place);
+    sm_cursor_start(&cursor, place);
+    do {
+        SM_TRY(sm_cursor_step(&cursor, err));
+        if (cursor.mark && (cursor.is_mark_own || of_any_index))
+            sm_take_out_mark(&walker->regs, cursor.mark, like->index->pc_mask, &like->index->owner);
+    } while (cursor.frame.kind != SM_FRAME_END && walker->regs.sp != last_sp);
+    return SM_OK;
+}
+
 /* This walk has come so far once, and so cannot fail. */
 void sm_cursor_expose(sm_cursor_state *cursor, bool to_any_index)
 {
@@ -70,25 +88,21 @@ static __attribute__((noinline)) sm_status step_slowly(sm_cursor_state *cursor, 
     if (sm_is_at_mark(walker))
         pass_mark(cursor);
     walker->found.part = NULL;
-    cursor->table = NULL;
-    if (sm_walker_find_safepoint(walker) && walker->found.module->is_loaded)
-        cursor->table =
-            sm_scan_table_at(&walker->index->tables.loaded, (sm_return_address){walker->regs.pc});
+    sm_walker_find_safepoint(walker);
     SM_TRY(sm_walker_identify(walker, &cursor->frame, err));
     cursor->at_frame = true;
     return SM_OK;
 }
 
 /* Scans' cache is quicker than a search of the bucket. */
-SM_INLINE sm_entry find_entry(const sm_cursor_state *cursor, const sm_table_view *view,
-                              uint64_t key)
+SM_INLINE sm_entry find_entry(const sm_part *part, uint64_t key)
 {
-    const sm_scan_table *table = cursor->table;
+    const sm_scan_table *table = part->for_scans;
     sm_entry cached =
         table && table->cache ? sm_load_entry(sm_cache_slot(table, (uint32_t)key)) : 0;
     return sm_entry_key(cached) == key && sm_entry_kind_of(cached) != SM_GENERAL
                ? cached
-               : sm_table_find_key(view, key);
+               : sm_table_find_key(&part->view, key);
 }
 
 /* It needs no epoch, since the frame that was just left keeps its table in the index. */
@@ -99,7 +113,7 @@ SM_INLINE bool enter_frame_of_same_table(sm_cursor_state *cursor)
     const sm_table_view *view = &walker->found.part->view;
     uint64_t key = walker->regs.pc - view->base;
     if (key != sm_entry_key(walker->found.entry)) {
-        if (!(walker->found.entry = find_entry(cursor, view, key)))
+        if (!(walker->found.entry = find_entry(walker->found.part, key)))
             return false;
         cursor->is_described = false;
         sm_layout_read(&frame->layout, SM_NATIVE_ARCH, view, walker->found.entry);

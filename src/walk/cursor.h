@@ -18,7 +18,6 @@ typedef struct __attribute__((may_alias)) sm_cursor_state {
     bool is_hidden;    /* A mark of any index hides the frame, or the stack is idle. */
     uint64_t *mark;    /* Where a mark stands for the frame's return address, or NULL. */
     sm_context *start;
-    const sm_scan_table *table; /* That of a managed frame in a loaded object, or NULL. */
     sm_safepoint safepoint;
     sm_walk_frame frame; /* A managed one's exit has only its CFA. */
 } sm_cursor_state;
@@ -29,6 +28,13 @@ _Static_assert(sizeof(sm_cursor_state) <= sizeof(sm_cursor), "sm_cursor is too s
 void sm_cursor_start(sm_cursor_state *cursor, sm_context *place);
 
 sm_status sm_cursor_step(sm_cursor_state *cursor, sm_error *err);
+
+/*
+ * Wakes the stack whose context is at `place`, and takes out its marks as far as the frame whose
+ * stack pointer is `last_sp`. It walks as `like` would, and fails as that would.
+ */
+sm_status sm_unmark(const sm_walker *like, sm_context *place, uint64_t last_sp, bool of_any_index,
+                    sm_error *err);
 
 /* For a frame that is about to change, or has. */
 void sm_cursor_expose(sm_cursor_state *cursor, bool to_any_index);

@@ -4,7 +4,7 @@
 
 typedef struct found_function {
     sm_module *module;
-    sm_code_extent extent; /* Empty if it is not known. */
+    sm_span code; /* Empty if it is not known. */
 } found_function;
 
 /* The frame keeps its module in the index, so the result outlives the epoch. */
@@ -20,15 +20,15 @@ static sm_status find_function(const sm_cursor *cursor, found_function *found, s
     if (!range)
         return SM_OK;
     if (!range->module->is_loaded) {
-        found->extent = (sm_code_extent){range->start, range->end, NULL};
+        found->code = sm_span_between(range->start, range->end);
         return SM_OK;
     }
-    if (!sm_is_still_loaded(range->module->fingerprint, address.value))
+    if (!sm_module_is_open(range->module, address.value))
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, walker->regs.pc, SM_CLOSED_LIBRARY);
     sm_unwind_entry entry;
-    SM_TRY(sm_range_find_entry(range, address, &entry, err));
+    SM_TRY(sm_registry_find_entry(&walker->index->registry, range, address, &entry, err));
     if (entry.handle)
-        found->extent = (sm_code_extent){entry.start, entry.end, NULL};
+        found->code = sm_span_between(entry.start, entry.end);
     return SM_OK;
 }
 
@@ -39,11 +39,12 @@ sm_status sm_cursor_function(const sm_cursor *cursor, sm_frame_function *functio
     SM_TRY(find_function(cursor, &found, err));
     if (found.module)
         *function = (sm_frame_function){
-            .start = (uintptr_t)found.extent.start,
-            .end = (uintptr_t)found.extent.end,
+            .start = (uintptr_t)found.code.start,
+            .end = (uintptr_t)sm_span_end(found.code),
             .module = found.module->is_loaded ? NULL : found.module,
             .module_name = found.module->name,
-            .module_bias = (uintptr_t)found.module->bias,
+            .module_bias =
+                found.module->is_loaded ? (uintptr_t)sm_object_of(found.module)->bias : 0,
         };
     return SM_OK;
 }
@@ -51,17 +52,17 @@ sm_status sm_cursor_function(const sm_cursor *cursor, sm_frame_function *functio
 const char *sm_cursor_name(const sm_cursor *cursor)
 {
     found_function found;
-    if (find_function(cursor, &found, NULL) != SM_OK || !found.extent.end)
+    if (find_function(cursor, &found, NULL) != SM_OK || !found.code.size)
         return NULL;
     if (found.module->is_loaded && !found.module->names)
         sm_read_loaded_names(((const sm_cursor_state *)cursor)->scanner.walker.index, found.module);
-    return sm_function_names_find(found.module->names, found.extent.start);
+    return sm_function_names_find(found.module->names, found.code.start);
 }
 
 size_t sm_cursor_sites(const sm_cursor *cursor, sm_site *sites, size_t capacity)
 {
     found_function found;
-    if (find_function(cursor, &found, NULL) != SM_OK || !found.extent.end)
+    if (find_function(cursor, &found, NULL) != SM_OK || !found.code.size)
         return 0;
-    return sm_sites_in_function(found.module, found.extent, sites, capacity);
+    return sm_sites_in_function(found.module, found.code, sites, capacity);
 }

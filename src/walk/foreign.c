@@ -26,8 +26,8 @@ static sm_status unknown_code(sm_index *index, const sm_foreign_frame *frame, sm
                        "sm_enter, and give callers of tailcc functions a frame pointer");
 
     const sm_range *known =
-        sm_first_range(&index->registry.loaded, found.start, found.start + found.size);
-    if (known && sm_is_still_loaded(known->module->fingerprint, frame->regs->pc))
+        sm_first_range(&index->registry.loaded, found.start, sm_span_end(found));
+    if (known && sm_module_is_open(known->module, frame->regs->pc))
         return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0,
                        "a return address points into the data of %s" WRONG_CALLER,
                        known->module->name);
@@ -57,14 +57,14 @@ static sm_status refuse_managed(const sm_foreign_frame *frame, bool has_record, 
 static sm_status without_unwind_data(const sm_range *range, const sm_foreign_frame *frame,
                                      sm_exit *exit, sm_error *err)
 {
-    const sm_module *module = range->module;
+    const sm_object_module *object = sm_object_of(range->module);
     /* A signal can stop other code in such a span, which only a debugger may guess about. */
-    if ((!frame->interrupted || frame->may_be_managed) &&
-        sm_is_first_frame(&module->first_frames, frame->regs->pc)) {
+    if (object && (!frame->interrupted || frame->may_be_managed) &&
+        sm_is_first_frame(&object->first_frames, frame->regs->pc)) {
         exit->rule = (sm_rule){.ends_stack = true};
         return SM_OK;
     }
-    if ((module->is_loaded && !frame->interrupted &&
+    if ((object && !frame->interrupted &&
          sm_rule_for_startup_code(&exit->rule, frame->regs, range->start)) ||
         sm_unwind_bare_signal_frame(frame->regs, range->end, exit))
         return SM_OK;
@@ -92,10 +92,11 @@ static sm_status by_entry(const sm_index *index, const sm_module *module,
     bool has_record = sm_safepoints_in_function(safepoints, entry->start, entry->end) ||
                       (entry->function != entry->start &&
                        sm_safepoints_in_function(safepoints, entry->function, entry->function + 1));
-    frame->is_managed = has_record || entry->start - module->managed.start < module->managed.size;
+    frame->is_managed = has_record || sm_span_has(module->managed, entry->start);
     if (frame->is_managed && !frame->may_be_managed)
         return refuse_managed(frame, has_record, err);
-    const sm_first_frames *system = &module->first_frames;
+    const sm_object_module *object = sm_object_of(module);
+    const sm_first_frames *system = object ? &object->first_frames : &(sm_first_frames){0};
     SM_TRY(system->leave ? system->leave(entry, frame->regs, exit, err)
                          : sm_unwind_frame(entry, frame->regs, frame->interrupted, exit, err));
     if (system->return_to_zero && exit->kind == SM_EXIT_BY_RULE &&
@@ -112,24 +113,25 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
     sm_code_address address = {regs->pc - !frame->interrupted};
     const sm_range *range = sm_registry_range_at(&index->registry, address);
     /* Without a sync after dlclose, the module's unwind data is gone and must not be read. */
-    if (!range || !sm_is_still_loaded(range->module->fingerprint, address.value))
+    if (!range || !sm_module_is_open(range->module, address.value))
         return sm_unwind_bare_signal_frame(regs, 0, exit) ? SM_OK : unknown_code(index, frame, err);
     sm_module *module = range->module;
     if (module->problem)
         return sm_error_copy(err, module->problem);
 
     sm_unwind_entry entry;
-    SM_TRY(sm_range_find_entry(range, address, &entry, err));
+    SM_TRY(sm_registry_find_entry(&index->registry, range, address, &entry, err));
     SM_TRY(entry.handle ? by_entry(index, module, &entry, frame, exit, err)
                         : without_unwind_data(range, frame, exit, err));
     if (exit->kind != SM_EXIT_BY_RULE)
         return SM_OK;
 
     if (!frame->interrupted && !regs->memory) {
+        const sm_object_module *object = sm_object_of(module);
         module->has_cached_frames = true;
         uint8_t line =
             sm_rule_cache_put(&index->foreign_rules, generation, (sm_return_address){regs->pc},
-                              &exit->rule, module->fingerprint.place);
+                              &exit->rule, object ? object->fingerprint.place : 0);
         index->newest_foreign_lines = index->newest_foreign_lines << 8 | line;
     }
     frame->kind = exit->rule.ends_stack ? SM_FRAME_END : SM_FRAME_FOREIGN;
@@ -139,7 +141,7 @@ static __attribute__((noinline)) sm_status from_unwind_data(sm_index *index, uin
 bool sm_is_in_open_module(sm_index *index, sm_return_address address)
 {
     const sm_range *range = sm_registry_range_at(&index->registry, sm_call_before(address));
-    return range && sm_is_still_loaded(range->module->fingerprint, address.value - 1);
+    return range && sm_module_is_open(range->module, address.value - 1);
 }
 
 sm_status sm_identify_foreign(sm_index *index, sm_foreign_frame *frame, sm_exit *exit,

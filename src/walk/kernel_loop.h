@@ -193,7 +193,7 @@ KERNEL_TARGET SM_INLINE void run_kernel(sm_batch *batch, sm_frame_log *log)
     state.scanner = scanner;
     state.batch = batch;
     state.full = batch->slots + SM_BATCH_SLOTS;
-    state.table = NULL;
+    state.table = state.last_table = NULL;
     state.fetched_tables = 0;
     if (main)
         sm_kernel_use_table(&state, main);

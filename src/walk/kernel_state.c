@@ -110,6 +110,8 @@ SM_HOT void sm_kernel_update_column(sm_kernel_state *state, unsigned column)
 static bool has_entry(const sm_scan_table *table, sm_return_address address)
 {
     uint64_t key = address.value - table->view.base;
+    if (key - 1 >= SM_TABLE_SPAN)
+        return false;
     sm_entry cached = table->cache ? sm_load_entry(sm_cache_slot(table, (uint32_t)key)) : 0;
     if (cached && sm_entry_key(cached) == key)
         return sm_entry_kind_of(cached) != SM_GENERAL;
@@ -119,23 +121,39 @@ static bool has_entry(const sm_scan_table *table, sm_return_address address)
 SM_HOT bool sm_kernel_confirm_table(sm_kernel_state *state)
 {
     sm_return_address address = {state->scanner->walker.regs.pc};
-    state->doubts_table = address.value - state->view.base - 1 >= SM_TABLE_SPAN ||
-                          !has_entry(state->table, address) ||
-                          !sm_witness_holds(state->table->witness);
+    state->doubts_table =
+        !has_entry(state->table, address) || !sm_witness_holds(state->table->witness);
     return !state->doubts_table;
+}
+
+static bool serves(const sm_kernel_state *state, const sm_scan_table *table,
+                   sm_return_address address)
+{
+    return table && table != state->table && has_entry(table, address) &&
+           sm_witness_holds(table->witness);
+}
+
+/* A stack often goes to and fro between two tables, so the last one is tried before any search. */
+static const sm_scan_table *find_other_table(const sm_kernel_state *state)
+{
+    sm_index *index = state->scanner->walker.index;
+    sm_return_address address = {state->scanner->walker.regs.pc};
+    if (serves(state, state->last_table, address))
+        return state->last_table;
+    const sm_scan_table *window = sm_window_at(&index->tables, address);
+    if (serves(state, window, address))
+        return window;
+    const sm_part *part = sm_range_part(
+        sm_first_range(&index->registry.loaded, address.value - 1, address.value), address);
+    return part && serves(state, part->for_scans, address) ? part->for_scans : NULL;
 }
 
 bool sm_kernel_change_table(sm_kernel_state *state)
 {
-    sm_walker *walker = &state->scanner->walker;
-    sm_scan_tables *tables = &walker->index->tables;
-    sm_return_address address = {walker->regs.pc};
-    const sm_scan_table *table = sm_scan_table_at(&tables->loaded, address);
-    if (!table || table == state->table || !has_entry(table, address)) {
-        table = sm_scan_table_at(&tables->windows, address);
-        if (!table || table == state->table || !has_entry(table, address))
-            return false;
-    }
+    const sm_scan_table *table = find_other_table(state);
+    if (!table)
+        return false;
+    state->last_table = state->table;
 
     /* Each table numbers its own rules. */
     if (state->at.pending_rules)

@@ -28,9 +28,10 @@ typedef struct sm_kernel_state {
     sm_table_view view; /* A copy, to save the loop a register. */
     const _Atomic sm_entry *guesses;
     unsigned guess_shift;
-    bool doubts_table;       /* Its witness has yet to be checked. */
-    unsigned misses;         /* Wrong guesses in this stack. */
-    uint64_t looked_until;   /* Look-ahead has read the stack below this. */
+    bool doubts_table;     /* Its witness has yet to be checked. */
+    unsigned misses;       /* Wrong guesses in this stack. */
+    uint64_t looked_until; /* Look-ahead has read the stack below this. */
+    const sm_scan_table *last_table;
     uint64_t fetched_tables; /* A bit for each table whose cache was prefetched, by hash. */
 
     /*
@@ -84,7 +85,8 @@ SM_INLINE bool sm_kernel_plan_mark(sm_kernel_state *state)
     sm_scanner *scanner = state->scanner;
     if (SM_LIKELY(state->refused_cfa < state->limit || state->refused_cfa >= state->end))
         return false;
-    sm_marker_plan(scanner->marker, &scanner->walker, state->refused_cfa, state->batch->slot_count);
+    sm_marker_plan(scanner->marker, &scanner->walker.regs, state->refused_cfa,
+                   state->batch->slot_count);
     state->limit = sm_min(state->end, scanner->marker->due);
     state->refused_cfa = 0;
     return true;

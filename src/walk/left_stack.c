@@ -6,7 +6,7 @@
  */
 #include "walk/left_stack.h"
 
-#include "walk/marker.h"
+#include "walk/scanner.h"
 
 #define SEARCHED_BYTES 24576
 #define LARGEST_GUESSED_FRAME 1024
@@ -30,8 +30,7 @@ static READS_ANY_WORD bool read_word(uint64_t address, void *out, size_t size, v
 static const uint8_t *code_at(sm_index *index, uint64_t address, size_t size)
 {
     const sm_range *range = sm_registry_range_at(&index->registry, (sm_code_address){address});
-    return range && address + size <= range->end &&
-                   sm_is_still_loaded(range->module->fingerprint, address)
+    return range && address + size <= range->end && sm_module_is_open(range->module, address)
                ? sm_pointer(address)
                : NULL;
 }
@@ -68,7 +67,9 @@ static uint64_t function_of(sm_index *index, sm_code_address call)
 {
     const sm_range *range = sm_registry_range_at(&index->registry, call);
     sm_unwind_entry entry;
-    return range && sm_range_find_entry(range, call, &entry, NULL) == SM_OK ? entry.function : 0;
+    return range && sm_registry_find_entry(&index->registry, range, call, &entry, NULL) == SM_OK
+               ? entry.function
+               : 0;
 }
 
 /* SM_ERR_LOST_REGISTER if the frame needs a register that no younger one has saved. */
@@ -201,7 +202,7 @@ READS_ANY_WORD uint64_t sm_find_left_frame(sm_index *index, const sm_left_stack 
          at > memory.start && !found;) {
         at -= SM_WORD;
         sm_return_address word = {*(const uint64_t *)sm_pointer(at) & index->pc_mask};
-        if (word.value < SM_SMALLEST_PAGE || word.value - memory.start < memory.size)
+        if (word.value < SM_SMALLEST_PAGE || sm_span_has(memory, word.value))
             continue;
         walker.regs.pc = sm_unmarked(word).value;
         if (sm_walker_find_safepoint(&walker) && is_live_above(&walker, at, left))

@@ -4,6 +4,7 @@
 #include "compile/roots.h"
 #include "walk/audit.h"
 #include "walk/counting.h"
+#include "walk/cursor.h"
 #include "walk/kernel.h"
 #include "walk/stubs.h"
 #include "walk/trace.h"
@@ -49,7 +50,7 @@ static void plan_marks(const sm_batch *batch, const sm_walk_frame *frame)
     if (!may_be_hidden(&frame->layout, &walker->regs))
         sm_marker_restart(marker, frame->exit.cfa);
     else if (frame->exit.cfa >= marker->due)
-        sm_marker_plan(marker, walker, frame->exit.cfa, batch->slot_count);
+        sm_marker_plan(marker, &walker->regs, frame->exit.cfa, batch->slot_count);
 }
 
 /* Only a frame at a safepoint needs `batch`. */

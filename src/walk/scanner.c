@@ -32,7 +32,7 @@ sm_status sm_scanner_check_start(const sm_scanner *scanner, sm_context *context,
         return SM_FAIL(err, SM_ERR_BAD_STACK,
                        scanner->stack_delta ? 0 : place->return_address & walker->index->pc_mask,
                        "the stack starts at 0x%" PRIx64 ", outside the bounds given for it", sp);
-    if (scanner->stack_delta && sm_context_home(place) != (uintptr_t)context)
+    if (scanner->stack_delta && sm_context_made_at(place) != (uintptr_t)context)
         return SM_FAIL(
             err, SM_ERR_ARGUMENT, 0,
             "there is no copy of the context %p at %p; stack_delta is the copy's address "
@@ -55,7 +55,7 @@ SM_HOT bool sm_scanner_meet_mark(sm_scanner *scanner)
     uint64_t slot = regs->pc_at;
     sm_see_through_mark(regs);
     if (is_own && scanner->marker) {
-        sm_take_out_mark(walker->index, regs, sm_pointer(slot));
+        sm_take_out_mark(regs, sm_pointer(slot), walker->index->pc_mask, &walker->index->owner);
         regs->pc_at = slot;
     } else {
         scanner->watches_roots |= is_own;

@@ -2,7 +2,8 @@
 #ifndef SM_WALK_SCANNER_H
 #define SM_WALK_SCANNER_H
 
-#include "walk/unmark.h"
+#include "marks/unmark.h"
+#include "walk/walker.h"
 
 /*
  * The older part of a stack is as cold as the table, so each frame fetches a later line. In a list
@@ -87,6 +88,9 @@ SM_INLINE void sm_scanner_give_marker(sm_scanner *scanner, const sm_scan_options
     marker->makes_idle = marker->has_written = marker->may_be_idle = false;
     marker->count = 0;
     marker->spacing = index->mark_spacing;
+    marker->owner = index->owner;
+    marker->pc_mask = index->pc_mask;
+    marker->registry = &index->registry;
     scanner->marker = marker;
 }
 
@@ -155,12 +159,17 @@ SM_INLINE void sm_scanner_next_stack(sm_scanner *scanner)
     walker->descents = walker->landmark_sp = 0;
     if (SM_UNLIKELY(sm_is_idle(context))) {
         if (scanner->marker && scanner->marker->makes_idle)
-            context->home = sm_context_home(context); /* The world sees to it. */
+            context->made_at = sm_context_made_at(context); /* The world sees to it. */
         else
             scanner->watches_roots = true;
     }
     if (scanner->marker)
         sm_marker_start(scanner->marker, context);
+}
+
+SM_INLINE bool sm_is_at_mark(const sm_walker *walker)
+{
+    return sm_is_mark((sm_return_address){walker->regs.pc}) && !walker->interrupted;
 }
 
 /* For a walker that is at a mark. Returns true if the scan may stop, and otherwise passes it. */

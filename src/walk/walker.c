@@ -92,11 +92,11 @@ static sm_status follow_link(const sm_walker *walker, sm_walk_frame *frame, sm_e
         frame->scope = (sm_listed_run){scope->slots + delta, scope->count, SM_WORD, false};
     }
     frame->exit.kind = SM_EXIT_BY_LINK;
-    uint64_t home = (uintptr_t)older;
-    older = sm_pointer(home + delta);
+    uint64_t made_at = (uintptr_t)older;
+    older = sm_pointer(made_at + delta);
     frame->exit.cfa = (uintptr_t)(older + 1);
     SM_TRY(check_extent(walker, frame, delta ? SM_COPY_REACH : UINT64_MAX, err));
-    if (delta && sm_context_home(older) != home)
+    if (delta && sm_context_made_at(older) != made_at)
         return refuse_other_stack(err);
     sm_registers_from_context(&frame->exit.caller, older, walker->index->pc_mask);
     return SM_OK;
@@ -125,7 +125,7 @@ SM_INLINE sm_status identify(sm_walker *walker, sm_walk_frame *frame, sm_error *
     frame->off_safepoint = false;
     frame->sp = frame->exit.cfa = walker->regs.sp;
     if (walker->found.entry) {
-        if (!sm_is_still_loaded(walker->found.module->fingerprint, address.value - 1))
+        if (!sm_module_is_open(walker->found.module, address.value - 1))
             return SM_FAIL(err, SM_ERR_UNKNOWN_CODE, 0, SM_CLOSED_LIBRARY);
         frame->kind = SM_FRAME_MANAGED;
         sm_layout_read(&frame->layout, walker->regs.arch, &walker->found.part->view,

@@ -52,13 +52,13 @@ typedef struct module_search {
 static sm_status look_for_module(stack_job *job, sm_cursor_state *cursor)
 {
     module_search *search = (module_search *)job;
-    sm_code_extent span = sm_module_span(search->module);
+    sm_span span = sm_module_span(search->module);
     for (uint64_t last = 0; !search->is_held;) {
         SM_TRY(sm_cursor_step(cursor, job->err));
         if (cursor->frame.kind == SM_FRAME_END)
             break;
         uint64_t address = sm_walker_instruction(&cursor->scanner.walker).value;
-        if (address < span.start || address >= span.end || address == last)
+        if (!sm_span_has(span, address) || address == last)
             continue;
         last = address; /* A recursion is looked for once. */
         for (const sm_range *range = search->module->ranges; range; range = range->next_in_module)

@@ -11,7 +11,7 @@ static bool leads_to(sm_index *index, sm_context *start, uint64_t wanted, sm_spa
     sm_scanner_init(&cursor.scanner, index, NULL, NULL);
     if (bounds.size) {
         walker->stack_low = bounds.start;
-        walker->stack_high = bounds.start + bounds.size;
+        walker->stack_high = sm_span_end(bounds);
     }
     sm_cursor_start(&cursor, start);
     while (sm_cursor_step(&cursor, NULL) == SM_OK && cursor.frame.kind != SM_FRAME_END) {
@@ -60,7 +60,7 @@ sm_status sm_account_for_thread(const sm_mutator *thread, sm_index *index, sm_er
     sm_span memory = thread->own_memory;
     if (thread->own.parked) {
         if (!has_fibers || thread->own.is_listed || !memory.size ||
-            !leads_to(index, thread->own.parked, 0, (sm_span){0, memory.start + memory.size}))
+            !leads_to(index, thread->own.parked, 0, (sm_span){0, sm_span_end(memory)}))
             return SM_OK;
         return SM_FAIL(err, SM_ERR_UNLISTED_STACK, 0,
                        "a thread has left managed frames on its own stack in sm_park, and a world "
@@ -79,7 +79,7 @@ sm_status sm_account_for_thread(const sm_mutator *thread, sm_index *index, sm_er
 SM_RAW_STACK sm_status sm_account_for_fiber(const sm_fiber *parked, sm_error *err)
 {
     const sm_context *context = sm_fiber_context(parked);
-    if (sm_context_home(context) == (uintptr_t)parked->home &&
+    if (sm_context_made_at(context) == (uintptr_t)parked->made_at &&
         *(const sm_fiber *const *)((const char *)context + parked->token_distance) == parked)
         return SM_OK;
     return SM_FAIL(err, SM_ERR_BAD_STACK, 0,

@@ -109,11 +109,11 @@ void sm_fiber_remove(sm_fiber *fiber)
     free(fiber);
 }
 
-/* A null `home` says that the fiber runs. */
-static void store_context(sm_fiber *fiber, sm_context *home, ptrdiff_t stack_delta)
+/* A null `made_at` says that the fiber runs. */
+static void store_context(sm_fiber *fiber, sm_context *made_at, ptrdiff_t stack_delta)
 {
-    fiber->home = home;
-    fiber->described.context = home ? (uintptr_t)home + (uint64_t)stack_delta : 0;
+    fiber->made_at = made_at;
+    fiber->described.context = made_at ? (uintptr_t)made_at + (uint64_t)stack_delta : 0;
 }
 
 static void note_parked(const sm_parking *job)
@@ -174,21 +174,22 @@ SM_RAW_STACK void sm_fiber_park(sm_fiber *fiber, sm_parked_fn *fn, void *data)
 void sm_fiber_move(sm_fiber *fiber, ptrdiff_t stack_delta)
 {
     if (is_running(fiber->world)) {
-        store_context(fiber, fiber->home, stack_delta);
+        store_context(fiber, fiber->made_at, stack_delta);
         return;
     }
     HOLD_OUTSIDE_STOPS(fiber->world);
-    store_context(fiber, fiber->home, stack_delta);
+    store_context(fiber, fiber->made_at, stack_delta);
 }
 
 sm_status sm_fiber_unmark(sm_fiber *fiber, sm_index *index, sm_error *err)
 {
     HOLD_OUTSIDE_STOPS(fiber->world);
     make_recent(fiber);
-    if (!fiber->home)
+    if (!fiber->made_at)
         return SM_OK;
     SM_TRY(sm_account_for_fiber(fiber, err));
     sm_context *context = sm_fiber_context(fiber);
-    context->home = sm_context_home(context); /* So that the world need not look at the others. */
+    context->made_at =
+        sm_context_made_at(context); /* So that the world need not look at the others. */
     return sm_stack_unmark(index, context, NULL, err);
 }

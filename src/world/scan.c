@@ -73,7 +73,7 @@ static sm_status scan_fibers(const world_scan *scan, size_t first, size_t end, s
     size_t fetched = 0, count = 0;
     for (size_t i = first; i < end; i++) {
         sm_fiber *fiber = all[i];
-        if (!fiber->home) {
+        if (!fiber->made_at) {
             if (scan->makes_idle)
                 set_idle(fiber, true);
         } else if (!scan->skips_idle || !fiber->is_idle || scan->doubts_idle) {
@@ -83,7 +83,7 @@ static sm_status scan_fibers(const world_scan *scan, size_t first, size_t end, s
         }
     }
     for (size_t i = end; i < sm_min(end + (end - first), scan->world->fibers.count); i++)
-        __builtin_prefetch(&all[i]->home);
+        __builtin_prefetch(&all[i]->made_at);
 
     for (size_t i = 0; i < fetched; i++) {
         sm_context *context = sm_fiber_context(chosen[i]);
@@ -124,9 +124,9 @@ static __attribute__((cold)) void withdraw_marks(sm_world *world, sm_index *inde
     sm_world_each_thread(world, unmark, index, NULL);
     for (size_t i = 0; i < world->fibers.count; i++) {
         sm_fiber *fiber = world->fibers.items[i];
-        if (fiber->home && sm_account_for_fiber(fiber, NULL) == SM_OK)
+        if (fiber->made_at && sm_account_for_fiber(fiber, NULL) == SM_OK)
             unmark(sm_fiber_context(fiber), NULL, index);
-        set_idle(fiber, !fiber->home);
+        set_idle(fiber, !fiber->made_at);
     }
 }
 

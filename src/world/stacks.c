@@ -17,7 +17,7 @@ sm_status sm_world_each_fiber(sm_world *world, sm_thread_fn *fn, void *data, sm_
 {
     SM_TRY(sm_account_for_world(world, NULL, err));
     for (const sm_fiber *each = NULL; (each = sm_next_fiber(world, each));) {
-        if (!each->home)
+        if (!each->made_at)
             continue;
         SM_TRY(sm_account_for_fiber(each, err));
         fn(sm_fiber_context(each), sm_pointer(each->described.data), data);

@@ -180,7 +180,7 @@ static sm_span own_memory_from(uint64_t here)
     while (here - low < reach && low - SM_SMALLEST_PAGE >= whole.start &&
            sm_is_readable(low - SM_SMALLEST_PAGE))
         low -= SM_SMALLEST_PAGE;
-    return (sm_span){low, whole.start + whole.size - low};
+    return sm_span_between(low, sm_span_end(whole));
 }
 
 sm_status sm_world_attach(sm_world *world, void *thread_data, sm_error *err)

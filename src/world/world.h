@@ -68,12 +68,12 @@ typedef struct sm_mutator {
     struct sm_mutator *next_of_thread; /* The same thread, in another world. */
 } sm_mutator;
 
-/* A minor scan passes over an *idle* fiber (walk/marker.h). The others are *recent*. */
+/* A minor scan passes over an *idle* fiber (marks/marker.h). The others are *recent*. */
 struct sm_fiber {
     sm_back_link link;
     sm_described_fiber described;
     sm_world *world;
-    sm_context *home;       /* What sm_park() gave, while it is parked. */
+    sm_context *made_at;    /* What sm_park() gave, while it is parked. */
     int32_t token_distance; /* From there to a word of its stack that points to this. */
     bool is_idle;
     bool is_stray; /* The thread `resumer` has resumed it, and is not attached. */

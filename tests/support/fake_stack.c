@@ -211,7 +211,7 @@ void fake_stack_init(fake_stack *stack, const fake_program *program, uint64_t se
     for (size_t i = depth; i-- > 0;)
         sp = stack->frame_sp[i] = push_frame(stack, frames[i], sp, regs, i);
     stack->context = (sm_context *)sp - 1;
-    stack->context->home = (uintptr_t)stack->context;
+    stack->context->made_at = (uintptr_t)stack->context;
     for (unsigned column = 0; column < SM_NATIVE_PRESERVED; column++)
         spill(stack, &regs[column], &stack->context->saved[column]);
     free(frames);

@@ -1,7 +1,7 @@
 /* Marks, copies and the cursor's visits against a model, on random stacks of every frame layout. */
 #include "arch/native.h"
 #include "index/index.h"
-#include "index/relay_pool.h"
+#include "marks/relay_pool.h"
 #include "support/allocations.h"
 #include "support/fake_stack.h"
 #include "support/kernels.h"
@@ -393,7 +393,7 @@ START_TEST(a_copy_that_leads_to_another_stack_is_refused)
       copy = original;
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(sm_scan_context(the_index, &copy.context, NULL, NULL, &last_error));
-    copy.older.home = 0;
+    copy.older.made_at = 0;
     ASSERT_FAILS(sm_scan_context(the_index, &copy.context, NULL, NULL, &last_error),
                  SM_ERR_BAD_STACK, "another stack");
     copy.link[0] = (uintptr_t)&the_index;

@@ -108,7 +108,7 @@ START_TEST(a_stack_that_loops_is_refused)
     put_simple_fde(&code.eh_frame, CODE, 64, &(test_row){SM_FP_COLUMN, 16, {2}});
     the_index = new_index((sm_index_options){0});
     ASSERT_OK(add_fake_code(the_index, &code, NULL));
-    stack.context.home = (uintptr_t)&stack.context;
+    stack.context.made_at = (uintptr_t)&stack.context;
     stack.context.saved[SM_FP_COLUMN] = stack.frame[2] = (uintptr_t)&stack.frame[0];
     stack.frame[0] = (uintptr_t)&stack.frame[2];
     stack.context.return_address = stack.frame[1] = stack.frame[3] = CODE + 4;

@@ -136,7 +136,7 @@ static sm_fiber *add_parked(const fake_stack *stack)
 {
     sm_fiber *fiber;
     ASSERT_OK(sm_fiber_add(world, NULL, &fiber, &last_error));
-    fiber->home = stack->context;
+    fiber->made_at = stack->context;
     fiber->token_distance = -SM_WORD;
     ((sm_fiber **)stack->context)[-1] = fiber;
     sm_fiber_move(fiber, 0);

@@ -17,7 +17,7 @@ SM_IMPORTED void __libc_start_main(void);
 sm_span sm_libc_whole_stack(sm_span reported)
 {
     struct rlimit limit;
-    uint64_t end = reported.start + reported.size;
+    uint64_t end = sm_span_end(reported);
     /* The kernel puts those random bytes just above the first thread's stack. */
     bool is_main = getauxval(AT_RANDOM) - reported.start < reported.size + SM_BIT(20);
     if (!is_main || getrlimit(RLIMIT_STACK, &limit) != 0)

@@ -47,7 +47,7 @@ __attribute__((noinline)) sm_span sm_thread_stack(void)
 __attribute__((noinline)) bool sm_is_on_thread_stack(const void *address)
 {
     sm_span stack = sm_thread_stack(), *doubtful = &this_thread.doubtful;
-    uint64_t place = (uintptr_t)address, end = stack.start + stack.size;
+    uint64_t place = (uintptr_t)address, end = sm_span_end(stack);
     uint64_t page = place & ~(uint64_t)(SM_SMALLEST_PAGE - 1);
     if (place - doubtful->start < doubtful->size) {
         uint64_t sure = doubtful->start + doubtful->size;

@@ -48,7 +48,7 @@ __attribute__((noinline)) sm_span sm_thread_stack(void)
 bool sm_is_on_thread_stack(const void *address)
 {
     sm_span stack = sm_thread_stack();
-    return (uintptr_t)address - stack.start < stack.size;
+    return sm_span_has(stack, (uintptr_t)address);
 }
 
 uint64_t sm_context_end_address(void)

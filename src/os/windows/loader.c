@@ -55,7 +55,7 @@ static void describe(sm_loaded_object *object)
         if (!(section->Characteristics & IMAGE_SCN_MEM_EXECUTE))
             continue;
         object->code_start = object->code_end ? sm_min(object->code_start, code.start) : code.start;
-        object->code_end = sm_max(object->code_end, code.start + code.size);
+        object->code_end = sm_max(object->code_end, sm_span_end(code));
         if (memcmp(section->Name, SM_COFF_MANAGED_SECTION, IMAGE_SIZEOF_SHORT_NAME) == 0)
             object->managed = code;
     }

@@ -12,23 +12,23 @@ namespace stackmap
 namespace
 {
 
-/* A *part* is a GC pointer, or a member that holds none, however large. */
-using Parts = SmallVector<Value *, 4>;
+/* A *piece* is a GC pointer, or a member that holds none, however large. */
+using Pieces = SmallVector<Value *, 4>;
 using Path = SmallVector<unsigned, 4>;
 
-bool has_parts(const Type *type)
+bool has_pieces(const Type *type)
 {
     return type->isAggregateType() && holds_gc_pointer(type);
 }
 
 bool must_split(const Value *value)
 {
-    return has_parts(value->getType());
+    return has_pieces(value->getType());
 }
 
 void list_paths(Type *type, Path &path, SmallVectorImpl<Path> &paths)
 {
-    if (!has_parts(type)) {
+    if (!has_pieces(type)) {
         paths.push_back(path);
         return;
     }
@@ -49,7 +49,7 @@ class Splitter
     void split_function(Function &function);
 
   private:
-    /* Where some indices lead: to parts from `first` on, or further, into that one part. */
+    /* Where some indices lead: to pieces from `first` on, or further, into that one piece. */
     struct Member {
         size_t first;
         ArrayRef<unsigned> further;
@@ -57,22 +57,22 @@ class Splitter
 
     const Liveness liveness;
     std::map<Type *, SmallVector<Path>> known_paths;
-    DenseMap<Value *, Parts> known_parts;
+    DenseMap<Value *, Pieces> known_pieces;
     SmallVector<PHINode *> phis;
     SmallSetVector<Instruction *, 16> replaced;
 
     ArrayRef<Path> paths_of(Type *type);
     Member find_member(Type *type, ArrayRef<unsigned> indices);
-    Parts parts_of(Value *value, IRBuilder<> &builder);
-    Value *assemble(Type *type, ArrayRef<Value *> parts, IRBuilder<> &builder);
+    Pieces pieces_of(Value *value, IRBuilder<> &builder);
+    Value *assemble(Type *type, ArrayRef<Value *> pieces, IRBuilder<> &builder);
     void split_extraction(ExtractValueInst &extraction);
-    Parts split_insertion(InsertValueInst &insertion);
-    std::optional<Parts> split_merge(Instruction &instruction);
+    Pieces split_insertion(InsertValueInst &insertion);
+    std::optional<Pieces> split_merge(Instruction &instruction);
     void split(Instruction &instruction);
     void fill(PHINode &phi);
 };
 
-/* The indices of each part, in order. */
+/* The indices of each piece, in order. */
 ArrayRef<Path> Splitter::paths_of(Type *type)
 {
     auto [entry, is_new] = known_paths.try_emplace(type);
@@ -86,7 +86,7 @@ Splitter::Member Splitter::find_member(Type *type, ArrayRef<unsigned> indices)
 {
     size_t depth = 0;
     while (depth < indices.size() &&
-           has_parts(ExtractValueInst::getIndexedType(type, indices.take_front(depth))))
+           has_pieces(ExtractValueInst::getIndexedType(type, indices.take_front(depth))))
         depth++;
     ArrayRef<Path> paths = paths_of(type);
     auto first = lower_bound(paths, Path(indices.take_front(depth))) - paths.begin();
@@ -94,24 +94,24 @@ Splitter::Member Splitter::find_member(Type *type, ArrayRef<unsigned> indices)
 }
 
 /* A call's or a load's result is taken apart at once, before any safepoint. */
-Parts Splitter::parts_of(Value *value, IRBuilder<> &builder)
+Pieces Splitter::pieces_of(Value *value, IRBuilder<> &builder)
 {
     if (!must_split(value))
         return {value};
-    if (auto known = known_parts.find(value); known != known_parts.end())
+    if (auto known = known_pieces.find(value); known != known_pieces.end())
         return known->second;
     IRBuilder<> after(isa<Constant>(value) ? &*builder.GetInsertPoint() : place_after(*value));
-    Parts parts;
+    Pieces pieces;
     for (const Path &path : paths_of(value->getType()))
-        parts.push_back(after.CreateExtractValue(value, path));
-    return known_parts[value] = parts;
+        pieces.push_back(after.CreateExtractValue(value, path));
+    return known_pieces[value] = pieces;
 }
 
-Value *Splitter::assemble(Type *type, ArrayRef<Value *> parts, IRBuilder<> &builder)
+Value *Splitter::assemble(Type *type, ArrayRef<Value *> pieces, IRBuilder<> &builder)
 {
     Value *whole = PoisonValue::get(type);
-    for (auto [path, part] : zip(paths_of(type), parts))
-        whole = builder.CreateInsertValue(whole, part, path);
+    for (auto [path, piece] : zip(paths_of(type), pieces))
+        whole = builder.CreateInsertValue(whole, piece, path);
     return whole;
 }
 
@@ -119,54 +119,54 @@ void Splitter::split_extraction(ExtractValueInst &extraction)
 {
     IRBuilder<> builder(&extraction);
     Value *whole = extraction.getAggregateOperand();
-    Parts all = parts_of(whole, builder);
+    Pieces all = pieces_of(whole, builder);
     auto [first, further] = find_member(whole->getType(), extraction.getIndices());
     if (must_split(&extraction))
-        known_parts[&extraction] =
-            Parts(ArrayRef(all).slice(first, paths_of(extraction.getType()).size()));
+        known_pieces[&extraction] =
+            Pieces(ArrayRef(all).slice(first, paths_of(extraction.getType()).size()));
     else
         extraction.replaceAllUsesWith(
             further.empty() ? all[first] : builder.CreateExtractValue(all[first], further));
 }
 
-Parts Splitter::split_insertion(InsertValueInst &insertion)
+Pieces Splitter::split_insertion(InsertValueInst &insertion)
 {
     IRBuilder<> builder(&insertion);
-    Parts all = parts_of(insertion.getAggregateOperand(), builder);
+    Pieces all = pieces_of(insertion.getAggregateOperand(), builder);
     Value *member = insertion.getInsertedValueOperand();
     auto [first, further] = find_member(insertion.getType(), insertion.getIndices());
     if (further.empty())
-        copy(parts_of(member, builder), all.begin() + first);
+        copy(pieces_of(member, builder), all.begin() + first);
     else
         all[first] = builder.CreateInsertValue(all[first], member, further);
     return all;
 }
 
-/* Nothing, unless the instruction only passes parts on, and so can work on each singly. */
-std::optional<Parts> Splitter::split_merge(Instruction &instruction)
+/* Nothing, unless the instruction only passes pieces on, and so can work on each singly. */
+std::optional<Pieces> Splitter::split_merge(Instruction &instruction)
 {
     IRBuilder<> builder(&instruction);
-    Parts parts;
+    Pieces pieces;
     if (auto *insertion = dyn_cast<InsertValueInst>(&instruction))
         return split_insertion(*insertion);
     if (auto *choice = dyn_cast<SelectInst>(&instruction)) {
-        parts = parts_of(choice->getTrueValue(), builder);
-        Parts others = parts_of(choice->getFalseValue(), builder);
-        for (auto [part, other] : zip(parts, others))
-            part = builder.CreateSelect(choice->getCondition(), part, other);
+        pieces = pieces_of(choice->getTrueValue(), builder);
+        Pieces others = pieces_of(choice->getFalseValue(), builder);
+        for (auto [piece, other] : zip(pieces, others))
+            piece = builder.CreateSelect(choice->getCondition(), piece, other);
     } else if (isa<FreezeInst>(instruction)) {
-        for (Value *part : parts_of(instruction.getOperand(0), builder))
-            parts.push_back(builder.CreateFreeze(part));
+        for (Value *piece : pieces_of(instruction.getOperand(0), builder))
+            pieces.push_back(builder.CreateFreeze(piece));
     } else if (auto *phi = dyn_cast<PHINode>(&instruction)) {
         for (const Path &path : paths_of(phi->getType()))
-            parts.push_back(
+            pieces.push_back(
                 builder.CreatePHI(ExtractValueInst::getIndexedType(phi->getType(), path),
                                   phi->getNumIncomingValues()));
         phis.push_back(phi);
     } else {
         return std::nullopt;
     }
-    return parts;
+    return pieces;
 }
 
 void Splitter::split(Instruction &instruction)
@@ -175,15 +175,15 @@ void Splitter::split(Instruction &instruction)
     if (extraction && must_split(extraction->getAggregateOperand())) {
         split_extraction(*extraction);
         replaced.insert(extraction);
-    } else if (auto parts = must_split(&instruction) ? split_merge(instruction) : std::nullopt) {
-        known_parts[&instruction] = *parts;
+    } else if (auto pieces = must_split(&instruction) ? split_merge(instruction) : std::nullopt) {
+        known_pieces[&instruction] = *pieces;
         replaced.insert(&instruction);
     } else {
         IRBuilder<> builder(&instruction);
         for (Use &operand : instruction.operands()) {
             if (must_split(operand) &&
                 (replaced.count(dyn_cast<Instruction>(operand)) || liveness.crosses(operand)))
-                operand = assemble(operand->getType(), parts_of(operand, builder), builder);
+                operand = assemble(operand->getType(), pieces_of(operand, builder), builder);
         }
     }
 }
@@ -192,9 +192,9 @@ void Splitter::fill(PHINode &phi)
 {
     for (auto [value, block] : zip(phi.incoming_values(), phi.blocks())) {
         IRBuilder<> builder(block->getTerminator());
-        Parts incoming = parts_of(value, builder);
-        for (auto [part, from] : zip(known_parts[&phi], incoming))
-            cast<PHINode>(part)->addIncoming(from, block);
+        Pieces incoming = pieces_of(value, builder);
+        for (auto [piece, from] : zip(known_pieces[&phi], incoming))
+            cast<PHINode>(piece)->addIncoming(from, block);
     }
 }
 
@@ -210,8 +210,8 @@ void Splitter::split_function(Function &function)
         fill(*phi);
 
     SmallVector<WeakTrackingVH> perhaps_unused;
-    for (auto &[whole, parts] : known_parts)
-        perhaps_unused.append(parts.begin(), parts.end());
+    for (auto &[whole, pieces] : known_pieces)
+        perhaps_unused.append(pieces.begin(), pieces.end());
     for (Instruction *instruction : replaced) {
         instruction->replaceAllUsesWith(PoisonValue::get(instruction->getType()));
         instruction->eraseFromParent();

@@ -1,4 +1,4 @@
-#include "walk/marker.h"
+#include "marks/marker.h"
 
 #include "os/unwinders.h"
 
@@ -8,11 +8,10 @@ static uint32_t depth_of(const sm_marker *marker, uint64_t sp)
 }
 
 /* It passes over a return address that is not nearby: in a relay, or beyond a huge frame. */
-SM_HOT void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa,
+SM_HOT void sm_marker_plan(sm_marker *marker, const sm_registers *regs, uint64_t cfa,
                            size_t first_root)
 {
-    const sm_registers *regs = &walker->regs;
-    sm_prefetch_relay((sm_return_address){regs->pc}, walker->index->owner);
+    sm_prefetch_relay((sm_return_address){regs->pc}, marker->owner);
     int64_t slot = (int64_t)(regs->pc_at - regs->sp) / SM_WORD;
     bool is_marked = regs->pc_at - (uintptr_t)sm_relays < sizeof sm_relays;
     if (marker->count < SM_PLANNED_MARKS && slot == (int16_t)slot && !is_marked &&
@@ -47,27 +46,26 @@ SM_HOT void sm_marker_ask(sm_marker *marker, void **const *slots, size_t count,
 }
 
 /* An unwinder would take a relay for the frame that catches, as they have one stack pointer. */
-static __attribute__((noinline)) uint64_t first_mark_for(sm_index *index, sm_return_address target)
+static __attribute__((noinline)) uint64_t first_mark_for(const sm_marker *marker, sm_return_address target)
 {
     sm_code_address call = sm_call_before(target);
-    const sm_range *range = sm_registry_range_at(&index->registry, call);
+    const sm_range *range = sm_registry_range_at(marker->registry, call);
     sm_unwind_entry entry;
-    if (!range || sm_range_find_entry(range, call, &entry, NULL) != SM_OK ||
+    if (!range || sm_registry_find_entry(marker->registry, range, call, &entry, NULL) != SM_OK ||
         sm_unwind_may_catch(&entry, call, sm_is_usual_personality))
         return 0;
-    return sm_make_mark(target, index->owner);
+    return sm_make_mark(target, marker->owner);
 }
 
-static bool write_mark(const sm_planned_mark *planned, const sm_walker *walker)
+static bool write_mark(const sm_marker *marker, const sm_planned_mark *planned, uint64_t stack_delta)
 {
-    sm_index *index = walker->index;
     if (!sm_can_return_through_marks())
         return false;
     uint64_t *slot = (uint64_t *)sm_pointer(planned->sp) + planned->slot;
-    sm_return_address target = {*slot & index->pc_mask};
-    uint64_t mark = sm_find_mark(target, index->owner) ?: first_mark_for(index, target);
+    sm_return_address target = {*slot & marker->pc_mask};
+    uint64_t mark = sm_find_mark(target, marker->owner) ?: first_mark_for(marker, target);
     return mark &&
-           sm_replace_return_address(slot, mark, planned->sp - walker->regs.delta, index->pc_mask);
+           sm_replace_return_address(slot, mark, planned->sp - stack_delta, marker->pc_mask);
 }
 
 static bool is_far_from(const sm_marker *marker, const sm_planned_mark *planned, uint32_t older)
@@ -75,24 +73,24 @@ static bool is_far_from(const sm_marker *marker, const sm_planned_mark *planned,
     return older - planned->depth >= sm_max(marker->spacing / SM_WORD, planned->depth / 2);
 }
 
-SM_HOT void sm_marker_drop_close_plans(sm_marker *marker, const sm_walker *walker)
+SM_HOT void sm_marker_drop_close_plans(sm_marker *marker, const sm_registers *regs)
 {
-    uint32_t end = depth_of(marker, walker->regs.sp);
+    uint32_t end = depth_of(marker, regs->sp);
     while (marker->count && !is_far_from(marker, &marker->planned[marker->count - 1], end))
         marker->count--;
 }
 
 /* From the oldest on, so that a mark can be left out if the next older one is close. */
-SM_HOT void sm_marker_write(sm_marker *marker, const sm_walker *walker)
+SM_HOT void sm_marker_write(sm_marker *marker, const sm_registers *regs)
 {
     marker->has_written = true;
     if (marker->may_be_idle)
-        marker->context->home |= SM_CONTEXT_IS_IDLE;
+        marker->context->made_at |= SM_CONTEXT_IS_IDLE;
     marker->may_be_idle = false;
-    uint32_t older = depth_of(marker, walker->regs.sp);
+    uint32_t older = depth_of(marker, regs->sp);
     while (marker->count) {
         const sm_planned_mark *planned = &marker->planned[--marker->count];
-        if (is_far_from(marker, planned, older) && write_mark(planned, walker))
+        if (is_far_from(marker, planned, older) && write_mark(marker, planned, regs->delta))
             older = planned->depth;
     }
 }

@@ -13,11 +13,11 @@
  *
  * A world's fiber that has no young root at all becomes *idle*, by a bit in its context.
  */
-#ifndef SM_WALK_MARKER_H
-#define SM_WALK_MARKER_H
+#ifndef SM_MARKS_MARKER_H
+#define SM_MARKS_MARKER_H
 
-#include "index/relay_pool.h"
-#include "walk/walker.h"
+#include "arch/registers.h"
+#include "marks/relay_pool.h"
 
 #define SM_PLANNED_MARKS 24
 
@@ -31,7 +31,11 @@ typedef struct sm_planned_mark {
 typedef struct sm_marker {
     bool makes_idle;
     bool has_written;
-    uint16_t spacing; /* The index's. */
+
+    /* The index's. */
+    uint16_t spacing, owner;
+    uint64_t pc_mask;
+    sm_registry *registry;
 
     /* For the current stack. */
     bool may_be_idle;
@@ -42,12 +46,7 @@ typedef struct sm_marker {
     sm_planned_mark planned[SM_PLANNED_MARKS];
 } sm_marker;
 
-SM_INLINE bool sm_is_at_mark(const sm_walker *walker)
-{
-    return sm_is_mark((sm_return_address){walker->regs.pc}) && !walker->interrupted;
-}
-
-/* Puts the true return address in place of the mark, in the walker but not in the stack. */
+/* Puts the true return address in place of the mark, in the registers but not in the stack. */
 SM_INLINE const sm_relay *sm_see_through_mark(sm_registers *regs)
 {
     const sm_relay *relay = sm_relay_of((sm_return_address){regs->pc});
@@ -77,8 +76,8 @@ SM_INLINE bool sm_marker_has_plans(const sm_marker *marker)
     return marker->count || marker->may_be_idle;
 }
 
-/* The walker's frame is managed, its CFA reaches `due`, and its roots are not yet in the batch. */
-void sm_marker_plan(sm_marker *marker, const sm_walker *walker, uint64_t cfa, size_t first_root);
+/* The frame of `regs` is managed, its CFA reaches `due`, and its roots are not yet in the batch. */
+void sm_marker_plan(sm_marker *marker, const sm_registers *regs, uint64_t cfa, size_t first_root);
 
 /* The walk goes on at another place in memory, as after a signal handler on its own stack. */
 void sm_marker_jump(sm_marker *marker, uint64_t from_sp, uint64_t to_sp);
@@ -90,10 +89,10 @@ void sm_marker_ask(sm_marker *marker, void **const *slots, size_t count,
                    sm_stays_young_fn *stays_young, void *data);
 
 /*
- * For these two the walker is at the stack's end, or at the mark where the scan stops. The first
+ * For these two `regs` is at the stack's end, or at the mark where the scan stops. The first
  * spares the last batch some questions, and the second needs it to be empty.
  */
-void sm_marker_drop_close_plans(sm_marker *marker, const sm_walker *walker);
-void sm_marker_write(sm_marker *marker, const sm_walker *walker);
+void sm_marker_drop_close_plans(sm_marker *marker, const sm_registers *regs);
+void sm_marker_write(sm_marker *marker, const sm_registers *regs);
 
 #endif

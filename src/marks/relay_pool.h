@@ -2,8 +2,8 @@
  * The process's relays (arch/relays.h). Each stands for one return address, for any number of
  * stacks. It also says which index left the mark, its *owner*.
  */
-#ifndef SM_INDEX_RELAY_POOL_H
-#define SM_INDEX_RELAY_POOL_H
+#ifndef SM_MARKS_RELAY_POOL_H
+#define SM_MARKS_RELAY_POOL_H
 
 #include "arch/native.h"
 #include "registry/registry.h"

@@ -1,4 +1,4 @@
-#include "index/relay_pool.h"
+#include "marks/relay_pool.h"
 
 #include "base/hash.h"
 
@@ -54,11 +54,11 @@ uint64_t sm_make_mark(sm_return_address target, uint16_t owner)
 /* Other code can lie between the module's functions, or share one of them. */
 void sm_free_relays(sm_registry *registry, const sm_module *retired, uint16_t owner)
 {
-    sm_code_extent span = sm_module_span(retired);
+    sm_span span = sm_module_span(retired);
     for (sm_relay *relay = sm_relays; relay < sm_relays + SM_RELAYS; relay++) {
         uint64_t key = atomic_load_explicit(&relay->key, memory_order_relaxed);
         sm_code_address call = sm_call_before((sm_return_address){key % SM_ADDRESS_LIMIT});
-        if (call.value - span.start < span.end - span.start && key / SM_ADDRESS_LIMIT == owner &&
+        if (sm_span_has(span, call.value) && key / SM_ADDRESS_LIMIT == owner &&
             !sm_registry_range_at(registry, call))
             relay->key = 0;
     }

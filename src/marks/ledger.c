@@ -1,4 +1,4 @@
-#include "index/ledger.h"
+#include "marks/ledger.h"
 
 #include "base/hash.h"
 #include "os/lock.h"
@@ -6,12 +6,12 @@
 #include <search.h>
 #include <stdlib.h>
 
-/* There is one for each key, and one for each key and fingerprint hashed together. */
+/* There is one for each label, and one for each label and digest hashed together. */
 typedef struct line {
     uint64_t hash;
     union {
-        uint64_t pardons; /* Of a stretch. */
-        uint64_t latest;  /* A frame's fingerprint. */
+        uint64_t pardons; /* Of a segment. */
+        uint64_t latest;  /* A frame's digest. */
     };
 } line;
 
@@ -65,26 +65,26 @@ static line *add(sm_ledger *ledger, uint64_t hash)
     return NULL;
 }
 
-sm_status sm_ledger_record(sm_ledger *ledger, uint64_t key, uint64_t fingerprint, sm_error *err)
+sm_status sm_ledger_record(sm_ledger *ledger, uint64_t label, uint64_t digest, sm_error *err)
 {
     SM_HOLD(&ledger->lock);
-    return add(ledger, sm_hash_word(key, fingerprint)) && add(ledger, key) ? SM_OK
+    return add(ledger, sm_hash_word(label, digest)) && add(ledger, label) ? SM_OK
                                                                            : SM_OUT_OF_MEMORY(err);
 }
 
-void sm_ledger_pardon(sm_ledger *ledger, uint64_t key)
+void sm_ledger_pardon(sm_ledger *ledger, uint64_t label)
 {
     SM_HOLD(&ledger->lock);
-    line *known = find(ledger, key);
+    line *known = find(ledger, label);
     if (known)
         known->pardons++;
 }
 
-bool sm_ledger_accepts(sm_ledger *ledger, uint64_t key, uint64_t fingerprint)
+bool sm_ledger_accepts(sm_ledger *ledger, uint64_t label, uint64_t digest)
 {
     SM_HOLD(&ledger->lock);
-    line *known = find(ledger, key);
-    if (!known || find(ledger, sm_hash_word(key, fingerprint)))
+    line *known = find(ledger, label);
+    if (!known || find(ledger, sm_hash_word(label, digest)))
         return true;
     if (!known->pardons)
         return false;
@@ -92,19 +92,19 @@ bool sm_ledger_accepts(sm_ledger *ledger, uint64_t key, uint64_t fingerprint)
     return true;
 }
 
-sm_status sm_ledger_note_frame(sm_ledger *ledger, uint64_t key, uint64_t fingerprint, sm_error *err)
+sm_status sm_ledger_note_frame(sm_ledger *ledger, uint64_t label, uint64_t digest, sm_error *err)
 {
     SM_HOLD(&ledger->lock);
-    line *frame = add(ledger, key);
+    line *frame = add(ledger, label);
     if (!frame)
         return SM_OUT_OF_MEMORY(err);
-    frame->latest = fingerprint;
+    frame->latest = digest;
     return SM_OK;
 }
 
-bool sm_ledger_has_frame(sm_ledger *ledger, uint64_t key, uint64_t fingerprint)
+bool sm_ledger_has_frame(sm_ledger *ledger, uint64_t label, uint64_t digest)
 {
     SM_HOLD(&ledger->lock);
-    const line *frame = find(ledger, key);
-    return frame && (frame->latest == fingerprint || frame->latest == SM_ANY_FINGERPRINT);
+    const line *frame = find(ledger, label);
+    return frame && (frame->latest == digest || frame->latest == SM_ANY_DIGEST);
 }

@@ -13,9 +13,10 @@ from toolchain import (DEBIANS_RELEASES, FULL, MINGW, ONLY, ROOT, VM, Config,  #
 SUITES = {"llvms": "conventions frames idioms large_functions managed_c pass pass_errors "
                    "pass_stages",
           "macos": "frames idioms macos pass pass_ports world"}
-collect_ignore = ["test_real_kernel.py"] * (not VM) + ["test_macos.py"] * (ONLY != "macos") + [
-    path.name for path in (ROOT / "tests/system").glob("test_*.py")
-    if ONLY and path.stem.removeprefix("test_") not in SUITES[ONLY].split()]
+collect_ignore = [
+    str(path) for path in (ROOT / "tests/system").glob("*/test_*.py")
+    if (ONLY and path.stem.removeprefix("test_") not in SUITES[ONLY].split())
+    or path.stem in ["test_real_kernel"] * (not VM) + ["test_macos"] * (ONLY != "macos")]
 
 
 def tell_wine(*command):
@@ -30,7 +31,6 @@ def uses_wine(config):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "smoke: quick, and run by `./dev quick`")
     # One server stays up for the whole run, as it takes seconds to start.
     if uses_wine(config):
         (MINGW.build.parent / "wine").mkdir(exist_ok=True)

@@ -1,5 +1,6 @@
 ; A managed swiftasync frame, whose locals the test adds, under a frame that is found through the
 ; frame pointer that it tags.
+; RESULT: 41
 define swifttailcc i64 @inner(ptr swiftasync %context, i64 %n) #0 gc "statepoint-example" {
   LOCALS
   %a = call %gc @box(i64 1)

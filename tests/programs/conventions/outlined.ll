@@ -1,5 +1,6 @@
 ; The outliner moves the three calls that these functions share into a function of its own. It
 ; moves only calls of a function that it knows to have no frame.
+; RESULT: 230
 define hidden %gc @new(i64 %n) #0 minsize {
   %r = tail call %gc @box(i64 %n)
   ret %gc %r

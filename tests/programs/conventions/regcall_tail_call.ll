@@ -1,5 +1,6 @@
 ; Under -tailcallopt, @grows replaces itself by a callee with more stack arguments, which it pops.
 ; Eleven arguments go in registers.
+; RESULT: 2111
 define x86_regcallcc i64 @many(%gc %p, PARAMETERS, i64 %k, i64 %l, i64 %m, i64 %n) #0 gc "statepoint-example" {
   call void @gc_collect()
   %v = load i64, %gc %p

@@ -1,5 +1,6 @@
 ; Managed, then the bridge that @BRIDGE stands for, then managed. Compiled for register roots, the
 ; outer frame's are saved by the bridge, further down, or by nobody.
+; RESULT: 63213
 define i64 @inner(%gc %p, i64 %n) #0 gc "statepoint-example" {
   call void @gc_collect()
   %v = load i64, %gc %p

@@ -1,4 +1,5 @@
 ; Calls whose callee pops its arguments, in the convention that CONVENTION stands for.
+; RESULT: 4111
 define CONVENTION i64 @many(%gc %p, i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 %f, i64 %g, i64 %h, i64 %i, i64 %j, i64 %k) #0 gc "statepoint-example" {
   %r = call CONVENTION i64 @few(%gc %p)
   %v = load volatile i64, %gc %p

@@ -1,4 +1,5 @@
 ; Roots that are null, small and large integers, and a global, beside one that moves.
+; RESULT: 4294974612
 @object = addrspace(1) global i64 7000
 
 define i64 @run() #0 gc "statepoint-example" {

@@ -1,5 +1,6 @@
 ; A variable alloca, an over-aligned frame, and both at once, which needs a base pointer.
 ; C frames between them overwrite the registers that they count from.
+; RESULT: 4321
 define i64 @variable(%gc %p, i64 %n) #0 gc "statepoint-example" {
   %memory = alloca i8, i64 %n
   call void @escape(ptr %memory)

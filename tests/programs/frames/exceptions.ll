@@ -1,4 +1,5 @@
 ; An exception lands in an invoke that has roots. That collects and throws again, and C++ catches.
+; RESULT: 5430
 @cleaned = global i64 0
 
 define i64 @thrower(%gc %p, i64 %n) #0 gc "statepoint-example" {

@@ -1,4 +1,5 @@
 ; Two frames of 3 MB each.
+; RESULT: 502
 define i64 @huge(%gc %p, i64 %depth) #0 gc "statepoint-example" {
   %memory = alloca [3145728 x i8]
   call void @escape(ptr %memory)

@@ -1,4 +1,5 @@
 ; The return address of a trailing noreturn call lies just past its function.
+; RESULT: 870
 define i64 @leaves(%gc %p, i64 %n) #0 gc "statepoint-example" {
   call void @leave_by_longjmp(i64 %n)
   unreachable

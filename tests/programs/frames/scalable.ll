@@ -1,4 +1,5 @@
 ; A frame with an SVE object, whose size the map leaves out.
+; RESULT: 16
 define CONVENTION i64 @inner(%gc %p) #0 gc "statepoint-example" {
   call void @gc_collect()
   %v = load i64, %gc %p

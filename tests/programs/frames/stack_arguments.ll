@@ -1,4 +1,5 @@
 ; Roots live across a call with arguments on the stack, and in those arguments.
+; RESULT: 2130
 define i64 @many(i64 %a, i64 %b, i64 %c, i64 %d, i64 %e, i64 %f, i64 %g, i64 %h, i64 %i, i64 %j, %gc %p, i64 %k) #0 gc "statepoint-example" {
   call void @gc_collect()
   %v = load i64, %gc %p

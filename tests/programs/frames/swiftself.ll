@@ -1,4 +1,5 @@
 ; Caller and callee both keep an object that is passed in a callee-saved register.
+; RESULT: 42
 define swiftcc i64 @inner(%gc swiftself %p) #0 gc "statepoint-example" {
   call void @gc_collect()
   %v = load volatile i64, %gc %p

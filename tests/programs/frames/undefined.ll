@@ -1,4 +1,5 @@
 ; Undef and poison roots beside one that moves.
+; RESULT: 42
 @sink = global %gc null
 
 define i64 @run() #0 gc "statepoint-example" {

@@ -1,4 +1,5 @@
 ; Roots in and beyond a frame that spills its unnamed arguments.
+; RESULT: 357
 declare void @llvm.va_start(ptr)
 
 define i64 @variadic(%gc %p, ...) #0 gc "statepoint-example" {

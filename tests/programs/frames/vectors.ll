@@ -1,4 +1,5 @@
 ; A vector of bases, a vector derived from it, and a vector derived from one scalar base.
+; RESULT: 22210
 declare <2 x %gc> @llvm.experimental.gc.relocate.v2p1(token, i32, i32)
 
 define i64 @hold(%gc %a, %gc %b, %gc %base) #0 gc "statepoint-example" {

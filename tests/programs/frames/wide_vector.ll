@@ -1,4 +1,5 @@
 ; Four lanes in one slot, which realigns an x86-64 frame.
+; RESULT: 65
 define i64 @hold(ptr %from) #0 gc "statepoint-example" {
   %lanes = load volatile <4 x %gc>, ptr %from, align 8
   call void @gc_collect()

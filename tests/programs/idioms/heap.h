@@ -1,6 +1,6 @@
 /*
- * The heap of the programs that tests/system/idioms.py writes. With GC defined as nothing, and no
- * collection, the same source gives the result to expect.
+ * The heap of the programs that tests/system/support/idioms.py writes. With GC defined as nothing,
+ * and no collection, the same source gives the result to expect.
  */
 #ifndef TESTS_IDIOMS_HEAP_H
 #define TESTS_IDIOMS_HEAP_H

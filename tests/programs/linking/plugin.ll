@@ -1,4 +1,5 @@
 ; @entry calls @work through a local alias, so it runs this copy even if another is interposed.
+; RESULT: 40
 @own_work = internal alias i64 (%gc), ptr @work
 
 define i64 @work(%gc %p) #0 gc "statepoint-example" {

@@ -1,4 +1,5 @@
 ; The same instructions with different roots, which identical code folding gives one address.
+; RESULT: 5
 define hidden i64 @with_root(%gc %p) unnamed_addr #0 gc "statepoint-example" {
   call void @gc_collect()
   %v = ptrtoint %gc %p to i64

@@ -77,7 +77,7 @@ def test_a_shared_objects_function_bound_elsewhere(shop, linker, how):
                   if line.endswith(" work"))
     # For AArch64, gold alone takes the address without a canonical PLT entry.
     assert int(symbol.split()[1], 16) != 0 or (shop.target, linker) == (AARCH64, "gold")
-    assert shop.stress(program, expected=40).roots == 2
+    assert shop.stress(program).roots == 2
 
 
 @pytest.mark.parametrize("config", EACH_TARGET, ids=str)

@@ -60,14 +60,14 @@ def test_outlined_statepoints(shop):
     assert any(record.stack_size == 0 and record.roots for record in read_records(made))
     assert_refused(shop, made, "SM_ERR_UNSUPPORTED", "outliner", "-enable-machine-outliner=never")
     mended = shop.compile(text, "-enable-machine-outliner=never", optimise=False)
-    shop.stress(shop.link(mended), expected=230)
+    shop.stress(shop.link(mended))
 
 
 def test_the_outliner_leaves_statepoints_alone_on_x86_64(shop):
     made = shop.compile(source("conventions/outlined.ll"), "-enable-machine-outliner",
                         optimise=False)
     assert all(record.stack_size for record in read_records(made))
-    shop.stress(shop.link(made), expected=230)
+    shop.stress(shop.link(made))
 
 
 def tags_frame_pointer(shop, made):
@@ -85,7 +85,7 @@ def test_swiftasync_roots_that_llvm_misplaces(shop, config, flags):
     assert read_records(made)[1].roots[0].register == X86_64.sp
     assert_refused(shop, made, "SM_ERR_UNSUPPORTED", "swiftasync", '"frame-pointer"="none"')
     shop = shop.for_config(config.but(frame_pointer=False))
-    shop.stress(shop.link(shop.compile(text, *flags, optimise=False)), expected=41)
+    shop.stress(shop.link(shop.compile(text, *flags, optimise=False)))
 
 
 @either_way
@@ -129,7 +129,7 @@ def test_a_root_in_the_register_that_swiftasync_tags(shop, config):
     assert f"Register R#{config.target.fp}" in {root.text for root in read_records(made)[-1].roots}
     shop.assert_refused(shop.link(made), "SM_ERR_LOST_REGISTER", "swiftasync", "frame-pointer")
     shop = shop.for_config(config.but(frame_pointer=True))
-    shop.stress(shop.link(shop.compile(text, *REGISTER_ROOTS, optimise=False)), expected=11)
+    shop.stress(shop.link(shop.compile(text, *REGISTER_ROOTS, optimise=False)))
 
 
 @where(lambda config: config.llvm >= 19)
@@ -274,7 +274,7 @@ def test_a_regcall_callee_that_pops(shop):
     made = shop.compile(text, "-tailcallopt", optimise=False)
     assert "retq\t$0x28" in shop.disassemble(made)
     assert record_of(made, 92).roots[0].register == X86_64.sp
-    shop.stress(shop.link(made), expected=2111)
+    shop.stress(shop.link(made))
 
 
 @where(lambda config: config.llvm >= 19)

@@ -101,7 +101,7 @@ def test_a_callback_from_code_without_unwind_data(shop, bridge, flags):
     made = shop.compile(f"declare i64 @{bridge}(ptr, %gc, i64)\n{text}", *flags)
     bare = shop.compile_c("../support/bare_call.S")
     assert b".eh_frame" not in bare.read_bytes()
-    shop.stress(shop.link(made, shop.compile_c("runtime/callbacks.c"), bare), expected=63213)
+    shop.stress(shop.link(made, shop.compile_c("runtime/callbacks.c"), bare))
 
 
 def fenced_stack(shop):

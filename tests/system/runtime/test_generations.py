@@ -20,17 +20,14 @@ def nest(shop, *flags, attributes=""):
                         attributes=f"uwtable {attributes}")
 
 
-def with_luck(shop, attempt):
-    """On AArch64 a process's random keys leave about one place in 30 unable to take a mark, and a
-    scan is then longer. So there a test of how much is skipped gets a second process."""
-    assert attempt() or (shop.target is AARCH64 and attempt())
+def telling_of_unmarkable_places(shop):
+    """What to link, for was_unmarkable()."""
+    return [shop.compile_c("runtime/unmarkable.c"),
+            "-Wl,--wrap=sm_replace_return_address"] if shop.target is AARCH64 else []
 
 
-def play(shop, program, scene, **options):
-    """Returns whether its minor scans were short. Any other failure ends the test."""
-    done = shop.run(program, scene, check=False, **options)
-    assert done.returncode == 0 or done.stdout.endswith("< few\n"), done
-    return done.returncode == 0
+def was_unmarkable(done):
+    return "unmarkable" in done.stderr
 
 
 def marks_program(shop, managed, *libraries):
@@ -44,10 +41,15 @@ def marks_program(shop, managed, *libraries):
     *[(Config(RISCV64), "unsigned")] * FULL], ids=str)
 @pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
 def test_all_stays_right_with_marks(shop, signing, flags):
-    program = marks_program(shop, nest(shop, *flags, attributes=SIGNINGS[signing]))
-    for scene in SCENES:
-        for env in [{}, VERIFY] if shop.target.can_verify else [{}]:
-            with_luck(shop, lambda: play(shop, program, scene, env=env))
+    program = marks_program(shop, nest(shop, *flags, attributes=SIGNINGS[signing]),
+                            *telling_of_unmarkable_places(shop), shop.target.library("a"),
+                            "-lstdc++")
+    runs = [shop.run(program, scene, check=False, env=env)
+            for scene in SCENES for env in [{}, *[VERIFY] * shop.target.can_verify]]
+    failed = [done for done in runs if done.returncode]
+    for done in failed:
+        assert done.stdout.endswith("< few\n") and was_unmarkable(done), done
+    assert len(failed) <= len(runs) / 3
 
 
 def test_a_signal_inside_a_mark(shop):
@@ -108,14 +110,13 @@ def test_the_drivers_modes_do_skip_roots(shop):
           %r = call i64 @nest(i64 500, ptr @churn)
           ret i64 %r
         }""", optimise=False)
-    program = shop.link(made, cxx=True)
-
-    def skips(name):
-        mode = read_modes(shop.run(program).stdout)[name]
-        return mode.skipped == 0 if shop.target.is_windows else mode.skipped > mode.roots / 2
-
+    done = shop.run(shop.link(made, *telling_of_unmarkable_places(shop), cxx=True))
     for name in ["marks", "ageing-copies", *["verified-marks"] * shop.target.can_verify]:
-        with_luck(shop, lambda: skips(name))
+        mode = read_modes(done.stdout)[name]
+        if shop.target.is_windows:
+            assert mode.skipped == 0
+        else:
+            assert mode.skipped > mode.roots / 2 or was_unmarkable(done), done
 
 
 def in_gdb(program, argument, *commands):

@@ -9,8 +9,7 @@ import debuggee
 import pytest
 from linking import chain
 from prebuilt import assert_not_indexed, compacted_chain, describe, shipped_sites, sites_library
-from test_coverage import expected as expected_counts
-from test_coverage import frames_by_line, profile
+from profiles import expected_counts, frames_by_line, profile
 from toolchain import AARCH64, EACH_TARGET, SMPREP, run, source, tool
 from views import DATA, SMDUMP, assert_bad_input, functions, view
 

@@ -55,7 +55,7 @@ def test_stack_arguments(shop, config):
         "aarch64": r"st[rp]\t.*\[(sp|x\d+), #0x1[08]\]",
         "riscv64": r"sd\t\w+, 0x10\(sp\)"}[config.target.cpu]
     assert re.search(on_stack, shop.disassemble(made))
-    shop.stress(shop.link(made), expected=2130)
+    shop.stress(shop.link(made))
 
 
 @everywhere
@@ -64,14 +64,14 @@ def test_dynamic_frames(shop, config):
     bases = {root.register for record in read_records(made) for root in record.roots
              if record.stack_size == DYNAMIC}
     assert bases == {config.target.sp, config.target.fp, config.target.base_pointer}
-    shop.stress(shop.link(made), expected=4321)
+    shop.stress(shop.link(made))
 
 
 @everywhere
 def test_frames_of_megabytes(shop):
     made = shop.compile(source("frames/huge_frame.ll"))
     assert any(3 << 20 < record.stack_size < DYNAMIC for record in read_records(made))
-    shop.stress(shop.link(made), expected=502)
+    shop.stress(shop.link(made))
 
 
 @everywhere
@@ -108,7 +108,7 @@ def test_vectors(shop):
     pairs = read_records(made)[0].pairs
     assert {(base.size, derived.size, base == derived) for base, derived in pairs} == {
         (16, 16, True), (16, 16, False), (8, 16, False)}
-    shop.stress(shop.link(made), expected=1100 + 1103 + 20007)
+    shop.stress(shop.link(made))
 
 
 @where(lambda config: config.target.cpu == "x86_64")
@@ -118,7 +118,7 @@ def test_wide_vector(shop):
     made = shop.compile(source("frames/wide_vector.ll"), "-mattr=+avx2")
     record = read_records(made)[0]
     assert record.stack_size == DYNAMIC and record.roots[0].size == 32
-    shop.stress(shop.link(made), expected=65)
+    shop.stress(shop.link(made))
 
 
 @everywhere
@@ -126,14 +126,14 @@ def test_constant_roots(shop):
     made = shop.compile(source("frames/constants.ll"), optimise=False)
     texts = {root.text for root in roots_of(made)}
     assert {"Constant 0", "Constant 16", "ConstantIndex #0 (4294967296)"} <= texts
-    assert shop.stress(shop.link(made), expected=2**32 + 7316).roots == 2
+    assert shop.stress(shop.link(made)).roots == 2
 
 
 @where(lambda config: config.llvm >= 19)  # llc 16 crashes on them.
 def test_undefined_roots(shop):
     made = shop.compile(source("frames/undefined.ll"), optimise=False)
     assert "ConstantIndex #0 (4278124286)" in {root.text for root in roots_of(made)}
-    assert shop.stress(shop.link(made), expected=42).roots == 1
+    assert shop.stress(shop.link(made)).roots == 1
 
 
 def across(bridge):
@@ -200,7 +200,7 @@ def test_a_root_passed_in_a_callee_saved_register(shop, config):
     if config.llvm <= 17:
         assert_miscompiled(shop, made, 42)
     else:
-        shop.stress(shop.link(made), expected=42)
+        shop.stress(shop.link(made))
 
 
 @everywhere
@@ -209,7 +209,7 @@ def test_exceptions(shop, config, flags):
     made = shop.compile(source("frames/exceptions.ll"), *flags * (config.level > 0))
     assert b"gcc_except_tab" in made.read_bytes().lower()
     assert has_register_roots(made) == bool(flags and config.level)
-    shop.stress(shop.link(made, cxx=True), expected=5430)
+    shop.stress(shop.link(made, cxx=True))
 
 
 @everywhere
@@ -219,7 +219,7 @@ def test_trailing_noreturn_call(shop, config, flags):
     # LLVM puts a trap after it for Windows and macOS, and leaves RISC-V's offsets to the linker.
     if config.target.is_elf and config.target != RISCV64:
         assert read_records(made)[0].offset == shop.symbol_sizes(made)["leaves"]
-    shop.stress(shop.link(made), expected=870)
+    shop.stress(shop.link(made))
 
 
 @everywhere
@@ -231,7 +231,7 @@ def test_callee_pops(shop, convention, number):
         return
     made = shop.compile(text, *["-tailcallopt"] * (convention == "fastcc"), optimise=False)
     assert any(record.convention == number and record.roots for record in read_records(made))
-    shop.stress(shop.link(made), expected=4111)
+    shop.stress(shop.link(made))
 
 
 @everywhere
@@ -268,7 +268,7 @@ def test_scalable_frame_with_a_frame_pointer(shop, config):
     shop = shop.for_config(config.but(frame_pointer=True))
     made = shop.compile(source("frames/scalable.ll", CONVENTION="ccc"), "-mattr=+sve")
     assert re.search(r"addvl\tsp", shop.disassemble(made))
-    shop.stress(shop.link(made), expected=16)
+    shop.stress(shop.link(made))
 
 
 @where(lambda config: config.target == RISCV64)
@@ -276,7 +276,7 @@ def test_risc_v_vector_objects(shop, config):
     made = shop.compile(source("frames/scalable.ll", CONVENTION="ccc"), "-mattr=+v")
     assert re.search("vlenb|vsetvli", shop.disassemble(made))
     if config.frame_pointer:
-        shop.stress(shop.link(made), expected=16)
+        shop.stress(shop.link(made))
     else:
         shop.assert_refused(shop.link(made), "SM_ERR_UNSUPPORTED", "RISC-V vector objects")
 
@@ -284,7 +284,7 @@ def test_risc_v_vector_objects(shop, config):
 @everywhere
 def test_variadic_frames(shop):
     """On RISC-V the spilled arguments lie between the frame pointer and the CFA."""
-    shop.stress(shop.link(shop.compile(source("frames/variadic.ll"), optimise=False)), expected=357)
+    shop.stress(shop.link(shop.compile(source("frames/variadic.ll"), optimise=False)))
 
 
 @where(lambda config: config.target == X86_64)
@@ -292,4 +292,4 @@ def test_vouched_stack_sizes(shop):
     made = shop.compile(source("frames/stack_arguments.ll"), "-no-x86-call-frame-opt",
                         optimise=False, attributes="nounwind")
     assert b".eh_frame" not in made.read_bytes()
-    shop.stress(shop.link(made), expected=2130, flags=["SM_INDEX_TRUST_STACK_SIZES"])
+    shop.stress(shop.link(made), flags=["SM_INDEX_TRUST_STACK_SIZES"])

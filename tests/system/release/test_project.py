@@ -7,7 +7,7 @@ import pytest
 from toolchain import BUILD, ROOT, run
 
 LAYERS = ["base", "arch", "format", "object", "unwind", "os", "table", "compile", "profile",
-          "registry", "index", "walk", "world", "names", "inspect", "target", "tools",
+          "registry", "marks", "index", "walk", "world", "names", "inspect", "target", "tools",
           "smprep", "pass"]
 
 
@@ -40,3 +40,13 @@ def test_only_the_unwind_folder_knows_the_format_of_unwind_data():
     for name, text in SOURCES.items():
         if not name.startswith("unwind/"):
             assert not re.search(r"\bsm_(fde|cie|cfi|row)\b", text), name
+
+
+def test_the_glossary_has_each_term_that_the_source_defines():
+    glossary = (ROOT / "docs/glossary.md").read_text()
+    comments = "".join(re.findall(r"/\*.*?\*/", "".join(SOURCES.values()), re.DOTALL))
+    terms = {term.lower() for term in re.findall(r"(?<= )\*(\w[\w -]*\w)\*", comments)}
+    assert len(terms) > 50
+    assert not {term for term in terms if term.removesuffix("s") not in glossary.lower()}
+    for path in re.findall(r"`([\w/]+\.(?:h|cc?))`", glossary):
+        assert path in SOURCES or f"pass/{path}" in SOURCES

@@ -4,12 +4,12 @@ import re
 
 import pytest
 from linking import KEEP_BLOB, chain
-from profiles import merge, sections, write_profile
+from profiles import (SCANS, expected_counts, frames_by_line, profile, report,
+                      merge, sections, write_profile)
 from toolchain import (BUILD, EACH_TARGET, FULL, PROGRAMS, ROOT, for_llvms_rewrite, lacking, run,
                        source, tool)
 from views import DATA, SMDUMP, assert_bad_input, view
 
-SCANS = 400
 FIXTURE = DATA / "version-1.profile"
 
 
@@ -21,31 +21,13 @@ def build(shop, *flags, extra=""):
                            shop.target.library("a"))
 
 
-def profile(shop, program, *steps, **options):
-    made = shop.new_path(".profile")
-    shop.run(program, *steps, env={"STACKMAP_PROFILE": str(made)}, **options)
-    return made
-
-
-def report(profiles, *arguments):
-    return view(*(f"--coverage={path}" for path in profiles), *arguments)
-
-
-def frames_by_line(profiles, binary):
-    return {site["line"]: int(site["frames"]) for site in report(profiles, binary)["safepoints"]}
-
-
-def expected(*depths):
-    return {11: SCANS * sum(depths), 12: SCANS * len(depths), 13: 0, 0: 0}
-
-
 @pytest.mark.parametrize("config", EACH_TARGET, ids=str)
 @pytest.mark.parametrize("identity", ["sha1", "0x00ab", "0x0000", "none"])
 def test_exact_counts_over_runs_and_threads(shop, identity):
     program = build(shop, "-pie", f"-Wl,--build-id={identity}")
     runs = [profile(shop, program, 3, 50), profile(shop, program, 7)]
-    assert frames_by_line(runs[:1], program) == expected(3, 50)
-    assert frames_by_line(runs, program) == expected(3, 50, 7)
+    assert frames_by_line(runs[:1], program) == expected_counts(3, 50)
+    assert frames_by_line(runs, program) == expected_counts(3, 50, 7)
     merged = shop.new_path(".profile")
     run(SMDUMP, "--merge-to", merged, *runs)
     assert report([merged], program) == report(runs, program)
@@ -65,8 +47,8 @@ def test_a_site_that_opts_out_still_gives_its_roots(shop):
 def test_unloaded_modules_are_kept(shop, identity):
     program, library = build(shop), build(shop, "-shared", f"-Wl,--build-id={identity}")
     made = profile(shop, program, f"+{library}", 2, "-", 9, f"+{library}", 4, "-")
-    assert frames_by_line([made], library) == expected(2, 4)
-    assert frames_by_line([made], program) == expected(9)
+    assert frames_by_line([made], library) == expected_counts(2, 4)
+    assert frames_by_line([made], program) == expected_counts(9)
     assert report([made], program, library, library)["total"] == 8
 
 
@@ -85,7 +67,7 @@ def test_maps_that_a_runtime_adds_itself_belong_to_their_file(shop):
 def test_when_the_file_is_written(shop, steps, depths):
     program = build(shop)
     shop.run(program, *steps, env={"STACKMAP_PROFILE": "it"}, cwd=shop.folder)
-    assert frames_by_line([shop.folder / "it"], program) == expected(*depths)
+    assert frames_by_line([shop.folder / "it"], program) == expected_counts(*depths)
     assert not list(shop.folder.glob(".stackmap*"))
 
 
@@ -93,7 +75,7 @@ def test_each_process_has_its_own_file_and_counts(shop):
     program = build(shop)
     shop.run(program, 1, "fork", 2, env={"STACKMAP_PROFILE": f"{shop.folder}/100%%-%p"})
     files = list(shop.folder.glob("100%-[0-9]*"))
-    assert len(files) == 2 and frames_by_line(files, program) == expected(1, 2, 2)
+    assert len(files) == 2 and frames_by_line(files, program) == expected_counts(1, 2, 2)
 
 
 def test_paths_that_cannot_work_are_refused_at_the_start(shop):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 PROGRAMS = ROOT / "tests/programs"
 BUILD = Path(os.environ.get("STACKMAP_BUILD", ROOT / "build")).resolve()
 SMPREP = BUILD / "smprep"
@@ -123,8 +123,8 @@ AARCH64 = Target(
     "aarch64", BUILD / "aarch64", 31, 29, 19,
     cflags=("-mbranch-protection=standard",),
     emulator=IN_VM or (
-        "qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-L", "/usr/aarch64-linux-gnu", "-E",
-        f"LD_LIBRARY_PATH={BUILD}/arm64/usr/lib/aarch64-linux-gnu"
+        "qemu-aarch64", "-cpu", "max,pauth-impdef=on", "-seed", "1", "-L", "/usr/aarch64-linux-gnu",
+        "-E", f"LD_LIBRARY_PATH={BUILD}/arm64/usr/lib/aarch64-linux-gnu"
         f":{BUILD}/arm64/lib/aarch64-linux-gnu"),
 )
 RISCV64 = Target(
@@ -323,7 +323,7 @@ class Workshop:
         self.folder, self.cache, self.config = folder, cache, config
         self.target = config.target
         self.count = 0
-        self.managed, self.link_inputs = set(), {}
+        self.managed, self.link_inputs, self.results = set(), {}, {}
         self.also_ships = False
 
     def for_config(self, config):
@@ -351,7 +351,13 @@ class Workshop:
             "-filetype=obj", *self.target.llc_flags, *flags, bitcode, "-o", made)
         if prepare and not self.target.is_macos:
             run(SMPREP, made)
+        return self.note_managed(made, text)
+
+    def note_managed(self, made, text):
+        """A program's right result stands in its text, as `; RESULT: 42`."""
         self.managed.add(made)
+        for result in re.findall(r"^; RESULT: (\d+)", text, re.MULTILINE):
+            self.results[made] = int(result)
         return made
 
     def compile_once(self, text, *flags, **options):
@@ -393,8 +399,7 @@ class Workshop:
             if flag.startswith("-mattr=") else ["-mllvm", flag]) if flag != "-function-sections"]
         made = self.new_path(".o")
         self.clang(*flags, "-c", self.write_ir(text, attributes), "-o", made)
-        self.managed.add(made)
-        return made
+        return self.note_managed(made, text)
 
     def compile_c(self, name, *flags):
         made = self.cache / re.sub(r"\W", "_", f"{self.target.build.name} {name} {flags}")
@@ -421,11 +426,15 @@ class Workshop:
         done = run(self.target.cc(), *inputs, *self.target.link_flags, "-o", made)
         assert not quiet or not done.stderr, done.stderr
         self.link_inputs[made] = inputs
+        for word in filter(self.results.__contains__, inputs):
+            self.results.setdefault(made, self.results[word])
         return made
 
     def compact(self, made, *options):
         compacted = self.new_path(made.suffix)
         run(SMPREP, "--compact", *options, made, "-o", compacted)
+        if made in self.results:
+            self.results[compacted] = self.results[made]
         return compacted
 
     def link_compacted(self, linked):
@@ -476,6 +485,7 @@ class Workshop:
     def stress(self, program, *arguments, expected=None, **options):
         """Checks that every mode of the driver agrees, and returns what one of them counted."""
         __tracebackhide__ = True
+        expected = self.results.get(program) if expected is None else expected
         counted = self.compare_modes(self.run(program, *arguments, **options).stdout, expected)
         if self.also_ships and self.target.is_elf:
             trusts = "SM_INDEX_TRUST_STACK_SIZES" in options.pop("flags", ())

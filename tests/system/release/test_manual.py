@@ -39,7 +39,8 @@ FILE_SCOPE = re.compile(r"^#include.*?$|^static .*?^}", re.MULTILINE | re.DOTALL
 def blocks(language):
     return [pytest.param(code, id=f"{page.name}-{i}") for page in PAGES for i, code
             in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
-            if '"heap.h"' not in code]  # test_managed_c.py runs those.
+            # test_managed_c.py and test_tutorial.py run those.
+            if '"heap.h"' not in code and page.name not in ("README.md", "tutorial.md")]
 
 
 @pytest.mark.parametrize("code", blocks("c"))

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+import tutorial
 from toolchain import (BUILD, EACH_PORT, EACH_TARGET, FULL, PROGRAMS, ROOT, STATIC_MUSL, Config,
                        for_llvms_rewrite, lacking, read_records, run, source, tool)
 
@@ -116,6 +117,15 @@ def check_managed_c(installed):
         assert "\n610\n" in installed.shell(script)
 
 
+def follow_the_tutorial(installed):
+    assert len(tutorial.SESSIONS) == 8
+    for command, shown in tutorial.SESSIONS:
+        printed = installed.shell(f"cd tutorial\n{tutorial.SETUP}{command}")
+        assert tutorial.matches(shown, printed), (shown, printed)
+    installed.write("program.c", blocks("README.md", "c")[0])
+    assert installed.shell(blocks("README.md", "sh")[0] + "./a.out") == tutorial.SESSIONS[0][1]
+
+
 def check_cmake(installed):
     project = blocks("docs/compiling.md", "cmake")[0]
     assert len(project.splitlines()) <= 6
@@ -136,10 +146,10 @@ def test_a_tarball_with_the_pass(tmp_path):
     check_the_front_end_page(installed)
     check_cmake(installed)
     check_managed_c(installed)
+    follow_the_tutorial(installed)
 
     installed.write("meson.build", blocks("docs/compiling.md", "meson")[0])
     assert "(right)" in shell(f"{tool('meson')} setup out\nmeson compile -C out\nout/trees")
-    assert "(right)" in shell(for_the_trees(blocks("README.md", "sh")[1]) + "./a.out")
     assert "(right)" in shell("cc jit.c semispace.c "
                               "$(pkg-config --cflags --libs stackmap-llvm-19)\n"
                               "./a.out jitlink binary_trees.ll")
@@ -176,7 +186,7 @@ def test_the_two_files_with_no_flag(shop, compiler):
                                  else word for word in shop.link_inputs[program]))
 
     throwing = shop.link(shop.compile(source("frames/exceptions.ll")), cxx=True)
-    shop.stress(with_two_files(throwing), expected=5430, env={"GC_NO_VERIFY": "1"})
+    shop.stress(with_two_files(throwing), env={"GC_NO_VERIFY": "1"})
     for library in (shop.folder / "stackmap.o", shop.target.library("a")):
         shop.run(shop.link_alone(shop.compile_c("runtime/world_throws.cc"), library,
                                  *shop.target.cxx_library))

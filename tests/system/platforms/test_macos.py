@@ -112,7 +112,7 @@ def test_the_two_files(shop):
     run(shop.target.cc(), "-Wall", "-Werror", "-c", "stackmap.c", cwd=shop.folder)
     program = shop.link(shop.compile(source("frames/exceptions.ll")), cxx=True)
     shop.stress(shop.link_alone(*(shop.folder / "stackmap.o" if word == shop.target.library("a")
-                                  else word for word in shop.link_inputs[program])), expected=5430)
+                                  else word for word in shop.link_inputs[program])))
 
 
 @pytest.mark.parametrize("config", [Config(MACOS[2])], ids=str)

@@ -87,7 +87,7 @@ def test_a_shared_objects_function_bound_elsewhere(shop, linker):
     plugin = shop.compile(source("linking/plugin.ll", SIZE=40), optimise=False)
     library = shop.index(shop.link_alone("-shared", *shop.linker(linker), shop.compact(plugin)))
     plain = shop.compile(RUN_PLUGIN + "define void @work() { ret void }")
-    assert shop.stress(shop.link(plain, library), expected=40).roots == 2
+    assert shop.stress(shop.link(plain, library)).roots == 2
 
 
 @every_linker

@@ -1,10 +1,30 @@
-"""Reads and writes profile files by hand."""
+"""Makes profiles of tests/programs/profiled, and reads and writes such files by hand."""
 
 import struct
 import zlib
 
 from toolchain import run
-from views import SMDUMP
+from views import SMDUMP, view
+
+SCANS = 400
+
+
+def profile(shop, program, *steps, **options):
+    made = shop.new_path(".profile")
+    shop.run(program, *steps, env={"STACKMAP_PROFILE": str(made)}, **options)
+    return made
+
+
+def report(profiles, *arguments):
+    return view(*(f"--coverage={path}" for path in profiles), *arguments)
+
+
+def frames_by_line(profiles, binary):
+    return {site["line"]: int(site["frames"]) for site in report(profiles, binary)["safepoints"]}
+
+
+def expected_counts(*depths):
+    return {11: SCANS * sum(depths), 12: SCANS * len(depths), 13: 0, 0: 0}
 
 
 def fnv_1a(data):

@@ -1,7 +1,7 @@
 # Built on request, and by `make check`, since they need LLVM.
 EXTRA_DIST += examples/binary_trees.lang examples/binary_trees.ll examples/deopt.ll examples/leak.ll \
 	examples/patchpoint.ll examples/runtime/plugin.ll examples/runtime/program.ll \
-	examples/semispace.rs examples/lisp examples/values
+	examples/semispace.rs examples/lisp examples/tutorial examples/values
 
 if INSPECT
 check_PROGRAMS += examples/postmortem

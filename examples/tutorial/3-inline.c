@@ -1,0 +1,15 @@
+/* Step 3: allocate inline, and collect only when the space is full. */
+#include "allocating.h"
+
+static void refill(void)
+{
+    copying job = {.from = chunk, .to = new_space(1 << 16)};
+    check(sm_scan(safepoints, visit, &job, &err));
+    chunk = finish(&job, job.to.start);
+}
+
+int main(void)
+{
+    open_index();
+    printf("%ld\n", churn());
+}

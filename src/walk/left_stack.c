@@ -14,15 +14,20 @@
 #define LONGEST_CALL 8
 #define LONGEST_STUB 24
 
-#define READS_ANY_WORD __attribute__((noinline, no_sanitize("address", "thread")))
+/* gcc leaves the stack poisoned if it inlines anything with a local into such a function. */
+static __attribute__((noinline, no_sanitize("address", "thread"))) uint64_t
+any_word(uint64_t address)
+{
+    return *(const uint64_t *)sm_pointer(address);
+}
 
-static READS_ANY_WORD bool read_word(uint64_t address, void *out, size_t size, void *data)
+static bool read_word(uint64_t address, void *out, size_t size, void *data)
 {
     const sm_span *memory = data;
     if (size != SM_WORD || address % SM_WORD ||
         !sm_fits(address - memory->start, size, memory->size))
         return false;
-    *(uint64_t *)out = *(const uint64_t *)sm_pointer(address);
+    *(uint64_t *)out = any_word(address);
     return true;
 }
 
@@ -184,7 +189,7 @@ static bool is_live_above(sm_walker *walker, uint64_t slot, const sm_left_stack 
     return false;
 }
 
-READS_ANY_WORD uint64_t sm_find_left_frame(sm_index *index, const sm_left_stack *left)
+uint64_t sm_find_left_frame(sm_index *index, const sm_left_stack *left)
 {
     sm_span memory = left->memory;
     if (index->is_under_memcheck)
@@ -201,7 +206,7 @@ READS_ANY_WORD uint64_t sm_find_left_frame(sm_index *index, const sm_left_stack 
     for (uint64_t at = sm_min(end, left->held ? (uintptr_t)left->held : end);
          at > memory.start && !found;) {
         at -= SM_WORD;
-        sm_return_address word = {*(const uint64_t *)sm_pointer(at) & index->pc_mask};
+        sm_return_address word = {any_word(at) & index->pc_mask};
         if (word.value < SM_SMALLEST_PAGE || sm_span_has(memory, word.value))
             continue;
         walker.regs.pc = sm_unmarked(word).value;

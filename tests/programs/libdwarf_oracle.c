@@ -6,6 +6,7 @@
 #include "unwind/fde_table.h"
 #include "unwind/rule.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <libdwarf/dwarf.h>
 #include <libdwarf/libdwarf.h>

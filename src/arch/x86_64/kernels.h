@@ -37,7 +37,8 @@ static inline unsigned sm_ask_cpu(void)
 static inline unsigned sm_cpu_facts(void)
 {
     static _Atomic unsigned facts;
-    return facts ?: (facts = sm_ask_cpu());
+    unsigned known = facts;
+    return known ? known : (facts = sm_ask_cpu());
 }
 
 static inline bool sm_native_has_kernel(sm_kernel kernel)

@@ -106,9 +106,9 @@ define swiftcc void @run(ptr swifterror %error) gc "stackmap" {
 ; ERROR: an output of `asm goto` is a GC pointer
 define i64 @run(%gc %p) gc "stackmap" {
   %both = callbr { %gc, i64 } asm "", "=r,=r,0,!i"(%gc %p) to label %on [label %off] ; blamed
-on:
-  ret i64 0
 off:
+  ret i64 0
+on:
   %same = extractvalue { %gc, i64 } %both, 0
   call void @gc_collect()
   %n = load i64, %gc %same

@@ -84,10 +84,11 @@ static void *mutate(void *unused)
 static void add_and_remove_a_module(void)
 {
     writer map = {0}, eh_frame = {0};
+    bool is_windows = SM_NATIVE_ARCH == &sm_arch_win64;
     /* Windows' unwind data counts from one base, so it has to lie near its code. */
     uint32_t *nearby = calloc(64, sizeof *nearby);
     uint64_t address =
-        SM_NATIVE_ARCH->has_pdata ? (uintptr_t)nearby + 64 : 0x7400000000 + modules % 64 * 64;
+        is_windows ? (uintptr_t)nearby + 64 : 0x7400000000 + modules % 64 * 64;
     uint32_t frame_size = 32 + (uint32_t)(modules % 100) * 16;
     test_record record = {SM_DEFAULT_STATEPOINT_ID, 4, LOCATIONS(NO_DEOPT), 0, NULL};
     test_function function = {address, frame_size - SM_NATIVE_ARCH->call_pushes, 1, &record};
@@ -97,7 +98,7 @@ static void add_and_remove_a_module(void)
     sm_code code = {sizeof code,          "churn",
                     map.bytes.items,      map.bytes.count,
                     eh_frame.bytes.items, eh_frame.bytes.count};
-    if (SM_NATIVE_ARCH->has_pdata) {
+    if (is_windows) {
         /* One row, and its one operation: an allocation of so many words. */
         const uint32_t pdata[] = {64, 128, 12, 0x00020401, 0x0104 | (frame_size / 8 - 1) << 16};
         code = (sm_code){sizeof code,

@@ -89,7 +89,7 @@ static T random_term(word r, int depth)
 {
     if (!depth)
         return r >> 62 ? term(VAR, 0, 0, r >> 40 & 1) : num(r >> 40 & 7);
-    int kind = "\2\2\2\3\3\3\4\5"[r >> 61];
+    int kind = (unsigned char)"\2\2\2\3\3\3\4\5"[r >> 61];
     T a = random_term(next_random(r), depth - 1);
     return term(kind, a, kind < SIN ? random_term(next_random(~r), depth - 1) : 0, 0);
 }

@@ -73,7 +73,7 @@ static NOINLINE word find(M m, Key SM_GC *key)
 static Key SM_GC *key_of(word n)
 {
     Key SM_GC *key = NEW(Key, 0, 0);
-    key->major = n >> 58, key->minor = n >> 40 & 63;
+    key->major = (long)(n >> 58), key->minor = (long)(n >> 40 & 63);
     return key;
 }
 

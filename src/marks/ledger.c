@@ -69,7 +69,7 @@ sm_status sm_ledger_record(sm_ledger *ledger, uint64_t label, uint64_t digest, s
 {
     SM_HOLD(&ledger->lock);
     return add(ledger, sm_hash_word(label, digest)) && add(ledger, label) ? SM_OK
-                                                                           : SM_OUT_OF_MEMORY(err);
+                                                                          : SM_OUT_OF_MEMORY(err);
 }
 
 void sm_ledger_pardon(sm_ledger *ledger, uint64_t label)

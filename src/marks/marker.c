@@ -46,7 +46,8 @@ SM_HOT void sm_marker_ask(sm_marker *marker, void **const *slots, size_t count,
 }
 
 /* An unwinder would take a relay for the frame that catches, as they have one stack pointer. */
-static __attribute__((noinline)) uint64_t first_mark_for(const sm_marker *marker, sm_return_address target)
+static __attribute__((noinline)) uint64_t first_mark_for(const sm_marker *marker,
+                                                         sm_return_address target)
 {
     sm_code_address call = sm_call_before(target);
     const sm_range *range = sm_registry_range_at(marker->registry, call);
@@ -57,7 +58,8 @@ static __attribute__((noinline)) uint64_t first_mark_for(const sm_marker *marker
     return sm_make_mark(target, marker->owner);
 }
 
-static bool write_mark(const sm_marker *marker, const sm_planned_mark *planned, uint64_t stack_delta)
+static bool write_mark(const sm_marker *marker, const sm_planned_mark *planned,
+                       uint64_t stack_delta)
 {
     if (!sm_can_return_through_marks())
         return false;

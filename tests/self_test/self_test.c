@@ -185,7 +185,7 @@ static __attribute__((noinline)) void hold_and_throw(void)
 {
     __attribute__((cleanup(catch_all))) bool is_unwinding = true;
     hold(cells, DEPTH, mark_and_throw);
-    is_unwinding = false;
+    is_unwinding = false; /* NOLINT(clang-analyzer-deadcode.DeadStores): the clean-up reads it. */
 }
 
 static void through_mark(void)

@@ -38,7 +38,9 @@ static inline unsigned sm_cpu_facts(void)
 {
     static _Atomic unsigned facts;
     unsigned known = facts;
-    return known ? known : (facts = sm_ask_cpu());
+    if (!known)
+        facts = known = sm_ask_cpu();
+    return known;
 }
 
 static inline bool sm_native_has_kernel(sm_kernel kernel)

@@ -87,8 +87,7 @@ static void add_and_remove_a_module(void)
     bool is_windows = SM_NATIVE_ARCH == &sm_arch_win64;
     /* Windows' unwind data counts from one base, so it has to lie near its code. */
     uint32_t *nearby = calloc(64, sizeof *nearby);
-    uint64_t address =
-        is_windows ? (uintptr_t)nearby + 64 : 0x7400000000 + modules % 64 * 64;
+    uint64_t address = is_windows ? (uintptr_t)nearby + 64 : 0x7400000000 + modules % 64 * 64;
     uint32_t frame_size = 32 + (uint32_t)(modules % 100) * 16;
     test_record record = {SM_DEFAULT_STATEPOINT_ID, 4, LOCATIONS(NO_DEOPT), 0, NULL};
     test_function function = {address, frame_size - SM_NATIVE_ARCH->call_pushes, 1, &record};

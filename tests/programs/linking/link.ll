@@ -1,5 +1,4 @@
 ; One link of a chain through several objects: @THIS holds a root while it calls @NEXT.
-; RESULT: 206
 declare i64 @NEXT(i64)
 
 define internal i64 @helper(i64 %n) #0 gc "statepoint-example" {

@@ -1,5 +1,4 @@
 ; With SVE, the vectoriser keeps a vector of %box across the outer loop's poll.
-; RESULT: 42
 define internal void @gc.safepoint_poll() {
   call void @gc_collect()
   ret void

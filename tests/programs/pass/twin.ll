@@ -1,5 +1,4 @@
 ; With register roots, @pass_object has the very code of twin.c's pass_number().
-; RESULT: 42
 declare i64 @pass_number(i64)
 
 define hidden %gc @pass_object(%gc %object) unnamed_addr #0 gc "statepoint-example" {

@@ -150,7 +150,7 @@ def test_what_aarch64_needs(shop):
 def test_a_scalable_vector_of_gc_pointers(shop):
     made = shop.compile(source("pass/scalable_fill.ll"), "-mattr=+sve")
     assert re.search(r"\bst\w+\s+(\{ )?z\d", shop.disassemble(made))
-    shop.stress(shop.link(made))
+    shop.stress(shop.link(made), expected=42)
 
 
 @optimised

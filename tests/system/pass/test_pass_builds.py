@@ -90,7 +90,7 @@ def test_c_is_not_folded_into_managed_code(shop, linker):
         PROGRAMS / "pass/twin.c", "-o", twin)
     made = shop.compile(source("pass/twin.ll"), *REGISTER_ROOTS)
     assert shop.symbol_sizes(made)["pass_object"] == shop.symbol_sizes(twin)["pass_number"]
-    shop.stress(shop.link(made, twin, *shop.linker(linker), "-Wl,--icf=all"))
+    shop.stress(shop.link(made, twin, *shop.linker(linker), "-Wl,--icf=all"), expected=42)
 
 
 def clang_for_lto(shop, kind, *arguments, suffix=".o", **options):

@@ -137,7 +137,7 @@ def test_an_archive(shop, kind):
     assert f"second in {members[1].name}" in listing
     start = shop.compile("declare i64 @first(i64)\ndefine i64 @run() #0 {\n"
                          "%r = call i64 @first(i64 1)\nret i64 %r\n}")
-    shop.stress(shop.link(start, archive, "-Wl,--gc-sections"))
+    shop.stress(shop.link(start, archive, "-Wl,--gc-sections"), expected=206)
 
 
 @pytest.mark.parametrize("config", [Config(MSVC)], ids=str)

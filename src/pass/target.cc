@@ -122,6 +122,15 @@ void describe_riscv64(Target &target)
     target.passes_large_values_by_address = true;
     target.faults.loses_return_address_in_ghc = true;
     target.faults.lacks_gc_transition = true;
+    target.faults.takes_statepoint_for_vector_load = is_from(19, 20);
+    target.faults.misdescribes_probed_frame = true;
+}
+
+bool has_only_small_members(const Type *type)
+{
+    if (type->isAggregateType())
+        return all_of(type->subtypes(), has_only_small_members);
+    return is_word(type) || type->isFloatTy() || type->isDoubleTy();
 }
 
 } // namespace
@@ -203,6 +212,14 @@ bool Target::can_jump_with_arguments(const CallBase &call) const
            (cpu != RISCV64 || !stack_words(call));
 }
 
+/* A value that goes by address would be copied into the frame that the jump gives up. */
+bool Target::can_forward_by_jump(const Function &function) const
+{
+    return returns_in_registers(function.getReturnType(), function.getCallingConv()) &&
+           (!passes_large_values_by_address ||
+            all_of(function.getFunctionType()->params(), has_only_small_members));
+}
+
 bool Target::grows_arguments(const CallBase &call) const
 {
     return pops_arguments(call.getCallingConv()) &&
@@ -282,8 +299,9 @@ bool may_use_scalable_vectors(const Function &function)
         return isa<ScalableVectorType>(alloca ? alloca->getAllocatedType() : value->getType());
     };
     StringRef features = function.getFnAttribute("target-features").getValueAsString();
-    return features.contains("+sve") || features.contains("+zve") || features.contains("+v,") ||
-           features.ends_with("+v") || any_of(make_pointer_range(function.args()), is_scalable) ||
+    return function.hasFnAttribute(HAS_SCALABLE_VECTORS) || features.contains("+sve") ||
+           features.contains("+zve") || features.contains("+v,") || features.ends_with("+v") ||
+           any_of(make_pointer_range(function.args()), is_scalable) ||
            any_of(make_pointer_range(instructions(function)), is_scalable);
 }
 

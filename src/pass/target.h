@@ -20,6 +20,8 @@ struct Faults {
     bool lacks_gc_transition;
     bool crashes_loading_root_into_lane;
     bool misplaces_slot_among_saves;
+    bool takes_statepoint_for_vector_load; /* If it has two register roots. */
+    bool misdescribes_probed_frame;        /* If there is no frame pointer. */
 };
 
 struct Target {
@@ -55,6 +57,9 @@ struct Target {
     /* Whether LLVM can pass these arguments in a jump, if the caller has the same. */
     bool can_jump_with_arguments(const CallBase &call) const;
 
+    /* Whether a function can hand all its arguments and its result to another by a jump. */
+    bool can_forward_by_jump(const Function &function) const;
+
     /* Whether a jump would need more room for arguments than its caller was given. */
     bool grows_arguments(const CallBase &call) const;
     bool has_growing_jump(const Function &function) const;
@@ -79,6 +84,10 @@ bool is_over_aligned(const Function &function);
 bool has_variable_alloca(const Function &function);
 bool signs_return_address(const Function &function);
 bool may_use_scalable_vectors(const Function &function);
+
+/* Says that the compiler's own options give the function such vectors, which its IR may not show.
+ */
+constexpr StringLiteral HAS_SCALABLE_VECTORS = "stackmap-scalable-vectors";
 
 /* Whether this process's code generator was asked to keep roots in registers. */
 bool has_register_roots();

@@ -32,9 +32,18 @@ static Function &leave_alias_behind(Function &function)
     return function;
 }
 
-/* A group for each function lets the linker drop dead ones singly. */
-static void group_for_elf(Function &function, bool)
+/*
+ * The map must lead to no code that the linker drops with another's group, as it would an inline
+ * variable's initialiser. A group for each function lets the linker drop dead ones singly.
+ */
+static void group_for_elf(Function &function, bool has_records)
 {
+    const Comdat *group = function.getComdat();
+    if (has_records && function.hasLocalLinkage() && group &&
+        group->getSelectionKind() != Comdat::NoDeduplicate) {
+        take_local_members_out(group);
+        function.setComdat(nullptr);
+    }
     if (!function.hasComdat() && function.hasName() && !function.hasPrivateLinkage() &&
         !function.isDeclarationForLinker() &&
         !function.getParent()->getComdatSymbolTable().count(function.getName())) {

@@ -23,25 +23,42 @@ bool names_section(StringRef name, StringRef section)
     return bare(name) == bare(section);
 }
 
+/* A list of globals that is tied to its variable must come and go with that. */
+static const GlobalValue &leader_of(const GlobalObject &member)
+{
+    const MDNode *tie = member.getMetadata(LLVMContext::MD_associated);
+    const auto *leader =
+        tie ? mdconst::dyn_extract_or_null<GlobalValue>(tie->getOperand(0)) : nullptr;
+    return leader ? *leader : member;
+}
+
 /* The linker may drop the group, and what has no name outside it would go too. */
 void take_local_members_out(const Comdat *group)
 {
     if (!group)
         return;
     for (GlobalObject *member : to_vector(group->getUsers())) {
-        if (member->hasLocalLinkage() && member->getName() != group->getName())
+        const GlobalValue &leader = leader_of(*member);
+        if (leader.hasLocalLinkage() && leader.getName() != group->getName())
             member->setComdat(nullptr);
     }
 }
 
-/* Only ELF's linkers take a second name for the same code as the weak one. */
+/*
+ * Only ELF's linkers take a second name for the same code as the weak one. Variadic arguments can
+ * be passed on only by a jump; without one, the library must tell the copies' records apart.
+ */
 Function &leave_jump_behind(Function &weak)
 {
+    bool can_jump = Target(*weak.getParent()).can_forward_by_jump(weak);
+    if (weak.isVarArg() && !can_jump)
+        return weak;
     Function &body = move_to_local_body(weak);
     take_local_members_out(weak.getComdat());
-    bool copies_arguments = weak.getAttributes().hasAttrSomewhere(Attribute::ByVal);
-    if (!copies_arguments || weak.isVarArg())
+    if (weak.isVarArg() || (can_jump && !weak.getAttributes().hasAttrSomewhere(Attribute::ByVal)))
         cast<CallInst>(weak.front().front()).setTailCallKind(CallInst::TCK_MustTail);
+    else if (pops_arguments(weak.getCallingConv()))
+        weak.addFnAttr("frame-pointer", "all");
     return body;
 }
 

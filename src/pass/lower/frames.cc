@@ -75,6 +75,11 @@ static void keep_dwarf_unwind_data(Function &function)
     function.setUWTableKind(UWTableKind::Async);
 }
 
+static bool has_stack_probes(const Function &function)
+{
+    return function.hasFnAttribute("probe-stack");
+}
+
 /* A callee's jump can move the stack pointer, and LLVM's offsets from it leave out SVE objects. */
 void shape_any_frame(Function &function, const Target &target)
 {
@@ -83,7 +88,8 @@ void shape_any_frame(Function &function, const Target &target)
     if (target.has_compact_unwind &&
         (is_managed(function) || pops_arguments(function.getCallingConv())))
         keep_dwarf_unwind_data(function);
-    if (!is_managed(function) && makes_call(function, pops))
+    if ((!is_managed(function) && makes_call(function, pops)) ||
+        (target.faults.misdescribes_probed_frame && has_stack_probes(function)))
         function.addFnAttr("frame-pointer", "all");
 }
 

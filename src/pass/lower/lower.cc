@@ -6,6 +6,7 @@
 #include "pass/ir/undefined.h"
 #include "pass/optimiser.h"
 
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Transforms/Utils/Local.h>
 
 namespace stackmap
@@ -96,6 +97,8 @@ void lower(Job &job)
 
     for (Function *function : SmallVector<Function *>(job.functions)) {
         lower_thread_locals(job, *function);
+        if (job.analyses.getResult<TargetIRAnalysis>(*function).supportsScalableVectors())
+            function->addFnAttr(HAS_SCALABLE_VECTORS);
         shape_any_frame(*function, job.target);
         if (is_managed(*function))
             lower_function(job, *function);

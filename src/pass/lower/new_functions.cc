@@ -9,7 +9,8 @@ Function *add_helper(Function &like, FunctionType *type, const Twine &name)
     Function *helper = Function::Create(type, GlobalValue::InternalLinkage, name, like.getParent());
     for (const char *setting :
          {"target-cpu", "target-features", "min-legal-vector-width", "sign-return-address",
-          "sign-return-address-key", "branch-target-enforcement", "frame-pointer"}) {
+          "sign-return-address-key", "branch-target-enforcement", "frame-pointer",
+          HAS_SCALABLE_VECTORS.data()}) {
         if (like.hasFnAttribute(setting))
             helper->addFnAttr(like.getFnAttribute(setting));
     }

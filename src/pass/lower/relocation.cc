@@ -346,9 +346,12 @@ DenseMap<BasicBlock *, Variables> Relocator::find_needs_of_pads() const
 /* Without optimisation, LLVM runs out of registers for register roots. */
 bool must_carry(const CallBase &call, const Job &job)
 {
+    const Function &function = *call.getFunction();
+    bool mishandles_registers =
+        job.settings.is_unoptimised || function.hasOptNone() ||
+        (job.target.faults.takes_statepoint_for_vector_load && may_use_scalable_vectors(function));
     return !keeps_roots_in_registers(call.getCallingConv()) ||
-           ((job.settings.is_unoptimised || call.getFunction()->hasOptNone()) &&
-            has_register_roots());
+           (mishandles_registers && has_register_roots());
 }
 
 void Relocator::rewrite()

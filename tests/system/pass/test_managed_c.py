@@ -145,6 +145,22 @@ def test_a_stack_object_with_a_constructor(shop, members):
 
 
 @once
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_an_inline_variable_that_two_files_initialise(shop, linker):
+    shared = re.sub(".*visit_object.*", "", IN_CXX) + """
+        extern "C" bool is_generational; /* It is false, as there is no heap yet. */
+        inline ref kept = is_generational ? make_box() : nullptr;\n"""
+    paths = [write(shop, shared, ".cc"), EXAMPLES / "values/heap.c", write(
+        shop, shared + "long run() { kept = make_box(), collect(); return 2 * kept->number; }",
+        ".cc")]
+    objects = [shop.new_path(".o") for _ in paths]
+    for path, made in zip(paths, objects):
+        shop.clang(*INCLUDES, *["-std=c++17"] * (path.suffix == ".cc"), "-c", path, "-o", made)
+    program = shop.link_alone(*shop.linker(linker), *objects, shop.target.library("a"), "-lstdc++")
+    assert shop.run(program).stdout == "42\n"
+
+
+@once
 @pytest.mark.parametrize("text, words", [
     ("std::variant<long, ref> held; void f() { held = make_box(); }", "union whose type does not"),
     ("struct V { word is_box; union { long number; ref boxed; }; V(); char last; };"

@@ -68,6 +68,19 @@ def test_a_program(shop, case):
     assert case.setting("ROOTS") in ("", str(counted.roots))
 
 
+PASSING = ["by_value", "large_result", "odd_results", "struct_values", "variadic_calls",
+           "vector_arguments", "x87_result"]
+
+
+@each([case for case in programs() if case.name in PASSING], [Config(by_pass=True),
+                                                              *PORT_PASS_CONFIGS])
+def test_each_way_of_passing_values_to_a_weak_function(shop, case):
+    """Except in ELF, such a function gets a stub that hands them on."""
+    weak = re.sub(r"^define (?!internal|.*@run\()", "define weak ", case.text, flags=re.MULTILINE)
+    assert weak != case.text
+    stress(shop, weak, int(case.setting("RESULT")))
+
+
 @each(programs(), [config for config in PASS_CONFIGS if config.llvm == 19 and config.level])
 def test_a_program_with_every_root_in_a_home(shop, case):
     text = case.text.replace("!llvm.module.flags = !{", "!llvm.module.flags = !{!99, ")

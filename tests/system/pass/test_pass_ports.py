@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from toolchain import PORT_PASS_CONFIGS, RISCV64, run, source, tool
+from toolchain import FULL, PORT_PASS_CONFIGS, REGISTER_ROOTS, RISCV64, Config, run, source, tool
 from views import SMDUMP
 
 everywhere = pytest.mark.parametrize("config", PORT_PASS_CONFIGS, ids=str)
@@ -103,3 +103,37 @@ def test_a_convention_that_risc_v_lacks_is_a_compile_error(shop):
     done = shop.clang("-c", shop.write_ir(source("frames/swiftself.ll")), "-o",
                       shop.new_path(".o"), check=False)
     assert done.returncode == 1 and "stackmap: LLVM lacks this calling convention" in done.stderr
+
+
+on_risc_v = pytest.mark.parametrize(
+    "config", [Config(RISCV64, llvm, by_pass=True) for llvm in (19, 22)] * FULL, ids=str)
+TWO_ROOTS = """
+    @vector = global <4 x float> zeroinitializer
+    define i64 @run() ATTRIBUTES gc "stackmap" {
+      %room = alloca [SIZE x i8]
+      call void @escape(ptr %room)
+      %p = call %gc @box(i64 40)
+      %q = call %gc @box(i64 2)
+      %kept = load volatile <4 x float>, ptr @vector
+      call void @gc_collect()
+      store volatile <4 x float> %kept, ptr @vector
+      %a = load volatile i64, %gc %p
+      %b = load volatile i64, %gc %q
+      %sum = add i64 %a, %b
+      ret i64 %sum
+    }"""
+
+
+@on_risc_v
+@pytest.mark.parametrize("flags", [(), REGISTER_ROOTS], ids=["slots", "registers"])
+def test_vectors_that_only_the_command_line_turns_on(shop, flags):
+    text = TWO_ROOTS.replace("ATTRIBUTES", "").replace("SIZE", "8")
+    made = shop.compile(text, "-mattr=+v", *flags)
+    assert re.search(r"\tvs\d?r?e?\d*\.v\t", shop.disassemble(made))
+    shop.stress(shop.link(made), expected=42)
+
+
+@on_risc_v
+def test_a_large_frame_that_is_probed(shop):
+    text = TWO_ROOTS.replace("ATTRIBUTES", '"probe-stack"="inline-asm"').replace("SIZE", "70000")
+    shop.stress(shop.link(shop.compile(text)), expected=42)

@@ -371,6 +371,10 @@ libstackmap_la_LDFLAGS = $(LIBRARY_LDFLAGS)
 if !MACOS
 libstackmap_la_LDFLAGS += -Wl,--version-script=$(srcdir)/src/stackmap.map
 endif
+if LINUX
+# A mark leads into the library, and may outlive whatever loaded that.
+libstackmap_la_LDFLAGS += -Wl,-z,nodelete
+endif
 EXTRA_libstackmap_la_DEPENDENCIES = src/stackmap.map
 
 bin_PROGRAMS =

@@ -23,6 +23,7 @@ extern const char *const sm_relay_code_end SM_HIDDEN;
 void sm_vet_cpu_for_marks(void);
 void sm_vet_thread_for_marks(void);
 
+void sm_forbid_marks(void);
 bool sm_can_return_through_marks(void);
 
 /*

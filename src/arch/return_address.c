@@ -18,6 +18,11 @@ void sm_vet_thread_for_marks(void)
         are_marks_forbidden = true;
 }
 
+void sm_forbid_marks(void)
+{
+    are_marks_forbidden = true;
+}
+
 SM_HOT bool sm_can_return_through_marks(void)
 {
     return sm_native_allows_marks() && !are_marks_forbidden;

@@ -26,6 +26,21 @@
 #define SM_DATA_SECTION(name) name
 #endif
 
+/* Starts a function that runs before the program's own constructors, and on Windows Microsoft's. */
+#ifdef _WIN32
+#define SM_AT_START(name)                                                                        \
+    static void name(void);                                                                      \
+    static int run_##name(void)                                                                  \
+    {                                                                                            \
+        name();                                                                                  \
+        return 0;                                                                                \
+    }                                                                                            \
+    static int (*const to_##name)(void) __attribute__((used, section(".CRT$XIU"))) = run_##name; \
+    static void name(void)
+#else
+#define SM_AT_START(name) static __attribute__((constructor(101))) void name(void)
+#endif
+
 #define SM_INLINE static inline __attribute__((always_inline))
 /* Keeps the functions of every scan together, so that a cold one waits for fewer pages. */
 #define SM_HOT __attribute__((hot))

@@ -175,6 +175,8 @@ static sm_status add_object(sync_pass *pass, const sm_loaded_object *object)
     module->managed = object->managed;
     loaded->object.fingerprint = object->fingerprint;
     loaded->object.first_frames = object->first_frames;
+    if (object->may_close_this_library) /* A mark would then lead to code that is gone. */
+        sm_forbid_marks();
     loaded->has_unknown_globals = object->has_globals;
     loaded->seen_in_sync = pass->index->synced.serial;
 

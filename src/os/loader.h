@@ -44,7 +44,8 @@ typedef struct sm_loaded_object {
     sm_span managed;       /* As the `stackmap` pass noted it. */
     bool has_globals;      /* Likewise. */
     sm_fingerprint fingerprint;
-    struct sm_image *image; /* Private. */
+    bool may_close_this_library; /* It holds the library's own code, and can be unloaded. */
+    struct sm_image *image;      /* Private. */
 } sm_loaded_object;
 
 /* How many objects the loader has ever loaded and unloaded. */

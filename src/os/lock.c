@@ -31,7 +31,7 @@ static void start_child(void)
 }
 
 /* Registered early, so that the program's own fork handlers find the library's locks free. */
-static __attribute__((constructor(101))) void watch_forks(void)
+SM_AT_START(watch_forks)
 {
     pthread_atfork(take_all, release_all, start_child);
 }

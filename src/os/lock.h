@@ -27,11 +27,11 @@ void sm_lock_init(sm_lock *lock, sm_lock_rank rank, void (*in_child)(void *data)
 void sm_lock_fini(sm_lock *lock);
 
 /* A lock with static storage, which is ready before the program's own constructors run. */
-#define SM_STATIC_LOCK(name, in_child)                              \
-    static sm_lock name;                                            \
-    static __attribute__((constructor(101))) void init_##name(void) \
-    {                                                               \
-        sm_lock_init(&(name), SM_INNER_LOCK, in_child, NULL);       \
+#define SM_STATIC_LOCK(name, in_child)                        \
+    static sm_lock name;                                      \
+    SM_AT_START(init_##name)                                  \
+    {                                                         \
+        sm_lock_init(&(name), SM_INNER_LOCK, in_child, NULL); \
     }
 
 typedef struct sm_held_lock {

@@ -34,7 +34,7 @@ static int find_loader_state(struct dl_phdr_info *program, size_t size, void *un
     return 1;
 }
 
-static __attribute__((constructor(101))) void watch_forks(void)
+SM_AT_START(watch_forks_in_loader)
 {
     dl_iterate_phdr(find_loader_state, NULL);
     pthread_atfork(NULL, NULL, start_child);
@@ -91,11 +91,17 @@ static bool is_vdso(const sm_image *image)
     return image->header && (uintptr_t)image->header == getauxval(AT_SYSINFO_EHDR);
 }
 
-static bool may_be_closed(const pass *self, const sm_image *image)
+/* No scan outlives the object that holds this library, so that one needs no fingerprint. */
+static void note_how_it_closes(const pass *self, sm_image *image, sm_loaded_object *object)
 {
-    uint64_t own_code = (uintptr_t)may_be_closed;
-    return !self->is_before_loader && !image->is_program && !is_vdso(image) &&
-           (own_code < image->code_start || own_code >= image->code_end);
+    if (self->is_before_loader || image->is_program || is_vdso(image))
+        return;
+    bool is_own = sm_span_has(sm_span_between(image->code_start, image->code_end),
+                              (uintptr_t)note_how_it_closes);
+    sm_loaded_object own = *object;
+    sm_libc_describe(image, is_own ? &own : object);
+    object->may_close_this_library = is_own && (own.fingerprint.place || !own.is_ready) &&
+                                     !(sm_image_tag(image, DT_FLAGS_1) & DF_1_NODELETE);
 }
 
 static void describe(pass *self, sm_image *image, sm_loaded_object *object)
@@ -118,8 +124,7 @@ static void describe(pass *self, sm_image *image, sm_loaded_object *object)
     };
     if (object->has_room && image->room.size <= sm_image_bytes_at(image, image->room.address))
         object->room = (sm_bytes){sm_pointer(image->room.address), image->room.size};
-    if (may_be_closed(self, image))
-        sm_libc_describe(image, object);
+    note_how_it_closes(self, image, object);
     if (object->fingerprint.place && image->build_id.size >= SM_WORD)
         object->fingerprint.witness = (sm_witness){(uintptr_t)image->build_id.data,
                                                    sm_load(image->build_id.data, SM_WORD, false)};

@@ -79,7 +79,7 @@ static void take_listed(LDR_DATA_TABLE_ENTRY *image, void *unused, BOOLEAN *stop
     note_image(image->DllBase, &image->FullDllName);
 }
 
-static __attribute__((constructor(101))) void watch_images(void)
+SM_AT_START(watch_images)
 {
     is_process_ending = FROM_NTDLL(is_ending_fn, "RtlDllShutdownInProgress");
     if (FROM_NTDLL(watch_fn, "LdrRegisterDllNotification")(0, take_notice, NULL, &watcher) == 0)

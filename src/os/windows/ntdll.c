@@ -9,7 +9,7 @@
 static const IMAGE_DOS_HEADER *ntdll;
 static uint64_t unwinder;
 
-static __attribute__((constructor(101))) void find_ntdll(void)
+SM_AT_START(find_ntdll)
 {
     HMODULE module = GetModuleHandleW(L"ntdll");
     ntdll = (const void *)module;

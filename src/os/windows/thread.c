@@ -22,7 +22,7 @@ static void note_stack(void)
     TlsSetValue(stack_slot, sm_pointer(low));
 }
 
-static __attribute__((constructor(101))) void take_slots(void)
+SM_AT_START(take_slots)
 {
     pointer_slot = TlsAlloc();
     stack_slot = TlsAlloc();

@@ -192,3 +192,9 @@ def test_a_profile(shop):
     profile = shop.new_path(".smprof")
     shop.run(shop.link(across(shop)), env={"STACKMAP_PROFILE": str(profile)})
     assert profile.read_bytes().startswith(b"SMPROF\r\n") and len(profile.read_bytes()) > 100
+
+
+def test_a_scan_in_one_of_microsofts_initialisers(shop):
+    program = shop.link_alone(shop.compile_c("ports/early.c"), shop.target.library("a"),
+                              "-Wl,--gc-sections")
+    assert shop.run(program).stdout == "scanned\n"

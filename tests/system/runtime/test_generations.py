@@ -165,3 +165,15 @@ def test_smdump_lists_parked_fibers(shop):
         (fiber["data"], root["address"], root["value"]) for fiber in fibers[:-1]
         for frame in fiber["frames"] for root in frame["roots"])
     assert f"Fiber 201 with data {fibers[-1]['data']}\n" in run(SMDUMP, "--core", core).stdout
+
+
+@pytest.mark.parametrize("library, marks", [("shared", "marked"), ("static", "not marked"),
+                                            ("static, never unloaded", "marked")])
+def test_no_mark_outlives_the_code_that_it_leads_to(shop, library, marks):
+    folder = shop.target.build / ".libs"
+    links = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lstackmap"] if library == "shared" else [
+        shop.target.library("a"), *["-Wl,-z,nodelete"] * ("never" in library)]
+    plugin = shop.link_alone("-shared", shop.compile_c("runtime/closed_runtime.c", "-DPLUGIN"),
+                             *links)
+    host = shop.link_alone(shop.compile_c("runtime/closed_runtime.c"), nest(shop), "-lstdc++")
+    assert shop.run(host, plugin).stdout == f"{marks}\n42\n"

@@ -6,7 +6,7 @@ static space heap;
 static void collect(void)
 {
     copying job = {.from = heap, .to = new_space(1 << 16)};
-    check(sm_scan(safepoints, visit, &job, &err));
+    check(sm_scan(the_index, visit, &job, &err));
     heap = finish(&job, job.to.start);
 }
 

@@ -6,8 +6,8 @@ static cell SM_GC *by_parity[2];
 static void refill(void)
 {
     copying job = {.from = chunk, .to = new_space(1 << 16)};
-    check(sm_scan(safepoints, visit, &job, &err));
-    check(sm_scan_globals(safepoints, visit, &job, &err));
+    check(sm_scan(the_index, visit, &job, &err));
+    check(sm_scan_globals(the_index, visit, &job, &err));
     chunk = finish(&job, job.to.start);
 }
 

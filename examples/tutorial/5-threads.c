@@ -4,8 +4,8 @@
 static void collect(void)
 {
     copying job = {.from = heap, .to = new_space(1 << 18)};
-    check(sm_world_scan(world, safepoints, visit, &job, &err));
-    check(sm_scan_globals(safepoints, visit, &job, &err));
+    check(sm_world_scan(world, the_index, visit, &job, &err));
+    check(sm_scan_globals(the_index, visit, &job, &err));
     heap = finish(&job, job.to.start);
 }
 

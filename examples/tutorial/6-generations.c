@@ -21,8 +21,8 @@ static space evacuate(space from, space to, uint32_t flags)
 {
     copying job = {.from = from, .to = to};
     sm_scan_options options = {.size = sizeof options, .flags = flags, .stays_young = stays_young};
-    check(sm_world_scan_with(world, safepoints, NULL, &options, visit, &job, &err));
-    check(sm_scan_globals(safepoints, visit, &job, &err));
+    check(sm_world_scan_with(world, the_index, NULL, &options, visit, &job, &err));
+    check(sm_scan_globals(the_index, visit, &job, &err));
     collections++;
     roots += job.roots;
     return finish(&job, to.next);

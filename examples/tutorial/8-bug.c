@@ -4,7 +4,7 @@
 static void refill(void)
 {
     copying job = {.from = chunk, .to = new_space(1 << 16)};
-    check(sm_scan(safepoints, visit, &job, &err));
+    check(sm_scan(the_index, visit, &job, &err));
     chunk = finish(&job, job.to.start);
 }
 

@@ -33,7 +33,7 @@ typedef struct copying {
     size_t roots;
 } copying;
 
-static sm_index *safepoints;
+static sm_index *the_index;
 static _Thread_local sm_error err;
 
 _Noreturn static void die(const char *message)
@@ -50,8 +50,8 @@ static void check(sm_status status)
 
 static void open_index(void)
 {
-    check(sm_index_create(NULL, &safepoints, &err));
-    check(sm_index_sync(safepoints, &err));
+    check(sm_index_create(NULL, &the_index, &err));
+    check(sm_index_sync(the_index, &err));
 }
 
 static space new_space(size_t size)
@@ -62,10 +62,12 @@ static space new_space(size_t size)
     return (space){(uintptr_t)start, (uintptr_t)start, (uintptr_t)start + size};
 }
 
-/* A stale pointer into it then faults, and does not read old data. */
+/* Its addresses are never used again, so a stale pointer into it faults. */
 static void free_space(space old)
 {
-    munmap((void *)old.start, old.end - old.start);
+    if (old.start && mmap((void *)old.start, old.end - old.start, PROT_NONE,
+                          MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED)
+        die("out of memory");
 }
 
 /* In a cell that has been copied, the first word is odd: the new address, plus 1. */

@@ -49,7 +49,7 @@ def test_marks_spare_most_of_the_stack(shop):
 def test_the_bug_is_mended_as_the_page_says(shop):
     text = (FOLDER / "8-bug.c").read_text()
     assert shop.run(build(shop, None, text), check=False).returncode < 0
-    scan = "check(sm_scan(safepoints, visit, &job, &err));"
+    scan = "check(sm_scan(the_index, visit, &job, &err));"
     text = text.replace("uintptr_t favourite", "cell SM_GC *favourite").replace("(uintptr_t)", "")
     text = text.replace(scan, scan + scan.replace("sm_scan", "sm_scan_globals"))
     assert shop.run(build(shop, None, text)).stdout == "50500042\n"

@@ -1,6 +1,7 @@
 /* Code that comes and goes, as a JIT's does. */
 #include "arch/native.h"
 #include "base/reader.h"
+#include "format/pass_output.h"
 #include "support/allocations.h"
 #include "support/fake_stack.h"
 
@@ -356,6 +357,9 @@ START_TEST(each_allocation_may_fail)
     sm_code named = describe_fake_code(&program.code);
     named.names = &(sm_function_name){CODE, "named"};
     named.name_count = 1;
+    static void *global;
+    named.globals = &(sm_listed_run){(uintptr_t)&global, 1, sizeof global, false};
+    named.globals_size = sizeof(sm_listed_run);
 
     size_t failures = 0;
     size_t attempts = 0;
@@ -369,6 +373,7 @@ START_TEST(each_allocation_may_fail)
         DESPITE_FAILURE(sm_index_create(&options, &index, &last_error));
         DESPITE_FAILURE(sm_index_sync(index, &last_error));
         DESPITE_FAILURE(sm_index_add(index, &named, &module, &last_error));
+        DESPITE_FAILURE(sm_scan_globals(index, NULL, NULL, &last_error));
         DESPITE_FAILURE(sm_world_create(NULL, &world, &last_error));
         DESPITE_FAILURE(sm_world_attach(world, NULL, &last_error));
         DESPITE_FAILURE(sm_fiber_add(world, NULL, &fiber, &last_error));

@@ -1,11 +1,14 @@
 """Each allocation fails in turn. A program then does all its work, or says that it could not."""
 
 import shutil
+import subprocess
 
 import bugs
+import corpus
 import pytest
-from debuggee import dump_core
-from toolchain import BUILD, MINGW, ROOT, SMPREP, Config, run, source, tool
+from debuggee import Running, dump_core, gcore
+from toolchain import BUILD, MINGW, PROGRAMS, ROOT, SMPREP, Config, run, source, tool
+from views import ARM_MAC
 
 
 def fail_each_allocation(shop, *command, rewrites=None):
@@ -52,6 +55,22 @@ def test_a_thin_archive_and_callees(shop):
     run("ar", "rcT", archive, made)
     fail_each_allocation(shop, BUILD / ".libs/smdump", "--check", archive,
                          shop.link_alone("-shared", made))
+
+
+def test_checking_mach_o_and_what_the_pass_made(shop):
+    fail_each_allocation(shop, BUILD / ".libs/smdump", "--check", "--allow=stack-object",
+                         corpus.linked_mach_o(shop, ARM_MAC), corpus.linked_from_the_pass(shop))
+
+
+@pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
+def test_listing_globals_scopes_and_chains(shop):
+    shop.clang(f"-I{ROOT}/include", "-c", PROGRAMS / "debuggee/globals.c", "-o",
+               made := shop.new_path(".o"))
+    program = shop.link_alone(made, shop.target.library("a"), "-Wl,-S")
+    with subprocess.Popen([program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline() == b"ready\n"
+        core = gcore(shop, Running(process))
+    fail_each_allocation(shop, BUILD / ".libs/smdump", "--debug-dir", shop.folder, "--core", core)
 
 
 def test_merging_profiles(shop):

@@ -27,6 +27,22 @@ def compile_for(shop, triple, *flags):
                                                    prepare=False)
 
 
+def through_the_pass(shop):
+    """It has runs, a chain, listed globals and both notes."""
+    text = source("pass/variable_allocas.ll") + "@root = global [3 x { i64, %gc }] zeroinitializer"
+    return shop.for_config(Config(by_pass=True)).compile(text)
+
+
+def linked_mach_o(shop, triple):
+    """It has statepoints, so a check reads its compact unwind data."""
+    return link_image(shop, triple, compile_for(shop, triple), "-undefined", "dynamic_lookup")
+
+
+def linked_from_the_pass(shop):
+    return link_image(shop, "linux", through_the_pass(shop), "-Bsymbolic", "--eh-frame-hdr", "-z",
+                      "max-page-size=16")
+
+
 def objects(shop):
     small = {triple: compile_ir(shop, three_functions(), triple, *flags) for triple, *flags in [
         ("powerpc64-linux",), ("x86_64-linux-gnux32",), ("riscv64-linux", "-mattr=+relax"),
@@ -40,6 +56,7 @@ def objects(shop):
                        "/build-id", "/lldmingw", "/export:entry"),
             link_image(shop, ARM_MAC, small[ARM_MAC], "-fixup_chains", "-undefined",
                        "dynamic_lookup"),
+            linked_mach_o(shop, MAC), linked_mach_o(shop, ARM_MAC), linked_from_the_pass(shop),
             link_image(shop, MINGW, compile_for(shop, MINGW), "/force:unresolved"),
             link_image(shop, "linux", compile_for(shop, "riscv64-linux", "-mattr=+c,+relax"),
                        "-Bsymbolic", "--eh-frame-hdr", "-z", "max-page-size=16")]
@@ -48,13 +65,14 @@ def objects(shop):
 def smprep_inputs(shop):
     made = shop.compile(source("frames/derived.ll"), "-function-sections", prepare=False)
     return [made, archive(shop, "gnu", made), compile_for(shop, MINGW, "-function-sections"),
+            through_the_pass(shop),
             sites_library(shop, "--statepoints-by-shape", padded=False)]
 
 
 def maps(shop):
     old = shop.new_path(".o")
     shutil.copy(ROOT / "tests/data/records-v1.elf", old)
-    return [section_of(linked_program(shop)), section_of(old)]
+    return [section_of(linked_program(shop)), section_of(old), section_of(through_the_pass(shop))]
 
 
 def unwind_data(shop):

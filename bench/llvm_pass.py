@@ -5,6 +5,7 @@ roots at all, and the other the plug-in.
 Run it in the build folder.
 """
 
+import re
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+# Varied code keeps its pointers alive by storing them, in a local whose type the pass would refuse.
+SINK = """
+@sink = external global ptr addrspace(1)
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"stackmap.interior", i32 1}
+"""
 TAGGED = """
 #include <stdlib.h>
 long add_and_sum(long *array, long length, long step);
@@ -59,7 +66,10 @@ def main() -> None:
                 "-o", folder / "made.o")
 
         print("\nThe pass: median ms with LLVM's rewrite and with the plug-in, and their ratio")
-        compare("compile varied code", 5, lambda side: compile_ir(side, varied))
+        valid = folder / "varied.ll"
+        valid.write_text(re.sub(r"(store volatile ptr addrspace\(1\) \S+ ptr) %locals", r"\1 @sink",
+                                varied.read_text()) + SINK)
+        compare("compile varied code", 5, lambda side: compile_ir(side, valid))
 
         print("\nThe pass: median ms with no roots and with the plug-in, and their ratio")
         pipelines[0] = ["-passes=default<O2>"]

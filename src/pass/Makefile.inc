@@ -12,7 +12,7 @@ PASS_UNIT_early = $(addprefix src/pass/, \
 PASS_UNIT_late = $(addprefix src/pass/, \
 	$(addprefix relax/,conversions loops polls) \
 	$(addprefix lower/,chain distances frame_roots frames homes intrinsics jumps long_lived lower \
-		new_functions polls relocation setjmp statepoints thread_locals thunks values) \
+		new_functions polls relocation setjmp statepoints tag_tests thread_locals thunks values) \
 	$(addprefix emit/,coff elf emit mach_o) job optimiser pipeline strategy target verify)
 PASS_UNIT_plugin = src/pass/plugin
 PASS_UNIT_library = src/pass/orc src/pass/run

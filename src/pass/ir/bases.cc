@@ -20,12 +20,15 @@ static bool never_moves(const Value *pointer)
            (source != pointer && isa<AllocaInst>(getUnderlyingObject(source)));
 }
 
-/* A merge of bases alone is a base itself. */
+/* A merge of bases alone is a base itself. An immediate counts as one, as the visitor can take it.
+ */
 void Bases::find_derived(Function &function)
 {
-    auto is_odd_constant = [](const Value *operand) {
+    bool is_tagged = has_tagged_values(*function.getParent());
+    auto is_odd_constant = [&](const Value *operand) {
         const auto *constant = dyn_cast<Constant>(operand);
-        return constant && is_gc_pointer(constant->getType()) && !constant->isNullValue();
+        return constant && is_gc_pointer(constant->getType()) && !constant->isNullValue() &&
+               !(is_tagged && Operator::getOpcode(constant) == Instruction::IntToPtr);
     };
     SmallSetVector<Value *, 32> derived;
     for (Value *pointer : gc_pointers_of(function)) {

@@ -55,6 +55,8 @@ static void lower_function(Job &job, Function &written)
     null_undefined_pointers(written);
     Function &function = split_off_saving_stub(make_jumps(job, written), job.target);
     removeUnreachableBlocks(function);
+    if (!job.settings.is_unoptimised)
+        hoist_tag_tests(function);
     route_through_thunks(function, job.target);
     if (has_safepoint(function)) {
         separate_invokes(function);

@@ -57,6 +57,9 @@ void keep_roots_out_of_lanes(Function &function);
 using Choice = function_ref<SmallVector<Value *>(Function &, const Liveness &)>;
 void keep_as_distances(Function &function, Choice choose);
 
+/* tag_tests.cc */
+void hoist_tag_tests(Function &function);
+
 /* setjmp.cc */
 void keep_in_frame_across_setjmp(Function &function);
 

@@ -27,9 +27,16 @@ void separate_invokes(Function &function)
     }
 }
 
+/* One load or store can add such an index by itself. */
+static bool is_element_of_words(const GetElementPtrInst &step)
+{
+    return is_word(step.getResultElementType()) &&
+           all_of(drop_end(step.indices()), [](const Value *one) { return isa<Constant>(one); });
+}
+
 /*
- * A field's address costs nothing to make again. The vectoriser makes a vector from one pointer
- * ahead of a loop, and a stack map could not even describe a scalable one.
+ * A field's or an element's address costs nothing to make again. The vectoriser makes a vector from
+ * one pointer ahead of a loop, and a stack map could not even describe a scalable one.
  */
 static bool is_cheap(const Value *pointer)
 {
@@ -43,7 +50,7 @@ static bool is_cheap(const Value *pointer)
     if (pointer->getType()->isVectorTy())
         return step || (isa<InsertElementInst>(pointer) &&
                         isa<Constant>(cast<User>(pointer)->getOperand(0)));
-    return step && step->hasAllConstantIndices();
+    return step && (step->hasAllConstantIndices() || is_element_of_words(*step));
 }
 
 static Value *remake(Value *pointer, Instruction *place, unsigned depth)

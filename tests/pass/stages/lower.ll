@@ -333,3 +333,35 @@ done:
   call void @escape(ptr %array)
   ret void
 }
+
+;;; a loop keeps a steady value's tag, an element's index, and an immediate without a base
+; RUN: stackmap
+; CHECK-NOT: .base
+; CHECK: and i64 %{{.*}}, 1
+; CHECK: loop:
+; CHECK-NOT: .base
+; CHECK: @gc_collect{{.*}} [ "gc-live"(ptr addrspace(1) %{{[^,]*}}, ptr addrspace(1) %{{[^,]*}}, ptr addrspace(1) %{{[^,]*}}) ]
+; CHECK: and i64 %{{.*}}, 1
+; CHECK: getelementptr
+define void @f(%gc %array, %gc %step) gc "stackmap" {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %again ]
+  %last = phi %gc [ inttoptr (i64 1 to %gc), %entry ], [ %old, %again ]
+  %place = getelementptr %gc, %gc %array, i64 %i
+  %x = ptrtoint %gc %last to i64
+  %y = ptrtoint %gc %step to i64
+  %both = and i64 %x, %y
+  %are_small = trunc i64 %both to i1
+  br i1 %are_small, label %again, label %slow
+slow:
+  call void @gc_collect()
+  br label %again
+again:
+  %old = atomicrmw xchg %gc %place, %gc %last monotonic
+  %next = add i64 %i, 1
+  br label %loop
+}
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"stackmap.tagged", i32 1}

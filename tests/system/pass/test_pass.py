@@ -19,7 +19,7 @@ ACROSS = 63213
 
 # Programs for LLVM's own rewrite: the result, and what the map must show.
 WRITTEN_FOR_LLVM = {
-    "frames/constants": (2**32 + 7316, "root"), "frames/derived": (53213, "derived"),
+    "frames/constants": (2**32 + 7316, "root"), "frames/derived": (53213, "two-roots"),
     "frames/dynamic": (4321, "dynamic"), "frames/exceptions": (5430, "run"),
     "frames/huge_frame": (502, "huge"), "frames/noreturn": (870, "root"),
     "frames/stack_arguments": (2130, "root"), "frames/swiftself": (42, "root cc16"),

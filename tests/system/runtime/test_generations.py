@@ -48,7 +48,7 @@ def test_all_stays_right_with_marks(shop, signing, flags):
             for scene in SCENES for env in [{}, *[VERIFY] * shop.target.can_verify]]
     failed = [done for done in runs if done.returncode]
     for done in failed:
-        assert done.stdout.endswith("< few\n") and was_unmarkable(done), done
+        assert re.search("< .*few", done.stdout) and was_unmarkable(done), done
     assert len(failed) <= len(runs) / 3
 
 

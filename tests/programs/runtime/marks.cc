@@ -82,7 +82,8 @@ uint64_t growing_back()
     for (int round = 0; round < 2; round++) {
         at_depth([] {
             uint64_t visited = collect_minor();
-            CHECK(visited >= whole && visited < whole + few);
+            CHECK(visited >= whole);
+            CHECK(visited < whole + few);
             return uint64_t{0};
         });
     }
@@ -227,7 +228,8 @@ uint64_t other_index()
     options.flags = SM_SCAN_STOP_AT_MARK;
     gc_require(sm_scan_with(other, nullptr, &options, count_roots, &visited, &err), &err);
     gc_require(sm_stack_unmark(other, nullptr, nullptr, &err), &err);
-    CHECK(visited == whole && collect_minor() < few);
+    CHECK(visited == whole);
+    CHECK(collect_minor() < few);
     sm_index_destroy(other);
     return 0;
 }
@@ -399,7 +401,8 @@ uint64_t moving_otherwise()
             gc_require(sm_scan_with(gc_index, context, &options, enqueue, &queue, &err), &err);
             gc_visit(queue.data(), queue.size(), nullptr);
             gc_end_collection();
-            CHECK(collect_minor() == whole && collect_minor() < few);
+            CHECK(collect_minor() == whole);
+            CHECK(collect_minor() < few);
 
             sm_cursor cursor;
             sm_frame frame;
@@ -408,7 +411,8 @@ uint64_t moving_otherwise()
             while (sm_cursor_skim(&cursor, &frame, &err) == SM_OK && frame.kind != SM_FRAME_END)
                 gc_require(sm_cursor_visit(&cursor, gc_visit, nullptr, &err), &err);
             gc_end_collection();
-            CHECK(collect_minor() == whole && collect_minor() < few);
+            CHECK(collect_minor() == whole);
+            CHECK(collect_minor() < few);
         },
         nullptr);
     return 0;

@@ -48,7 +48,8 @@ def test_all_stays_right_with_marks(shop, signing, flags):
             for scene in SCENES for env in [{}, *[VERIFY] * shop.target.can_verify]]
     failed = [done for done in runs if done.returncode]
     for done in failed:
-        assert re.search("< .*few", done.stdout) and was_unmarkable(done), done
+        is_long = re.fullmatch(r"failed: (visited|collect_minor\(\)) < [\w *+]*few\n", done.stdout)
+        assert is_long and was_unmarkable(done), done
     assert len(failed) <= len(runs) / 3
 
 

@@ -48,7 +48,7 @@ bool sm_find_mapping(uint64_t address, sm_span *found)
 {
     for (const sm_image *image = first_image; image; image = image->next) {
         *found = (sm_span){image->base, image->serial ? image->size : 0};
-        if (address - found->start < found->size)
+        if (sm_span_has(*found, address))
             return true;
     }
     return false;

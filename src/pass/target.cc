@@ -130,7 +130,7 @@ bool has_only_small_members(const Type *type)
 {
     if (type->isAggregateType())
         return all_of(type->subtypes(), has_only_small_members);
-    return is_word(type) || type->isFloatTy() || type->isDoubleTy();
+    return is_word_or_float(type);
 }
 
 } // namespace
@@ -204,11 +204,8 @@ uint64_t Target::stack_words(const Function &function) const
 
 bool Target::can_jump_with_arguments(const CallBase &call) const
 {
-    auto is_small = [](const Type *type) {
-        return is_word(type) || type->isFloatTy() || type->isDoubleTy();
-    };
     return (!passes_large_values_by_address ||
-            all_of(call.getFunctionType()->params(), is_small)) &&
+            all_of(call.getFunctionType()->params(), is_word_or_float)) &&
            (cpu != RISCV64 || !stack_words(call));
 }
 
@@ -237,6 +234,11 @@ bool Target::has_growing_jump(const Function &function) const
 bool is_word(const Type *type)
 {
     return type->isPointerTy() || (type->isIntegerTy() && type->getIntegerBitWidth() <= 64);
+}
+
+bool is_word_or_float(const Type *type)
+{
+    return is_word(type) || type->isFloatTy() || type->isDoubleTy();
 }
 
 bool is_odd_vector(const Type *type)

@@ -68,6 +68,9 @@ struct Target {
 /* A pointer, or an integer that fits a register. */
 bool is_word(const Type *type);
 
+/* Every convention passes such a value as itself, and never by its address. */
+bool is_word_or_float(const Type *type);
+
 /* LLVM may take such a one apart, into more registers than its size needs. */
 bool is_odd_vector(const Type *type);
 

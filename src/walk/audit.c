@@ -6,7 +6,7 @@
 #include "walk/places.h"
 #include "walk/stubs.h"
 
-/* index/ledger.h defines these terms. */
+/* marks/ledger.h defines these terms. */
 typedef struct segment {
     uint64_t label, digest;
     uint64_t first_pc;

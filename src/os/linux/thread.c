@@ -49,7 +49,7 @@ __attribute__((noinline)) bool sm_is_on_thread_stack(const void *address)
     sm_span stack = sm_thread_stack(), *doubtful = &this_thread.doubtful;
     uint64_t place = (uintptr_t)address, end = sm_span_end(stack);
     uint64_t page = place & ~(uint64_t)(SM_SMALLEST_PAGE - 1);
-    if (place - doubtful->start < doubtful->size) {
+    if (sm_span_has(*doubtful, place)) {
         uint64_t sure = doubtful->start + doubtful->size;
         int error = errno;
         *doubtful =

@@ -20,8 +20,7 @@ static bool never_moves(const Value *pointer)
            (source != pointer && isa<AllocaInst>(getUnderlyingObject(source)));
 }
 
-/* A merge of bases alone is a base itself. An immediate counts as one, as the visitor can take it.
- */
+/* A merge of bases alone is a base itself. A tagged module's immediate counts as a base. */
 void Bases::find_derived(Function &function)
 {
     bool is_tagged = has_tagged_values(*function.getParent());

@@ -80,7 +80,7 @@ static bool has_stack_probes(const Function &function)
     return function.hasFnAttribute("probe-stack");
 }
 
-/* A callee's jump can move the stack pointer, and LLVM's offsets from it leave out SVE objects. */
+/* A scan must step through C frames too, though a callee's jump may move the stack pointer. */
 void shape_any_frame(Function &function, const Target &target)
 {
     if (!function.hasUWTable())

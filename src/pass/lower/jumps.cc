@@ -50,8 +50,7 @@ bool SharedPrototype::make_room_for(const FunctionType *type)
     size_t common = std::min(others.size(), own.size());
     if (own_words > target.word_registers ||
         own.size() > (target.float_registers ? target.float_registers : target.word_registers) ||
-        !all_of(own,
-                [](Type *one) { return is_word(one) || one->isFloatTy() || one->isDoubleTy(); }) ||
+        !all_of(own, is_word_or_float) ||
         ArrayRef(others).take_front(common) != ArrayRef(own).take_front(common))
         return false;
     words = std::max(words, own_words);

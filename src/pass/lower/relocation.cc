@@ -343,7 +343,7 @@ DenseMap<BasicBlock *, Variables> Relocator::find_needs_of_pads() const
     return needs;
 }
 
-/* Without optimisation, LLVM runs out of registers for register roots. */
+/* Without optimisation LLVM runs out of registers for roots, and on RISC-V it may overwrite one. */
 bool must_carry(const CallBase &call, const Job &job)
 {
     const Function &function = *call.getFunction();

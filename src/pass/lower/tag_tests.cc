@@ -13,18 +13,28 @@
 namespace stackmap
 {
 
-/* Null if the instruction is no such test. */
-static Value *tag_of(const Instruction &test)
+namespace
+{
+
+struct TagTest {
+    Value *x = nullptr, *y = nullptr;
+    ConstantInt *tag = nullptr; /* Null if the instruction is no such test. */
+};
+
+} // namespace
+
+/* The optimiser may have put the tag with either value. A truncation to one bit tests the tag 1. */
+static TagTest read_tag_test(Instruction &test)
 {
     using namespace PatternMatch;
-    if (!isa<TruncInst>(test) && test.getOpcode() != Instruction::And)
-        return nullptr;
-    Value *both = test.getOperand(0);
-    if (!both->getType()->isIntegerTy() || !match(both, m_OneUse(m_And(m_Value(), m_Value()))))
-        return nullptr;
-    if (isa<TruncInst>(test))
-        return test.getType()->isIntegerTy(1) ? ConstantInt::get(both->getType(), 1) : nullptr;
-    return dyn_cast<ConstantInt>(test.getOperand(1));
+    TagTest found;
+    auto both = m_OneUse(m_And(m_Value(found.x), m_Value(found.y)));
+    auto one_with_tag = m_OneUse(m_And(m_Value(found.x), m_ConstantInt(found.tag)));
+    if (test.getType()->isIntegerTy(1) && match(&test, m_Trunc(both)))
+        return {found.x, found.y, ConstantInt::get(cast<IntegerType>(found.x->getType()), 1)};
+    bool is_test = match(&test, m_And(both, m_ConstantInt(found.tag))) ||
+                   match(&test, m_c_And(one_with_tag, m_Value(found.y)));
+    return is_test ? found : TagTest();
 }
 
 /* The branch into the loop, and then its safepoints. Empty if they are too many, or may throw. */
@@ -46,19 +56,18 @@ static SmallVector<Instruction *> places_to_refresh(const Loop &loop)
     return places;
 }
 
-static AllocaInst *hoist(Instruction &test, Use &bits, ArrayRef<Instruction *> places)
+static AllocaInst *hoist(Instruction &test, const TagTest &parts, ArrayRef<Instruction *> places)
 {
-    Value *tag = tag_of(test), *value = source_of_conversion(bits);
-    AllocaInst *variable = add_alloca(*test.getFunction(), tag->getType());
+    Type *type = parts.tag->getType();
+    AllocaInst *variable = add_alloca(*test.getFunction(), type);
     for (Instruction *place : places) {
         IRBuilder<> builder(place == places[0] ? place : place->getNextNode());
-        builder.CreateStore(builder.CreateAnd(convert(builder, value, tag->getType()), tag),
-                            variable);
+        Value *bits = convert(builder, source_of_conversion(parts.y), type);
+        builder.CreateStore(builder.CreateAnd(bits, parts.tag), variable);
     }
-    IRBuilder<> builder(cast<Instruction>(bits.get()));
-    bits = builder.CreateLoad(tag->getType(), variable);
-    builder.SetInsertPoint(&test);
-    Value *both = test.getOperand(0);
+    Value *tag_of_y = IRBuilder<>(cast<Instruction>(parts.y)).CreateLoad(type, variable);
+    IRBuilder<> builder(&test);
+    Value *both = builder.CreateAnd(parts.x, tag_of_y);
     replace_instruction(test, isa<TruncInst>(test) ? builder.CreateIsNotNull(both) : both);
     return variable;
 }
@@ -71,22 +80,25 @@ void hoist_tag_tests(Function &function)
     LoopInfo loops(tree);
     DenseMap<const Loop *, SmallVector<Instruction *>> places;
     SmallVector<AllocaInst *> variables;
-    for (Instruction *test : find_all<Instruction>(function, tag_of)) {
+    for (Instruction *test : find_all<Instruction>(function, [](const Instruction &one) {
+             return isa<TruncInst>(one) || one.getOpcode() == Instruction::And;
+         })) {
         const Loop *loop = loops.getLoopFor(test->getParent());
-        if (!loop || !tag_of(*test))
+        TagTest parts = read_tag_test(*test);
+        if (!loop || !parts.tag)
             continue;
         auto is_steady = [&](const Value *bits) {
             return is_conversion_from_gc(bits) && loop->contains(cast<Instruction>(bits)) &&
                    loop->isLoopInvariant(source_of_conversion(bits));
         };
-        auto operands = cast<User>(test->getOperand(0))->operands();
-        Use *steady = find_if(operands, is_steady);
-        if (steady == operands.end())
+        if (!is_steady(parts.y))
+            std::swap(parts.x, parts.y);
+        if (!is_steady(parts.y))
             continue;
         if (!places.count(loop))
             places[loop] = places_to_refresh(*loop);
         if (!places[loop].empty())
-            variables.push_back(hoist(*test, *steady, places[loop]));
+            variables.push_back(hoist(*test, parts, places[loop]));
     }
     PromoteMemToReg(variables, tree);
 }

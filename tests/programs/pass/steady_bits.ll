@@ -12,7 +12,7 @@ entry:
 loop:
   %i = phi i64 [ 0, %entry ], [ %next, %again ]
   %count = phi i64 [ 0, %entry ], [ %more, %again ]
-  %others = xor i64 %i, -1
+  %others = call i64 @opaque(i64 -1) "gc-leaf-function"
   %bits = ptrtoint %gc %steady to i64
   %both = and i64 %bits, %others
   %some = and i64 %both, 1099511627520

@@ -16,7 +16,7 @@
 #include "registry/range_map.h"
 #include "table/safepoints.h"
 
-#define SM_CACHE_BITS 11
+#define SM_CACHE_BITS 10
 #define SM_CACHE_ENTRIES (1U << SM_CACHE_BITS)
 
 typedef struct sm_scan_table {

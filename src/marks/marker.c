@@ -27,14 +27,32 @@ void sm_marker_jump(sm_marker *marker, uint64_t from_sp, uint64_t to_sp)
     marker->due += to_sp - from_sp;
 }
 
+/*
+ * One past the last slot from `first` on whose object stays young, or 0. A branch on null roots
+ * would often be mispredicted, so for each of those it asks about the previous object again.
+ */
+SM_INLINE size_t find_young_end(void **const *slots, size_t first, size_t end,
+                                sm_stays_young_fn *stays_young, void *data)
+{
+    while (end > first && !*slots[end - 1])
+        end--;
+#pragma GCC unroll 4
+    for (const void *object = NULL; end > first; end--) {
+        const void *root = *slots[end - 1];
+        __asm__("" : "+r"(root), "+r"(object));
+        object = root ? root : object;
+        if (stays_young(object, data))
+            return end;
+    }
+    return 0;
+}
+
 /* Only the oldest young root matters, and only if something was to hide it. */
 SM_HOT void sm_marker_ask(sm_marker *marker, void **const *slots, size_t count,
                           sm_stays_young_fn *stays_young, void *data)
 {
-    size_t first = marker->may_be_idle ? 0 : marker->planned[0].first_root, end = count;
-    while (end > first && !(*slots[end - 1] && stays_young(*slots[end - 1], data)))
-        end--;
-    size_t young_before = end > first ? end : 0, kept = 0;
+    size_t first = marker->may_be_idle ? 0 : marker->planned[0].first_root;
+    size_t young_before = find_young_end(slots, first, count, stays_young, data), kept = 0;
     marker->may_be_idle &= !young_before;
     for (size_t i = 0; i < marker->count; i++) {
         if (marker->planned[i].first_root >= young_before) {

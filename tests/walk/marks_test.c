@@ -1,7 +1,7 @@
 /* Marks, copies and the cursor's visits against a model, on random stacks of every frame layout. */
 #include "arch/native.h"
 #include "index/index.h"
-#include "marks/relay_pool.h"
+#include "marks/marker.h"
 #include "support/allocations.h"
 #include "support/fake_stack.h"
 #include "support/kernels.h"
@@ -130,6 +130,24 @@ START_TEST(no_mark_hides_a_young_root)
         tear_down();
     }
     ck_assert_uint_gt(marked, 400);
+}
+END_TEST
+
+/* Each bit of `_i` makes one of five roots null. A mark was planned before each. */
+START_TEST(null_roots_are_neither_asked_about_nor_young)
+{
+    for (size_t young = 0; young < 5; young++) {
+        void *roots[5], **slots[5];
+        sm_marker marker = {.count = 5};
+        for (size_t i = 0; i < 5; i++) {
+            slots[i] = &roots[i];
+            roots[i] = _i >> i & 1 ? NULL : slots[i];
+            marker.planned[i].first_root = (uint16_t)i;
+        }
+        young_object = slots[young];
+        sm_marker_ask(&marker, slots, 5, is_young_object, &visited);
+        ck_assert_uint_eq(marker.count, roots[young] ? 4 - young : 5);
+    }
 }
 END_TEST
 
@@ -492,6 +510,7 @@ TEST_FILE("marks")
     add_for_each_kernel(tests, a_copy_is_scanned_where_it_lies);
     add_for_each_kernel(tests, a_deferred_buffer_grows);
     tcase_add_test(tests, removing_a_module_keeps_the_relays_of_code_between_its_functions);
+    tcase_add_loop_test(tests, null_roots_are_neither_asked_about_nor_young, 0, 32);
     tcase_add_test(tests, wrong_options_are_refused);
     tcase_add_test(tests, a_copy_that_leads_to_another_stack_is_refused);
     tcase_add_test(tests, added_code_has_names_and_takes_handlers_from_the_scan);

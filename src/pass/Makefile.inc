@@ -13,8 +13,7 @@ PASS_UNIT_late = $(addprefix src/pass/, \
 	$(addprefix relax/,conversions loops polls) \
 	$(addprefix lower/,chain distances frame_roots frames homes intrinsics jumps long_lived lower \
 		new_functions polls relocation setjmp statepoints tag_tests thread_locals thunks values) \
-	$(addprefix emit/,coff elf emit mach_o) job optimiser pipeline strategy target verify)
-PASS_UNIT_plugin = src/pass/plugin
+	$(addprefix emit/,coff elf emit mach_o) job optimiser pipeline plugin strategy target verify)
 PASS_UNIT_library = src/pass/orc src/pass/run
 EXTRA_DIST += src/pass
 
@@ -40,12 +39,10 @@ $(AM_V_GEN)$(MKDIR_P) pass && $(CXX) `$(llvm_config) --cxxflags | sed 's/^-I/-is
 	$(addprefix -include ,$(filter %.cc,$^)) -c -x c++ /dev/null -o $@
 endef
 
-.SECONDARY: $(foreach unit,early late plugin library,$(PASS_RELEASES:%=pass/$(unit)-%.o))
+.SECONDARY: $(foreach unit,early late library,$(PASS_RELEASES:%=pass/$(unit)-%.o))
 pass/early-%.o: $(call pass_sources,early) $(PASS_HEADERS_USED)
 	$(compile_pass)
 pass/late-%.o: $(call pass_sources,late) $(PASS_HEADERS_USED)
-	$(compile_pass)
-pass/plugin-%.o: $(call pass_sources,plugin) $(PASS_HEADERS_USED)
 	$(compile_pass)
 pass/library-%.o: $(call pass_sources,library) $(PASS_HEADERS_USED) \
 		$(addprefix $(srcdir)/include/stackmap/,index.h llvm.h)
@@ -61,7 +58,7 @@ LINK_AS_PASS_LIBRARY = $(LINK_AS_PLUGIN) -Wl,-soname,$(@F) \
 	-Wl,--version-script=$(srcdir)/src/pass/stackmap-llvm.map
 endif
 
-pass/stackmap-llvm-%.so: pass/early-%.o pass/late-%.o pass/plugin-%.o
+pass/stackmap-llvm-%.so: pass/early-%.o pass/late-%.o
 	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) $(LINK_AS_PLUGIN) $^ -o $@
 pass/libstackmap-llvm-%.so.$(SONAME_NUMBER): pass/early-%.o pass/late-%.o pass/library-%.o | libstackmap.la
 	$(AM_V_GEN)$(CXX) -shared $(CXXFLAGS) $(LDFLAGS) $(LINK_AS_PASS_LIBRARY) $^ -L.libs -lstackmap \

@@ -55,8 +55,10 @@ class Build:
                    [*REGISTER_ROOTS] * in_registers)
 
 
-def runtime(shop, main="main.c"):
-    return [shop.compile_c(f"idioms/{name}") for name in (main, "heap.c", "throw.cc") if name]
+def runtime(shop, throws, main="main.c"):
+    names = [main, "heap.c", "throw.cc" if throws else "never_throw.c"]
+    return [*(shop.compile_c(f"idioms/{name}") for name in names if name),
+            *["-lstdc++"] * throws]
 
 
 def write_sources(shop, program):
@@ -66,11 +68,11 @@ def write_sources(shop, program):
     return paths
 
 
-def expected_output(shop, sources):
+def expected_output(shop, program, sources):
     host = shop.for_config(Config())
     made = host.link_alone("-w", "-O0", "-DGC=", "-fexceptions", f"-I{PROGRAMS}", *sources,
-                           *runtime(host), host.compile_c("idioms/in_c.c"),
-                           host.target.library("a"), "-lstdc++", "-Wl,-z,stack-size=100000000")
+                           host.compile_c("idioms/in_c.c"), *runtime(host, program.throws),
+                           host.target.library("a"), *host.linker("mold"))
     return run("sh", "-c", f"ulimit -s 200000; {made} still").stdout
 
 
@@ -109,8 +111,8 @@ def lto_flag(build):
     return [f"-flto={build.route[:4]}"] * ("LTO" in build.route)
 
 
-def link(shop, build, objects):
-    libraries = [*runtime(shop), shop.target.library("a"), "-lstdc++"]
+def link(shop, build, program, objects):
+    libraries = [*runtime(shop, program.throws), shop.target.library("a")]
     if "LTO" not in build.route:
         # Debian's GNU ld crashes on the relocations in LLVM's debug data for RISC-V.
         linker = shop.linker("lld") if shop.target == RISCV64 and "-g" in build.flags else []
@@ -127,11 +129,11 @@ def link(shop, build, objects):
 def output_of(shop, build, program, sources):
     modules = [front_end(shop, build, program, source) for source in sources]
     if build.route == "ORC":
-        host = link_host(shop, "idioms/jit.c", *runtime(shop, None),
+        host = link_host(shop, "idioms/jit.c", *runtime(shop, True, None),
                          shop.compile_c("idioms/in_c.c"))
         return run(host, f"default<O{shop.config.level}>", *modules, check=False)
     objects = [compile_module(shop, build, module) for module in modules]
-    return shop.run(link(shop, build, objects), check=False)
+    return shop.run(link(shop, build, program, objects), check=False)
 
 
 def choose(seed, port=None):
@@ -163,7 +165,8 @@ def test_a_program_in_real_idioms(shop, seed, port, record_property):
     shop = shop.for_config(build.config)
     sources = write_sources(shop, program)
     done = output_of(shop, build, program, sources)
-    assert (done.returncode, done.stdout) == (0, expected_output(shop, sources)), (build, done)
+    expected = expected_output(shop, program, sources)
+    assert (done.returncode, done.stdout) == (0, expected), (build, done)
     record_property("random program",
                     f"{shop.target.name}, LLVM {shop.config.llvm}, in real idioms")
 
@@ -180,6 +183,8 @@ def test_the_programs_go_wrong_if_the_optimiser_comes_first(shop, config):
             early = run(tool("opt-19"), "-S", "-O2", front_end(shop, build, program, source)).stdout
             shop.clang("-c", "-xir", "-", "-o", made, input=early, check=False)
         if all(made.exists() for made in objects):
-            done = run("timeout", 3, link(shop, build, objects), check=False)  # It may never end.
-            outcomes[(done.returncode, done.stdout) == (0, expected_output(shop, sources))] += 1
+            linked = link(shop, build, program, objects)
+            done = run("timeout", 3, linked, check=False)  # It may never end.
+            expected = expected_output(shop, program, sources)
+            outcomes[(done.returncode, done.stdout) == (0, expected)] += 1
     assert outcomes[False] >= 2, outcomes

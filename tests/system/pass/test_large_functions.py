@@ -29,7 +29,7 @@ def sum_of_boxes(first, end):
 def test_a_random_large_function(shop, seed):
     shop = shop.for_config(PASS_CONFIGS[seed * 7 % len(PASS_CONFIGS)])
     function = LargeFunction(seed, [12, 30, 70][seed % 3], 25)
-    shop.stress(shop.link(shop.compile(function.text), cxx=True), expected=function.total)
+    shop.stress(shop.link(shop.compile(function.text)), expected=function.total)
 
 
 @once

@@ -49,15 +49,14 @@ def from_a_prebuilt_index_too(shop, config):
 
 
 def stress(shop, text, expected, *flags, **options):
-    return shop.stress(shop.link(shop.compile(text, *flags, **options), cxx=True),
-                       expected=expected)
+    return shop.stress(shop.link(shop.compile(text, *flags, **options)), expected=expected)
 
 
 def stress_and_look(shop, text, expected, shown, **options):
     made = shop.compile(text, **options)
     if (shop.target, shop.config.llvm) == (X86_64, 19):
         assert {*shown.split()} <= features(made)
-    return shop.stress(shop.link(made, cxx=True), expected=expected)
+    return shop.stress(shop.link(made), expected=expected)
 
 
 @pytest.mark.smoke
@@ -127,7 +126,7 @@ def test_there_are_fewer_records_and_roots_than_by_llvms_own_rewrite(shop, confi
 def test_register_roots(shop, name, expected):
     made = shop.compile(source(f"{name}.ll"), *REGISTER_ROOTS)
     assert any(root.kind == "Register" for record in read_records(made) for root in record.roots)
-    shop.stress(shop.link(made, cxx=True), expected=expected)
+    shop.stress(shop.link(made), expected=expected)
 
 
 @pytest.mark.parametrize("config, bridge", [

@@ -110,7 +110,7 @@ def test_a_jits_code(shop, config, how):
 def test_the_two_files(shop):
     run("python3", "-B", ROOT / "packaging/amalgamate.py", shop.folder)
     run(shop.target.cc(), "-Wall", "-Werror", "-c", "stackmap.c", cwd=shop.folder)
-    program = shop.link(shop.compile(source("frames/exceptions.ll")), cxx=True)
+    program = shop.link(shop.compile(source("frames/exceptions.ll")))
     shop.stress(shop.link_alone(*(shop.folder / "stackmap.o" if word == shop.target.library("a")
                                   else word for word in shop.link_inputs[program])))
 

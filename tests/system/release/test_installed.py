@@ -185,7 +185,7 @@ def test_the_two_files_with_no_flag(shop, compiler):
         return shop.link_alone(*(shop.folder / "stackmap.o" if word == shop.target.library("a")
                                  else word for word in shop.link_inputs[program]))
 
-    throwing = shop.link(shop.compile(source("frames/exceptions.ll")), cxx=True)
+    throwing = shop.link(shop.compile(source("frames/exceptions.ll")))
     shop.stress(with_two_files(throwing), env={"GC_NO_VERIFY": "1"})
     for library in (shop.folder / "stackmap.o", shop.target.library("a")):
         shop.run(shop.link_alone(shop.compile_c("runtime/world_throws.cc"), library,

@@ -36,4 +36,4 @@ def test_the_modules_of_its_manual(shop):
         written, made = shop.new_path(".ll"), shop.new_path(".o")
         written.write_text(module)
         shop.clang("-c", written, "-o", made)
-        shop.stress(shop.link(made, cxx=True), expected=42)
+        shop.stress(shop.link(made), expected=42)

@@ -209,7 +209,7 @@ def test_exceptions(shop, config, flags):
     made = shop.compile(source("frames/exceptions.ll"), *flags * (config.level > 0))
     assert b"gcc_except_tab" in made.read_bytes().lower()
     assert has_register_roots(made) == bool(flags and config.level)
-    shop.stress(shop.link(made, cxx=True))
+    shop.stress(shop.link(made))
 
 
 @everywhere

@@ -111,7 +111,7 @@ def test_the_drivers_modes_do_skip_roots(shop):
           %r = call i64 @nest(i64 500, ptr @churn)
           ret i64 %r
         }""", optimise=False)
-    done = shop.run(shop.link(made, *telling_of_unmarkable_places(shop), cxx=True))
+    done = shop.run(shop.link(made, *telling_of_unmarkable_places(shop)))
     for name in ["marks", "ageing-copies", *["verified-marks"] * shop.target.can_verify]:
         mode = read_modes(done.stdout)[name]
         if shop.target.is_windows:

@@ -123,7 +123,7 @@ def try_program(shop, program, record_property, is_compared=True, linker=None):
         if by_pass or "Interference usage of base pointer/frame pointer" not in str(failure):
             raise
         pytest.skip("llc refuses it: a call destroys a base or frame pointer that it needs")
-    linked = shop.link(*objects, *shop.linker(linker) if linker else [], cxx=True)
+    linked = shop.link(*objects, *shop.linker(linker) if linker else [])
     done = shop.run(linked, check=False)
     if done.returncode == REFUSED and not by_pass:
         outcome = "refused: " + explain(shop, program, linked, done.stdout.splitlines()[-1])

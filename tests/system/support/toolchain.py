@@ -314,6 +314,7 @@ def read_modes(output):
 
 
 SHARED_OBJECTS = {}
+USES_EXCEPTIONS = re.compile(rb"__gxx_personality|__cxa_throw|collect_and_throw|through_catch")
 
 
 class Workshop:
@@ -462,8 +463,11 @@ class Workshop:
         exporting = f"-Wl,--export-all-symbols,--out-implib={imports}"
         return self.link_alone(exporting, *inputs), [imports]
 
-    def link(self, *inputs, main="main.c", cxx=False, quiet=True):
-        extra = [self.compile_c("exceptions.cc"), *self.target.cxx_library] if cxx else []
+    def link(self, *inputs, main="main.c", quiet=True):
+        """The C++ library doubles the time of a link, so only what needs it gets it."""
+        throws = any(USES_EXCEPTIONS.search(word.read_bytes()) for word in inputs
+                     if isinstance(word, Path) and word.suffix == ".o")
+        extra = [self.compile_c("exceptions.cc"), *self.target.cxx_library] if throws else []
         return self.link_alone(self.compile_c(main), *inputs, *extra, *self.runtime(), quiet=quiet)
 
     def disassemble(self, path):

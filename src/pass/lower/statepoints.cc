@@ -151,6 +151,17 @@ CallBase &make_statepoint(Job &job, CallBase &call, ArrayRef<Value *> pointers,
     return statepoint;
 }
 
+/* The code generator would join two blocks with a plain branch again, but not with `asm goto`. */
+static void cut_before(Instruction &first)
+{
+    BasicBlock *block = first.getParent(), *rest = block->splitBasicBlock(&first);
+    Instruction *branch = block->getTerminator();
+    IRBuilder<> builder(branch);
+    auto *type = FunctionType::get(builder.getVoidTy(), false);
+    builder.CreateCallBr(type, InlineAsm::get(type, "", "", true), rest, {});
+    branch->eraseFromParent();
+}
+
 /* Some of the code generator's work is quadratic in the statepoints of one block. */
 void cut_long_blocks(Function &function)
 {
@@ -163,7 +174,7 @@ void cut_long_blocks(Function &function)
         count = statepoint->getParent() == block ? count + 1 : 1;
         block = statepoint->getParent();
         if (count % MOST_IN_A_BLOCK == 0)
-            statepoint->getParent()->splitBasicBlock(statepoint);
+            cut_before(*statepoint);
     }
 }
 

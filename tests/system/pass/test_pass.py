@@ -1,5 +1,6 @@
 """Programs that clang and the plug-in alone must build rightly."""
 
+import os
 import re
 
 import pytest
@@ -108,6 +109,17 @@ def test_an_undefined_pointer_from_a_module_without_managed_code(shop):
           ret i64 %address
         }""")
     shop.stress(shop.link(made, helper), expected=0)
+
+
+@on_each_port_too
+def test_a_long_block_stays_cut_in_the_code_generator(shop, config):
+    """Its time would be quadratic in the calls of one block."""
+    text = 'define i64 @run() #0 gc "stackmap" {\n%box = call %gc @box(i64 42)\n' + (
+        "call void @gc_collect()\n" * 130 + "%number = load i64, %gc %box\nret i64 %number\n}")
+    stress(shop, text, 42)
+    blocks = shop.clang("-S", "-o", os.devnull, "-mllvm", "-print-after=finalize-isel",
+                        shop.write_ir(text)).stderr.split("\nbb.")
+    assert 0 < max(block.count("STATEPOINT") for block in blocks) <= 64
 
 
 @optimised

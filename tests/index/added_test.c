@@ -393,6 +393,21 @@ START_TEST(each_allocation_may_fail)
 }
 END_TEST
 
+START_TEST(a_list_of_globals_must_be_whole_and_its_objects_need_a_handler)
+{
+    static void *global;
+    sm_index *index = new_index((sm_index_options){0});
+    sm_listed_run run = {(uintptr_t)&global, 1, sizeof global, true};
+    sm_code given = {sizeof given, .globals = &run, .globals_size = sizeof run - 1};
+    ASSERT_FAILS(sm_index_add(index, &given, NULL, &last_error), SM_ERR_MALFORMED, "cut short");
+    given.globals_size = sizeof run;
+    ASSERT_OK(sm_index_add(index, &given, NULL, &last_error));
+    ASSERT_FAILS(sm_scan_globals(index, NULL, NULL, &last_error), SM_ERR_NO_HANDLER,
+                 "visit_object");
+    sm_index_destroy(index);
+}
+END_TEST
+
 TEST_FILE("added")
 {
     tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -407,4 +422,5 @@ TEST_FILE("added")
     tcase_add_test(tests, a_visitor_may_remove_and_the_memory_comes_back);
     tcase_add_test(tests, finds_records_by_id_and_by_address);
     tcase_add_test(tests, each_allocation_may_fail);
+    tcase_add_test(tests, a_list_of_globals_must_be_whole_and_its_objects_need_a_handler);
 }

@@ -173,6 +173,30 @@ START_TEST(the_check_finds_damage)
 }
 END_TEST
 
+/* Each entry takes 8 bytes, and all name one layout of 4,096 roots. */
+START_TEST(the_check_refuses_too_many_roots_for_its_size)
+{
+    sm_table_draft draft = {0};
+    sm_call_rule call = {.rule = {.cfa_column = SM_NATIVE_SP_COLUMN, .ra_offset = -8}};
+    sm_general_layout *general = calloc(1, sizeof *general + 4096 * sizeof *general->roots);
+    *general = (sm_general_layout){.frame_size = 4098 * SM_WORD, .base_count = 4096};
+    for (int32_t i = 0; i < 4096; i++)
+        general->roots[i] =
+            (sm_general_root){i * SM_WORD, 0, SP_REGISTER, SM_LOCATION_INDIRECT, SM_WORD};
+    uint32_t layout;
+    ck_assert(sm_encode_rule(&draft.encoder, &call, &general->rule, NULL) == SM_OK);
+    ck_assert(sm_encode_general(&draft.encoder, SM_NATIVE_ARCH, general, &layout, NULL) == SM_OK);
+    for (uint64_t key = 1; key <= (_i ? 1000 : 100); key++)
+        ck_assert(SM_APPEND(&draft.entries, (uint64_t)layout << 32 | key));
+    sm_table *table;
+    ck_assert(sm_table_build(&draft, SIZE_MAX, &table, NULL) == SM_OK);
+    ck_assert_int_eq(check(table, size_of(table)), _i ? SM_ERR_LIMIT : SM_OK);
+    free(table);
+    free(general);
+    sm_table_draft_fini(&draft);
+}
+END_TEST
+
 START_TEST(packed_rules_must_fill_their_bytes_exactly)
 {
     /* Flags, convention, CFA column and offset, return address offset, lost, saved, and where. */
@@ -218,6 +242,7 @@ TEST_FILE("table")
     tcase_add_test(tests, a_table_means_the_same_at_any_address);
     tcase_add_test(tests, fills_its_buckets_more_to_fit_a_size);
     tcase_add_test(tests, the_check_finds_damage);
+    tcase_add_loop_test(tests, the_check_refuses_too_many_roots_for_its_size, 0, 2);
     tcase_add_test(tests, packed_rules_must_fill_their_bytes_exactly);
     tcase_add_test(tests, a_key_set_knows_its_intervals);
 }

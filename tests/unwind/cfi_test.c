@@ -1,6 +1,7 @@
 #include "support/testing.h"
 #include "unwind/expression.h"
 #include "unwind/fde_table.h"
+#include "unwind/format.h"
 #include "unwind/rule.h"
 
 #define BYTES(literal) literal, sizeof(literal) - 1
@@ -180,12 +181,22 @@ START_TEST(evaluates_expressions_over_another_memory)
 }
 END_TEST
 
+START_TEST(a_format_that_describes_only_calls_refuses_an_interrupted_frame)
+{
+    sm_unwind_entry entry = {.format = &sm_pdata_format};
+    sm_exit exit;
+    ASSERT_FAILS(entry.format->leave(&entry, &(sm_registers){0}, true, &exit, &last_error),
+                 SM_ERR_INTERRUPTED, "only at its calls");
+}
+END_TEST
+
 TEST_FILE("cfi")
 {
     tcase_add_test(tests, follows_a_prologue_an_early_return_and_a_later_block);
     tcase_add_test(tests, reduces_only_what_offsets_can_say);
     tcase_add_test(tests, refuses_bad_programs);
     tcase_add_test(tests, finds_the_entry_that_covers_an_address);
+    tcase_add_test(tests, a_format_that_describes_only_calls_refuses_an_interrupted_frame);
     tcase_add_test(tests, survives_mutated_sections);
     tcase_add_test(tests, evaluates_expressions_over_another_memory);
 }

@@ -431,6 +431,40 @@ static void count_object(void *object, void *total)
     *(size_t *)total += object ? 100 : 0;
 }
 
+/* Whether a scan leaves any mark on a stack whose frames all have this root. */
+static bool leaves_marks_among(int kernel, sm_location root)
+{
+    const uint64_t address = 0x7700000000;
+    fake_code code = {0};
+    fake_function(&code, address, 16, RECORDS(STATEPOINT(4, NO_DEOPT, root, root)));
+    the_index = new_index((sm_index_options){.visit_narrow = count_narrow});
+    use_kernel(the_index, kernel);
+    the_index->mark_spacing = 256;
+    ASSERT_OK(add_fake_code(the_index, &code, &module));
+    struct {
+        sm_context context;
+        uint64_t frames[DEPTH][2];
+    } alike = {.context = {(uintptr_t)&alike.context, .return_address = address + 4}};
+    for (size_t i = 0; i < DEPTH; i++)
+        alike.frames[i][1] = i < DEPTH - 1 ? address + 4 : (uintptr_t)sm_enter_return;
+    stack.context = &alike.context;
+    ASSERT_OK(scan((sm_scan_options){.flags = BOTH}, count_roots));
+    stack.context = NULL;
+    bool has_marks = relays_in_use();
+    sm_index_remove(the_index, module);
+    sm_index_destroy(the_index);
+    fake_code_fini(&code);
+    return has_marks;
+}
+
+START_TEST(no_mark_hides_a_root_that_is_not_asked_about)
+{
+    ck_assert(leaves_marks_among(_i, SLOT(0)));
+    ck_assert(!leaves_marks_among(_i, SLOT_OF(4, 0)));
+    ck_assert(!leaves_marks_among(_i, IN_COLUMN(1))); /* Only the youngest frame reports it. */
+}
+END_TEST
+
 START_TEST(added_code_has_names_and_takes_handlers_from_the_scan)
 {
     const uint64_t address = 0x7700000000;
@@ -500,6 +534,7 @@ TEST_FILE("marks")
 {
     add_for_each_kernel(tests, a_scan_stops_at_the_first_mark);
     add_for_each_kernel(tests, no_mark_hides_a_young_root);
+    add_for_each_kernel(tests, no_mark_hides_a_root_that_is_not_asked_about);
     add_for_each_kernel(tests, a_mark_goes_when_a_root_behind_it_is_written);
     add_for_each_kernel(tests, an_index_trusts_no_mark_of_one_that_is_gone);
     add_for_each_kernel(tests, a_scan_that_fails_at_a_later_stack_leaves_no_mark);

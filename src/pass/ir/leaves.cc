@@ -74,8 +74,8 @@ static bool may_enter_runtime(const Instruction &instruction)
 /* A front end that gives a call an ID or a bundle wants its record. */
 static Function *callee_to_judge(const CallBase &call)
 {
-    bool wants_record = call.hasOperandBundles() || call.hasFnAttr(STATEPOINT_ID) ||
-                        call.hasFnAttr(PATCH_BYTES) || returns_twice(call);
+    bool wants_record =
+        call.hasOperandBundles() || call.hasFnAttr(STATEPOINT_ID) || call.hasFnAttr(PATCH_BYTES);
     return wants_record ? nullptr : known_callee(call);
 }
 

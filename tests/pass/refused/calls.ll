@@ -26,7 +26,7 @@ define void @run(%gc %p, i64 %n) gc "stackmap" {
 }
 
 ;;; a scalable vector across a call
-; ERROR: a scalable vector of GC pointers
+; ERROR: a scalable vector of GC pointers is passed to this call, or is live
 ; ONLY: aarch64
 define void @run(%gc %p, i64 %n) gc "stackmap" {
   %many = load volatile <vscale x 2 x %gc>, %gc %p

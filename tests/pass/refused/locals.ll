@@ -145,3 +145,11 @@ define void @run(%gc %p, i64 %n) gc "stackmap" {
   call void @escape(ptr %memory)
   ret void
 }
+
+;;; in the GC pointers' address space
+; ERROR: an alloca is in the GC pointers' address space
+define void @run(%gc %p, i64 %n) gc "stackmap" {
+  %memory = alloca i64, addrspace(1)
+  store volatile i64 %n, %gc %memory
+  ret void
+}

@@ -365,3 +365,95 @@ again:
 }
 !llvm.module.flags = !{!0}
 !0 = !{i32 1, !"stackmap.tagged", i32 1}
+
+;;; a tag test stays whole if both values change, or a collection can come unseen
+; RUN: stackmap
+; CHECK-LABEL: @both_change(
+; CHECK: %both = and i64 %x,
+; CHECK-NEXT: %tag = and i64 %both, 1
+; CHECK-LABEL: @catches(
+; CHECK: %both = and i64 %x,
+; CHECK-NEXT: %tag = and i64 %both, 1
+; CHECK-LABEL: @returns_twice(
+; CHECK: %both = and i64 %x,
+; CHECK-NEXT: %tag = and i64 %both, 1
+declare i32 @setjmp(i64) returns_twice
+define void @both_change(%gc %steady) gc "stackmap" {
+entry:
+  br label %loop
+loop:
+  %x = call i64 @opaque(i64 1) "gc-leaf-function"
+  %y = call i64 @opaque(i64 2) "gc-leaf-function"
+  %both = and i64 %x, %y
+  %tag = and i64 %both, 1
+  call i64 @opaque(i64 %tag)
+  br label %loop
+}
+define void @catches(%gc %steady) gc "stackmap" personality ptr @__gxx_personality_v0 {
+entry:
+  br label %loop
+loop:
+  %x = call i64 @opaque(i64 1) "gc-leaf-function"
+  %y = ptrtoint %gc %steady to i64
+  %both = and i64 %x, %y
+  %tag = and i64 %both, 1
+  invoke i64 @opaque(i64 %tag) to label %loop unwind label %caught
+caught:
+  landingpad { ptr, i32 } catch ptr null
+  br label %loop
+}
+define void @returns_twice(%gc %steady) gc "stackmap" {
+entry:
+  br label %loop
+loop:
+  %x = call i64 @opaque(i64 1) "gc-leaf-function"
+  %y = ptrtoint %gc %steady to i64
+  %both = and i64 %x, %y
+  %tag = and i64 %both, 1
+  call i32 @setjmp(i64 %tag)
+  br label %loop
+}
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !"stackmap.tagged", i32 1}
+
+;;; a call keeps its record if it has a bundle, or its callee may call back or raise a signal
+; RUN: stackmap
+; CHECK-LABEL: @caller(
+; CHECK: call token {{.*}}@does_nothing
+; CHECK: call token {{.*}}@touches
+; CHECK: call token {{.*}}@_Znwm
+declare ptr @_Znwm(i64)
+define void @does_nothing() {
+  ret void
+}
+define void @touches(ptr %page) {
+  store volatile i8 0, ptr %page
+  ret void
+}
+define void @caller(ptr %page) gc "stackmap" {
+  call void @does_nothing() [ "gc-transition"() ]
+  call void @touches(ptr %page)
+  call ptr @_Znwm(i64 8)
+  ret void
+}
+
+;;; a tail call is no jump if it copies an argument, returns twice, or leaves its result to widen
+; RUN: stackmap
+; CHECK-NOT: musttail
+; CHECK: define {{.*}}@copies(
+; CHECK-NOT: musttail
+declare tailcc void @takes_copy(ptr byval(i64)) gc "stackmap"
+declare tailcc i32 @save(ptr) returns_twice
+declare tailcc i8 @narrow() gc "stackmap"
+define tailcc void @copies(ptr %number) gc "stackmap" {
+  tail call tailcc void @takes_copy(ptr byval(i64) %number)
+  ret void
+}
+define tailcc i32 @saves(ptr %buffer) gc "stackmap" {
+  %result = tail call tailcc i32 @save(ptr %buffer)
+  ret i32 %result
+}
+define tailcc zeroext i8 @widens() gc "stackmap" {
+  %result = tail call tailcc i8 @narrow()
+  ret i8 %result
+}

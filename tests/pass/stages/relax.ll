@@ -134,3 +134,36 @@ restart:
   %next_row = add i64 %row, 1
   br label %head
 }
+
+;;; a loop that waits on an atomic polls in every round too
+; RUN: stackmap-prepare,stackmap-protect,function(stackmap-relax-polls)
+; CHECK-NOT: poll.round
+; CHECK: call void @gc.safepoint_poll()
+; CHECK-NEXT: br label %head
+declare void @gc.safepoint_poll()
+define i64 @wait(ptr %flag) gc "stackmap" {
+entry:
+  br label %head
+head:
+  %i = phi i64 [ 0, %entry ], [ %next, %head ]
+  %next = add i64 %i, 1
+  %state = load atomic i8, ptr %flag acquire, align 1
+  %waits = icmp eq i8 %state, 0
+  br i1 %waits, label %head, label %done
+done:
+  ret i64 %i
+}
+
+;;; a cycle with two entries, which LLVM does not take for a loop, keeps its poll
+; RUN: stackmap-prepare,stackmap-protect,function(stackmap-relax-polls)
+; CHECK: left:
+; CHECK: call void @gc.safepoint_poll()
+declare void @gc.safepoint_poll()
+define void @for_ever(i1 %starts_left) gc "stackmap" {
+entry:
+  br i1 %starts_left, label %left, label %right
+left:
+  br label %right
+right:
+  br label %left
+}

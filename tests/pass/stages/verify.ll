@@ -51,3 +51,22 @@ done:
   call void @gc_collect()
   ret void
 }
+
+;;; a placeholder that was not removed
+; RUN: stackmap-verify
+; CHECK: a placeholder is left
+declare i64 @stackmap.convert.p1.i64(%gc) "stackmap-placeholder" "gc-leaf-function"
+define i64 @f(%gc %p) "stackmap-finished" gc "statepoint-example" {
+  %bits = call i64 @stackmap.convert.p1.i64(%gc %p)
+  ret i64 %bits
+}
+
+;;; a scalable vector that an optimiser has kept across a call
+; RUN: stackmap-lower
+; CHECK: the vectoriser has kept a scalable vector
+define void @f(%gc %p) "stackmap-progress"="protected" gc "stackmap" {
+  %many = load volatile <vscale x 2 x %gc>, %gc %p
+  call void @gc_collect()
+  store volatile <vscale x 2 x %gc> %many, %gc %p
+  ret void
+}

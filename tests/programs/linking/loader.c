@@ -8,7 +8,7 @@
  *   haunt (closes the library, and scans a frame in it with no sync between),
  *   truncate PATH (the same, and empties its file before the scan),
  *   isolate PATH (opens it in a second namespace),
- *   describe or position (as haunt, but asks a cursor about the first safepoint of its `work`)
+ *   describe, position or function (as haunt, but asks a cursor about its `work`'s first safepoint)
  */
 #include "arch/native.h"
 #include "support/collector.h"
@@ -88,7 +88,7 @@ static void haunt(const char *emptied)
     gc_require(sm_scan_context(gc_index, &context, NULL, NULL, &err), &err);
 }
 
-static void haunt_a_cursor(bool asks_position)
+static void haunt_a_cursor(const char *question)
 {
     struct {
         sm_context context;
@@ -104,14 +104,15 @@ static void haunt_a_cursor(bool asks_position)
     sm_error err;
     uint32_t position;
     sm_cursor_init(&cursor, gc_index, &stack.context);
-    if (asks_position) {
+    if (strcmp(question, "describe") != 0)
         require(sm_cursor_skim(&cursor, &frame, &err) == SM_OK, "sm_cursor_skim");
-        close_library(library);
+    close_library(library);
+    if (strcmp(question, "position") == 0)
         gc_require(sm_cursor_position(&cursor, &root, &position, &err), &err);
-    } else {
-        close_library(library);
+    else if (strcmp(question, "function") == 0)
+        gc_require(sm_cursor_function(&cursor, &(sm_frame_function){0}, &err), &err);
+    else
         gc_require(sm_cursor_next(&cursor, &frame, &err), &err);
-    }
 }
 
 #ifdef __GLIBC__
@@ -192,8 +193,9 @@ static int obey(const char *command, char **operands)
         return add_blob(), 0;
     else if (strcmp(command, "haunt") == 0)
         return haunt(NULL), 0;
-    else if (strcmp(command, "describe") == 0 || strcmp(command, "position") == 0)
-        return haunt_a_cursor(strcmp(command, "position") == 0), 0;
+    else if (strcmp(command, "describe") == 0 || strcmp(command, "position") == 0 ||
+             strcmp(command, "function") == 0)
+        return haunt_a_cursor(command), 0;
     else if (strcmp(command, "verify") == 0)
         return restart(SM_INDEX_VERIFY), 0;
     else if (strcmp(command, "no_files") == 0)

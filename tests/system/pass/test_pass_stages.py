@@ -62,6 +62,18 @@ def test_a_statepoint_may_be_written_by_hand(shop):
 
 
 @each_release
+def test_the_last_stage_lets_no_invalid_ir_through(shop):
+    written = shop.write_ir("""
+        define i64 @f() "stackmap-finished" gc "statepoint-example" {
+          %circular = add i64 %circular, 1
+          ret i64 %circular
+        }""")
+    done = shop.opt("-passes=stackmap-verify", "-disable-verify", "-disable-output", written,
+                    check=False)
+    assert done.returncode and "the IR is not valid" in done.stderr
+
+
+@each_release
 def test_an_unfinished_function_is_not_compiled(shop, config):
     early = shop.opt("-S", "-passes=stackmap-prepare", shop.write_ir(source("pass/closure.ll")))
     done = run(tool(f"llc-{config.llvm}"), f"-load={plugin(config.llvm)}", input=early.stdout,

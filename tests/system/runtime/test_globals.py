@@ -1,12 +1,14 @@
 """sm_scan_globals visits each global's roots once, and debuggers name them."""
 
 import re
+import struct
 import subprocess
+from contextlib import contextmanager
 
 import debuggee
 import pytest
 from toolchain import AARCH64, PROGRAMS, ROOT, SMPREP, Config, run, tool
-from views import SMDUMP, view
+from views import SMDUMP, assert_bad_input, view
 
 BY_PASS = Config(by_pass=True)
 each_cpu = pytest.mark.parametrize("config", [BY_PASS, BY_PASS.but(target=AARCH64)], ids=str)
@@ -106,8 +108,8 @@ def test_a_thread_local_is_an_error(shop):
     assert done.returncode == 1 and "global own: stackmap: a thread-local" in done.stderr
 
 
-@one_cpu
-def test_debuggers_list_globals_scopes_and_variable_arrays(shop):
+@contextmanager
+def holding_each_kind(shop):
     made, added = shop.new_path(".o"), shop.new_path(".exe")
     shop.clang("-g", f"-I{ROOT}/include", "-c", PROGRAMS / "debuggee/globals.c", "-o", made)
     run(SMPREP, made)
@@ -115,6 +117,12 @@ def test_debuggers_list_globals_scopes_and_variable_arrays(shop):
     with subprocess.Popen([added], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"ready\n"
         debuggee.require_ptrace(debuggee.Running(process))
+        yield process
+
+
+@one_cpu
+def test_debuggers_list_globals_scopes_and_variable_arrays(shop):
+    with holding_each_kind(shop) as process:
         listed = view("--pid", process.pid)
         texts = [run(SMDUMP, "--pid", process.pid).stdout,
                  debuggee.in_gdb(shop, "-p", process.pid, "-ex", "info gc-roots all").stdout]
@@ -126,3 +134,24 @@ def test_debuggers_list_globals_scopes_and_variable_arrays(shop):
     for text in texts:
         assert re.search(r"^Globals\n(.*\n)* +base +0x20 at 0x\w+: table\+40$", text, re.MULTILINE)
     assert "table+40" in found and "latest" not in found
+
+
+@one_cpu
+def test_a_damaged_list_of_globals_or_scope_in_a_core_is_named(shop):
+    with holding_each_kind(shop) as process:
+        core = debuggee.gcore(shop, debuggee.Running(process))
+    whole, listed = core.read_bytes(), view("--core", core)
+    added = next(int(one["address"], 16) - 8 for one in listed["globals"] if one["value"] == "0x30")
+    scope = next(int(root["address"], 16) for frame in listed["threads"][0]["frames"]
+                 for root in frame["roots"] if root["value"] == "0x50")
+    for right, wrong, words in [((added, 2, 8), (added, 2, 0), "a run at"),
+                                ((added, 2, 8), (16, 2, 8), "a variable at"),
+                                ((added, 2, 8), (added, 2**40, 8), "over 2^28 roots"),
+                                ((scope, 1), (scope, 2**40), "cannot read the stack")]:
+        old, new = (struct.pack(f"<{len(right)}Q", *numbers) for numbers in (right, wrong))
+        core.write_bytes(whole.replace(old, new))
+        done = run(SMDUMP, "--core", core, check=False)
+        assert_bad_input(done, words)
+    # It blames the scope's link, and does not read on to the stack's end.
+    link = debuggee.file_offset(whole, int(re.search(r"stack at (\w+)", done.stderr)[1], 16))
+    assert whole[link + 8:].startswith(old)

@@ -122,7 +122,7 @@ def test_a_frame_in_a_library_that_was_closed_since_the_last_sync(shop, loader):
                         arguments=["open", plugin(shop, 40), "sync", "haunt"])
 
 
-@pytest.mark.parametrize("question", ["describe", "position"])
+@pytest.mark.parametrize("question", ["describe", "position", "function"])
 def test_a_cursor_reads_no_record_of_a_closed_library(shop, loader, question):
     """The index leaves deopt values in the library's own map, which dlclose unmaps."""
     text = source("linking/plugin.ll", SIZE=40).replace("%memory)", '%memory) ["deopt"(i64 1)]')

@@ -4,9 +4,9 @@ import re
 
 import pytest
 from bugs import build, crash, started
-from debuggee import dump_core, gcore, in_gdb, require_ptrace
+from debuggee import dump_core, file_offset, gcore, in_gdb, require_ptrace
 from toolchain import AARCH64, BUILD, REGISTER_ROOTS, ROOT, Config, run
-from views import SMDUMP, view
+from views import SMDUMP, assert_bad_input, view
 
 
 def assert_verdict(text, words, clue):
@@ -116,6 +116,16 @@ def test_a_leak_in_a_parked_fiber(shop):
         for text in both(box + 1, box + 99):
             assert "No known root holds" in text and "sm_park() cannot be seen" in text
         assert view("--pid", pid)["verdict"] is view("--pid", pid)["crash"] is None
+
+
+def test_a_fiber_whose_stack_is_not_in_the_core(shop):
+    with started(shop, build(shop), "leak") as running:
+        running.process.stdout.readline()
+        core = dump_core(shop, running)
+    whole, (fiber,) = core.read_bytes(), view("--core", core)["fibers"]
+    context_at = file_offset(whole, int(fiber["address"], 16)) + 16
+    core.write_bytes(whole[:context_at] + (16).to_bytes(8, "little") + whole[context_at + 8:])
+    assert_bad_input(run(SMDUMP, "--core", core, check=False), "cannot read the stack at 0x10;")
 
 
 def test_a_thread_that_never_polls(shop):

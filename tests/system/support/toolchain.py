@@ -372,6 +372,7 @@ class Workshop:
     def clang(self, *arguments, **options):
         config = self.config
         return run(tool(f"clang-{config.llvm}"), f"--target={self.target.llvm_triple}",
+                   *["--sysroot=/"] * (ONLY == "llvms"),  # conda-forge's has no C++ headers.
                    f"-O{config.level}", *self.target.clang_flags, "-Wno-override-module",
                    f"-fpass-plugin={plugin(config.llvm)}", *arguments, **options)
 

@@ -61,7 +61,7 @@ def stress_and_look(shop, text, expected, shown, **options):
 
 
 @pytest.mark.smoke
-@each(programs(), ALL_CONFIGS)
+@each(programs(), ALL_CONFIGS, are_slow=True)
 def test_a_program(shop, case):
     counted = stress_and_look(shop, case.text, int(case.setting("RESULT")),
                               case.setting("SHOWS") or "root")
@@ -81,7 +81,8 @@ def test_each_way_of_passing_values_to_a_weak_function(shop, case):
     stress(shop, weak, int(case.setting("RESULT")))
 
 
-@each(programs(), [config for config in PASS_CONFIGS if config.llvm == 19 and config.level])
+@each(programs(), [config for config in PASS_CONFIGS if config.llvm == 19 and config.level],
+      are_slow=True)
 def test_a_program_with_every_root_in_a_home(shop, case):
     text = case.text.replace("!llvm.module.flags = !{", "!llvm.module.flags = !{!99, ")
     text += "!llvm.module.flags = !{!99}\n" * (text == case.text)

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 import pytest
-from toolchain import ROOT
+from toolchain import ROOT, SAMPLED
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,14 @@ def programs():
     return [case for case in found if case.setting("RESULT")]
 
 
-def each(cases, configs):
+def each(cases, configs, are_slow=False):
+    """A sampled run has a slow case in LLVM 19 on x86-64, and in every second of the others."""
+    def is_in_sample(case, config, turn):
+        return (turn % 2 or case.setting("ONLY")
+                or (config.target.name, config.llvm) == ("x86_64", 19))
+
     return pytest.mark.parametrize("config, case", [
         pytest.param(config, case, id=f"{case.name}-{config}")
-        for case in cases for config in configs if case.is_for(config)])
+        for i, case in enumerate(cases) for j, config in enumerate(configs)
+        if case.is_for(config) and (not (SAMPLED and are_slow) or is_in_sample(case, config, i + j))
+    ])

@@ -28,8 +28,9 @@ void sm_marker_jump(sm_marker *marker, uint64_t from_sp, uint64_t to_sp)
 }
 
 /*
- * One past the last slot from `first` on whose object stays young, or 0. A branch on null roots
- * would often be mispredicted, so for each of those it asks about the previous object again.
+ * Searches the slots from `end` back to `first` for an object that stays young. Returns one past
+ * its slot, or 0. A branch on null roots would often be mispredicted, so in place of a null root
+ * the loop asks about the previous object again. The empty asm keeps the compiler from branching.
  */
 SM_INLINE size_t find_young_end(void **const *slots, size_t first, size_t end,
                                 sm_stays_young_fn *stays_young, void *data)

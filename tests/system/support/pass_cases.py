@@ -39,7 +39,7 @@ def programs():
 
 
 def each(cases, configs, are_slow=False):
-    """A sampled run has a slow case in LLVM 19 on x86-64, and in every second of the others."""
+    """A sampled run gives slow cases only LLVM 19 on x86-64, and every second other config."""
     def is_in_sample(case, config, turn):
         return (turn % 2 or case.setting("ONLY")
                 or (config.target.name, config.llvm) == ("x86_64", 19))

@@ -114,9 +114,21 @@ def test_an_undefined_pointer_from_a_module_without_managed_code(shop):
 
 @on_each_port_too
 def test_a_long_block_stays_cut_in_the_code_generator(shop, config):
-    """Its time would be quadratic in the calls of one block."""
-    text = 'define i64 @run() #0 gc "stackmap" {\n%box = call %gc @box(i64 42)\n' + (
-        "call void @gc_collect()\n" * 130 + "%number = load i64, %gc %box\nret i64 %number\n}")
+    """Its time would be quadratic in the calls of one block.
+
+    CodeGenPrepare joins blocks only once it has changed something, as it does by moving `%field`.
+    """
+    text = """define i64 @run() #0 gc "stackmap" {
+        %box = call %gc @box(i64 42)
+        %record = alloca [2 x i64]
+        %field = getelementptr i64, ptr %record, i64 1
+        store volatile i64 0, ptr %field
+        """ + "call void @gc_collect()\n" * 130 + """
+        store volatile i64 0, ptr %field
+        %number = load i64, %gc %box
+        call void @escape(ptr %record)
+        ret i64 %number
+        }"""
     stress(shop, text, 42)
     blocks = shop.clang("-S", "-o", os.devnull, "-mllvm", "-print-after=finalize-isel",
                         shop.write_ir(text)).stderr.split("\nbb.")

@@ -296,10 +296,20 @@ void *guest_next_constructor(void)
                                                 : NULL;
 }
 
-/* dyld leaves itself out. */
+static image *image_at(const char *address)
+{
+    for (image *each = images; each < images_end; each++) {
+        if (each->base && (size_t)(address - each->base) < each->size)
+            return each;
+    }
+    return NULL;
+}
+
+/* dyld leaves itself out. A watch cannot be ended, so dyld never unloads the watcher's image. */
 void guest_watch(bool is_unload, watcher *tell);
 void guest_watch(bool is_unload, watcher *tell)
 {
+    image_at((const char *)tell)->opens++;
     for (const image *each = system_image; !is_unload && each < images_end; each++) {
         if (each->base)
             tell(each->base, (intptr_t)each->slide);
@@ -313,11 +323,8 @@ void guest_watch(bool is_unload, watcher *tell)
 void *guest_image_at(const char *address, const char **path);
 void *guest_image_at(const char *address, const char **path)
 {
-    for (const image *each = images; each < images_end; each++) {
-        if (each->base && (size_t)(address - each->base) < each->size)
-            return *path = each->path, each->base;
-    }
-    return NULL;
+    const image *in = image_at(address);
+    return in ? (*path = in->path, in->base) : NULL;
 }
 
 void guest_start_thread(void);

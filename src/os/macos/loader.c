@@ -47,7 +47,10 @@ static void note_unload(const struct mach_header *header, intptr_t slide)
     pthread_mutex_unlock(&list_mutex);
 }
 
-/* The second call reports the images that are there already. */
+/*
+ * The second call reports the images that are there already. From here on dyld never unloads this
+ * library's own image, so no mark can outlive its code.
+ */
 static void watch_images(void)
 {
     _dyld_register_func_for_remove_image(note_unload);

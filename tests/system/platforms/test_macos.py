@@ -85,6 +85,16 @@ def test_libraries_come_and_go(shop):
     shop.assert_refused(program, "SM_ERR_UNKNOWN_CODE", "sync", arguments=["open", small, "run"])
 
 
+@each_cpu
+def test_a_plugin_with_the_library_outlives_its_marks(shop):
+    plugin = shop.link_alone("-shared", shop.compile_c("runtime/closed_runtime.c", "-DPLUGIN"),
+                             shop.target.library("a"))
+    host = shop.link_alone(shop.compile_c("runtime/closed_runtime.c"),
+                           shop.compile(source("runtime/nest.ll"), optimise=False),
+                           *shop.target.cxx_library)
+    assert shop.run(host, plugin).stdout == "marked\n42\n"
+
+
 @everywhere
 def test_what_a_link_can_spoil_is_refused(shop):
     made = across(shop)

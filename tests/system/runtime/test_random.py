@@ -136,4 +136,5 @@ def try_program(shop, program, record_property, is_compared=True, linker=None):
         compare_with_check(linked, done)
     elif is_compared:
         compare_with_prebuilt(shop, linked, done)
-    record_property("random program", f"{shop.target.name}{', by the pass' * by_pass}, {outcome}")
+    record_property("random program", f"{shop.target.name}, LLVM {shop.config.llvm}"
+                                      f"{', by the pass' * by_pass}, {outcome}")

@@ -8,6 +8,17 @@ namespace stackmap
 namespace
 {
 
+/*
+ * A scan reads only the sm_chain_link. A word after it leads to the next newer link, if there is
+ * one. The head has such a word too, for the oldest.
+ */
+constexpr uint64_t NEWER = sizeof(sm_chain_link);
+
+Type *link_type(LLVMContext &context)
+{
+    return ArrayType::get(Type::getInt64Ty(context), NEWER / WORD + 1);
+}
+
 class Chain
 {
   public:
@@ -16,22 +27,21 @@ class Chain
     explicit Chain(Function &function);
     void link(AllocaInst &alloca);
     void unlink_before(IntrinsicInst &restore);
-    void restore_after(CallBase &setjmp);
+    void relink_after(CallBase &setjmp);
 
   private:
     Function &function;
     Type *const word;
     Instruction *start; /* The static allocas are linked here, and so are the oldest. */
-    Function *unlinker = nullptr;
+    Function *unlinker = nullptr, *relinker = nullptr;
 
     void add_link(IRBuilder<> &builder, AllocaInst &alloca, Run run, Value *count,
                   bool has_objects);
-    Function *make_unlinker() const;
 };
 
 Chain::Chain(Function &function)
-    : head(add_alloca(function, Type::getInt64Ty(function.getContext()))), function(function),
-      word(head->getAllocatedType()), start(head)
+    : head(add_alloca(function, link_type(function.getContext()))), function(function),
+      word(Type::getInt64Ty(function.getContext())), start(head)
 {
     head->setName("chain");
     while (isa<AllocaInst>(start) && cast<AllocaInst>(start)->isStaticAlloca())
@@ -46,12 +56,19 @@ Value *field_at(IRBuilder<> &builder, Value *start, uint64_t offset)
     return builder.CreateConstGEP1_64(builder.getInt8Ty(), start, offset);
 }
 
+Value *link_at(IRBuilder<> &builder, Value *head, Value *distance)
+{
+    return builder.CreateGEP(builder.getInt8Ty(), head, distance);
+}
+
+/* A variable alloca's link is one too, even in the entry block, so that both are freed together. */
 void Chain::add_link(IRBuilder<> &builder, AllocaInst &alloca, Run run, Value *count,
                      bool has_objects)
 {
-    Type *type = ArrayType::get(word, sizeof(sm_chain_link) / WORD);
-    Value *link = builder.GetInsertBlock()->isEntryBlock() ? add_alloca(function, type)
-                                                           : builder.CreateAlloca(type);
+    Type *type = head->getAllocatedType();
+    Value *link = alloca.isStaticAlloca()
+                      ? add_alloca(function, type)
+                      : builder.CreateAlloca(type, opaque_copy(builder, builder.getInt64(1)));
     auto distance_to = [&](Value *place) {
         return builder.CreateSub(builder.CreatePtrToInt(place, word),
                                  builder.CreatePtrToInt(head, word));
@@ -59,7 +76,10 @@ void Chain::add_link(IRBuilder<> &builder, AllocaInst &alloca, Run run, Value *c
     auto set = [&](uint64_t offset, Value *value) {
         builder.CreateStore(value, field_at(builder, link, offset), true);
     };
-    set(offsetof(sm_chain_link, older), builder.CreateLoad(word, head, true));
+    Value *older = builder.CreateLoad(word, head, true);
+    builder.CreateStore(distance_to(link), field_at(builder, link_at(builder, head, older), NEWER),
+                        true);
+    set(offsetof(sm_chain_link, older), older);
     set(offsetof(sm_chain_link, run.first), distance_to(field_at(builder, &alloca, run.offset)));
     set(offsetof(sm_chain_link, run.count), count);
     set(offsetof(sm_chain_link, run.stride), builder.getInt32(run.stride));
@@ -102,59 +122,98 @@ void Chain::link(AllocaInst &alloca)
     }
 }
 
-/* It takes the head and a stack pointer, and drops each link that lies below that, or whose run
- * does. */
-Function *Chain::make_unlinker() const
-{
-    LLVMContext &context = function.getContext();
-    Type *pointer = head->getType();
-    Function *made =
-        add_helper(function, FunctionType::get(Type::getVoidTy(context), {pointer, pointer}, false),
-                   "stackmap.unlink");
-    Value *own_head = made->getArg(0), *limit = made->getArg(1);
-    BasicBlock *loop = BasicBlock::Create(context, "", made),
-               *look = BasicBlock::Create(context, "", made),
-               *drop = BasicBlock::Create(context, "", made),
-               *done = BasicBlock::Create(context, "", made);
-    IRBuilder<> builder(&made->getEntryBlock());
-    auto follow = [&](Value *distance) {
-        return builder.CreateGEP(builder.getInt8Ty(), own_head, distance);
-    };
-    builder.CreateBr(loop);
+/* A helper that takes the head and a stack pointer, and drops the links that lie below that. */
+struct Cutter {
+    Function *const function;
+    Value *const head, *const limit;
+    IRBuilder<> builder;
 
-    builder.SetInsertPoint(loop);
-    Value *newest = builder.CreateLoad(word, own_head), *link = follow(newest);
-    builder.CreateCondBr(builder.CreateIsNull(newest), done, look);
+    Cutter(Function &like, const Twine &name)
+        : function(add_helper(like, type_in(like.getContext()), name)), head(function->getArg(0)),
+          limit(function->getArg(1)), builder(&function->getEntryBlock())
+    {
+    }
+
+    static FunctionType *type_in(LLVMContext &context)
+    {
+        Type *pointer = PointerType::getUnqual(context);
+        return FunctionType::get(Type::getVoidTy(context), {pointer, pointer}, false);
+    }
+
+    BasicBlock *add_block() const
+    {
+        return BasicBlock::Create(function->getContext(), "", function);
+    }
+
+    Value *read(Value *distance, uint64_t field)
+    {
+        return builder.CreateLoad(builder.getInt64Ty(),
+                                  field_at(builder, link_at(builder, head, distance), field));
+    }
+
+    Value *newest()
+    {
+        return builder.CreateLoad(builder.getInt64Ty(), head);
+    }
+
+    Value *is_freed(Value *distance)
+    {
+        return builder.CreateICmpULT(link_at(builder, head, distance), limit);
+    }
+};
+
+Function *make_cutter_from_newest(Function &like)
+{
+    Cutter cutter(like, "stackmap.unlink");
+    IRBuilder<> &builder = cutter.builder;
+    BasicBlock *look = cutter.add_block(), *drop = cutter.add_block(), *done = cutter.add_block();
+    builder.CreateBr(look);
 
     builder.SetInsertPoint(look);
-    Value *first = follow(
-        builder.CreateLoad(word, field_at(builder, link, offsetof(sm_chain_link, run.first))));
-    builder.CreateCondBr(
-        builder.CreateOr(builder.CreateICmpULT(link, limit), builder.CreateICmpULT(first, limit)),
-        drop, done);
+    Value *newest = cutter.newest();
+    builder.CreateCondBr(cutter.is_freed(newest), drop, done);
 
     builder.SetInsertPoint(drop);
-    builder.CreateStore(builder.CreateLoad(word, link), own_head);
-    builder.CreateBr(loop);
+    builder.CreateStore(cutter.read(newest, offsetof(sm_chain_link, older)), cutter.head);
+    builder.CreateBr(look);
     IRBuilder<>(done).CreateRetVoid();
-    return made;
+    return cutter.function;
+}
+
+/* longjmp has freed the links already, so this reads only those that stay. */
+Function *make_cutter_from_oldest(Function &like)
+{
+    Cutter cutter(like, "stackmap.relink");
+    IRBuilder<> &builder = cutter.builder;
+    BasicBlock *entry = builder.GetInsertBlock(), *look = cutter.add_block(),
+               *done = cutter.add_block();
+    builder.CreateCondBr(cutter.is_freed(cutter.newest()), look, done);
+
+    builder.SetInsertPoint(look);
+    PHINode *kept = builder.CreatePHI(builder.getInt64Ty(), 2);
+    builder.CreateStore(kept, cutter.head);
+    Value *newer = cutter.read(kept, NEWER);
+    builder.CreateCondBr(cutter.is_freed(newer), done, look);
+    kept->addIncoming(builder.getInt64(0), entry);
+    kept->addIncoming(newer, look);
+    IRBuilder<>(done).CreateRetVoid();
+    return cutter.function;
 }
 
 void Chain::unlink_before(IntrinsicInst &restore)
 {
-    unlinker = unlinker ? unlinker : make_unlinker();
+    unlinker = unlinker ? unlinker : make_cutter_from_newest(function);
     add_attribute(*IRBuilder<>(&restore).CreateCall(unlinker, {head, restore.getArgOperand(0)}),
                   LEAF);
 }
 
-/* longjmp frees what was allocated since. */
-void Chain::restore_after(CallBase &setjmp)
+/* Only the stack pointer tells which run of this call a longjmp has come back to. */
+void Chain::relink_after(CallBase &setjmp)
 {
-    IRBuilder<> builder(&setjmp);
-    AllocaInst *saved = add_alloca(function, word);
-    builder.CreateStore(builder.CreateLoad(word, head, true), saved, true);
-    builder.SetInsertPoint(place_after(setjmp));
-    builder.CreateStore(builder.CreateLoad(word, saved, true), head, true);
+    relinker = relinker ? relinker : make_cutter_from_oldest(function);
+    IRBuilder<> builder(place_after(setjmp));
+    Value *limit = builder.CreateIntrinsic(head->getType(), Intrinsic::stacksave, {});
+    add_attribute(*builder.CreateCall(relinker, {head, limit}), LEAF);
 }
 
 } // namespace
@@ -168,7 +227,7 @@ AllocaInst *make_chain(Function &function, ArrayRef<AllocaInst *> allocas)
         if (call->getIntrinsicID() == Intrinsic::stackrestore)
             chain.unlink_before(*cast<IntrinsicInst>(call));
         else if (returns_twice(*call))
-            chain.restore_after(*call);
+            chain.relink_after(*call);
     }
     return chain.head;
 }

@@ -3,7 +3,6 @@
 #include "pass/ir/placeholders.h"
 
 #include <llvm/ADT/PostOrderIterator.h>
-#include <llvm/Analysis/ValueTracking.h>
 
 namespace stackmap
 {
@@ -13,11 +12,8 @@ static bool never_moves(const Value *pointer)
 {
     if (const auto *argument = dyn_cast<Argument>(pointer))
         return argument->hasByValAttr();
-    const Value *source = is_conversion_to_gc(pointer) ? source_of_conversion(pointer) : pointer;
-    if (source != pointer && isa<PtrToIntInst>(source))
-        source = cast<PtrToIntInst>(source)->getPointerOperand();
-    return isa<Constant>(pointer) ||
-           (source != pointer && isa<AllocaInst>(getUnderlyingObject(source)));
+    const auto *call = dyn_cast<CallInst>(pointer);
+    return isa<Constant>(pointer) || (call && call->hasFnAttr(COPY_OF_BYVAL));
 }
 
 /* A merge of bases alone is a base itself. A tagged module's immediate counts as a base. */

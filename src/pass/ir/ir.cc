@@ -152,6 +152,12 @@ bool calls_managed_code(const CallBase &call)
            (callee && is_managed(*callee) && !callee->isInterposable());
 }
 
+bool must_keep(const CallBase &call, unsigned argument)
+{
+    return !calls_managed_code(call) && !call.isByValArgument(argument) &&
+           !call.getAttributes().hasParamAttr(argument, NOT_KEPT);
+}
+
 SmallVector<Value *> gc_pointers_of(Function &function)
 {
     SmallVector<Value *> pointers(make_pointer_range(function.args()));

@@ -40,6 +40,12 @@ constexpr StringLiteral DEOPT_LOWERING = "deopt-lowering";
 constexpr StringLiteral NOT_KEPT = "stackmap-not-kept";   /* On an argument that may be a number. */
 constexpr StringLiteral STACK_OBJECT = "stackmap.object"; /* Metadata, on an alloca or a global. */
 
+/*
+ * On a function that is not managed, while the optimiser runs. That may give it GC values, by
+ * merging constants or by taking over a callee's first loads, but none is live across a safepoint.
+ */
+constexpr StringLiteral WRITTEN_PLAIN = "stackmap-written-plain";
+
 /* Module flags. */
 constexpr StringLiteral TAGGED_FLAG = "stackmap.tagged", INTERIOR_FLAG = "stackmap.interior";
 constexpr StringLiteral MANAGED_C_FLAG = "stackmap.managed_c";
@@ -70,6 +76,7 @@ Argument *known_parameter(const Use &argument);
 
 /* A managed callee makes roots of the arguments that it needs. Any other relies on its caller. */
 bool calls_managed_code(const CallBase &call);
+bool must_keep(const CallBase &call, unsigned argument);
 
 /* A list, so that the caller may change the function as it goes. */
 template <class Kind = Instruction, class Test>

@@ -6,10 +6,11 @@ namespace stackmap
 constexpr StringLiteral PLACEHOLDER = "stackmap-placeholder";
 constexpr StringLiteral CONVERSION = "stackmap.convert.", THREAD_LOCAL = "stackmap.thread_local";
 constexpr StringLiteral PIN = "stackmap.pin", OBJECT_PIN = "stackmap.pin.object";
-constexpr StringLiteral OBJECT_SIZE = "stackmap-object-size";
+constexpr StringLiteral OBJECT_READ = "stackmap.read_objects", OBJECT_SIZE = "stackmap-object-size";
 
 static CallInst *call_placeholder(IRBuilder<> &builder, const Twine &name, Type *result,
-                                  Value *argument, ModRefInfo access)
+                                  Value *argument, ModRefInfo access,
+                                  MemoryEffects others = MemoryEffects::none())
 {
     Module &module = *builder.GetInsertBlock()->getModule();
     auto *callee = cast<Function>(
@@ -18,7 +19,7 @@ static CallInst *call_placeholder(IRBuilder<> &builder, const Twine &name, Type 
         for (auto kind : {Attribute::NoUnwind, Attribute::WillReturn, Attribute::NoSync,
                           Attribute::NoFree, Attribute::NoCallback})
             callee->addFnAttr(kind);
-        callee->setMemoryEffects(MemoryEffects::inaccessibleMemOnly(access));
+        callee->setMemoryEffects(MemoryEffects::inaccessibleMemOnly(access) | others);
         callee->addFnAttr(PLACEHOLDER);
         callee->addFnAttr(LEAF);
         callee->addFnAttr("call-inline-cost", "0");
@@ -148,6 +149,14 @@ bool is_stack_object(const AllocaInst &alloca)
 {
     return any_of(alloca.users(),
                   [](const User *user) { return argument_if_called(user, OBJECT_PIN); });
+}
+
+/* It must write, or LLVM would delete it. */
+void read_stack_objects(Instruction *place)
+{
+    IRBuilder<> builder(place);
+    call_placeholder(builder, OBJECT_READ, builder.getVoidTy(), builder.getFalse(),
+                     ModRefInfo::ModRef, MemoryEffects::readOnly());
 }
 
 Value *hide_thread_local(IRBuilder<> &builder, GlobalValue &variable)

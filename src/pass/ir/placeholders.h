@@ -24,6 +24,9 @@ bool is_conversion_to_gc(const Value *value);
 bool is_conversion_from_gc(const Value *value);
 bool is_fence(const Value *value);
 
+/* On a conversion that stands for a `byval` parameter of GC type, which is no object. */
+constexpr StringLiteral COPY_OF_BYVAL = "stackmap-copy-of-byval";
+
 /* The cast that a conversion stands for. */
 Value *plain_cast(IRBuilder<> &builder, Value *value, Type *type);
 bool is_plain_cast(const Instruction &instruction);
@@ -39,6 +42,9 @@ bool is_pin(const Value *value);
 bool is_pinned(const Value &memory);
 bool is_stack_object(const AllocaInst &alloca);
 uint64_t pinned_object_size(const AllocaInst &alloca);
+
+/* What has been stored in a stack object must then be there, as at a safepoint. */
+void read_stack_objects(Instruction *place);
 
 /* A fiber may be on another thread after a safepoint. */
 Value *hide_thread_local(IRBuilder<> &builder, GlobalValue &variable);

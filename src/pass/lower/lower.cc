@@ -22,7 +22,8 @@ static void check_pipeline(Job &job)
         if (is_managed(function) && progress != Progress::PROTECTED)
             job.refuse(function, "the pass's first stages have not seen this function; run "
                                  "`stackmap`, which has them all");
-        else if (!function.hasGC() && !job.functions.empty() && uses_gc_pointers(function))
+        else if (!function.hasGC() && !function.hasFnAttribute(WRITTEN_PLAIN) &&
+                 !job.functions.empty() && uses_gc_pointers(function))
             job.refuse(function,
                        "a pass has made this function from a part of a managed one; leave "
                        "that pass out");
@@ -77,6 +78,7 @@ static void lower_function(Job &job, Function &written)
             fill_gap_among_saves(function);
     }
     remove_placeholders(function);
+    keep_roots_from_folding(function);
     if (job.target.faults.crashes_loading_root_into_lane)
         keep_roots_out_of_lanes(function);
     set_progress(function, Progress::LOWERED);
@@ -102,6 +104,7 @@ void lower(Job &job)
         if (job.analyses.getResult<TargetIRAnalysis>(*function).supportsScalableVectors())
             function->addFnAttr(HAS_SCALABLE_VECTORS);
         shape_any_frame(*function, job.target);
+        function->removeFnAttr(WRITTEN_PLAIN);
         if (is_managed(*function))
             lower_function(job, *function);
         else

@@ -50,6 +50,7 @@ void keep_branches_from_folding(Function &function);
 /* values.cc */
 void separate_invokes(Function &function);
 void remake_cheap_pointers(Function &function);
+void keep_roots_from_folding(Function &function);
 void keep_roots_out_of_lanes(Function &function);
 
 /* distances.cc. Each chosen pointer that is derived is made again from its base, where it is used.

@@ -51,6 +51,13 @@ struct Safepoint {
         live.insert(variable->base);
         live.insert(variable);
     }
+
+    bool has_several_bases() const
+    {
+        return any_of(live, [&](const Variable *one) {
+            return one->base != live.front() || one->lanes() > 1;
+        });
+    }
 };
 
 class Relocator
@@ -141,12 +148,6 @@ void Relocator::keep_for_callee(CallBase &call, Value *argument, Safepoint &safe
     }
 }
 
-bool must_keep(const CallBase &call, unsigned argument)
-{
-    return !calls_managed_code(call) && !call.isByValArgument(argument) &&
-           !call.getAttributes().hasParamAttr(argument, NOT_KEPT);
-}
-
 /* LLVM takes a deopt value for a base, unless it is relocated as something else. */
 void Relocator::find_derived_deopt_values(CallBase &call, Safepoint &safepoint)
 {
@@ -223,18 +224,25 @@ void keep_pairs(IRBuilder<> &builder, CallBase &statepoint, ArrayRef<Value *> li
         anchor(builder, builder.CreateGCRelocate(&statepoint, i, i + 1, live[i]->getType()));
 }
 
-/* The usual way: LLVM spills each pointer, or keeps it in a register, and says where. */
+/*
+ * The usual way: LLVM spills each pointer, or keeps it in a register, and says where. It gives two
+ * that it finds equal one slot. But one object's end must not share a slot with the next's start.
+ */
 void Relocator::relocate(CallBase &call, const Safepoint &safepoint, FrameRoots &in_frame)
 {
     IRBuilder<> builder(&call);
     SmallVector<Value *> pointers;
     SmallDenseMap<const Variable *, int, 8> first_of;
+    bool may_meet_other_object = safepoint.has_several_bases();
     for (const Variable *variable : safepoint.live) {
         first_of[variable] = static_cast<int>(pointers.size());
         Value *value = variable->read(builder);
-        for (unsigned lane = 0; lane < variable->lanes(); lane++)
+        for (unsigned lane = 0; lane < variable->lanes(); lane++) {
             pointers.push_back(
                 value->getType()->isVectorTy() ? builder.CreateExtractElement(value, lane) : value);
+            if (may_meet_other_object && variable->base != variable)
+                pointers.back() = opaque_copy(builder, pointers.back());
+        }
     }
     SmallVector<Value *> pairs = pair_deopt_values(call, safepoint);
     size_t first_pair = pointers.size();

@@ -140,15 +140,15 @@ static void call_through_thunk(CallBase &call, const Target &target)
         if (call.hasFnAttr(name))
             outer->addFnAttr(call.getFnAttr(name));
     }
-    for (Use &passed : outer->args()) {
-        const Use *own = find(call.args(), passed.get());
-        if (own != call.arg_end() &&
-            call.getAttributes().hasParamAttr(own->getOperandNo(), NOT_KEPT))
-            outer->addParamAttr(passed.getOperandNo(),
-                                call.getParamAttr(own->getOperandNo(), NOT_KEPT));
+    SmallPtrSet<const Value *, 8> kept;
+    for (const Use &argument : call.args()) {
+        if (must_keep(call, argument.getOperandNo()))
+            kept.insert(argument);
     }
-    if (calls_managed_code(call))
-        add_attribute(*outer, MANAGED_CALLEE);
+    for (Use &passed : outer->args()) {
+        if (!kept.count(passed))
+            outer->addParamAttr(passed.getOperandNo(), Attribute::get(call.getContext(), NOT_KEPT));
+    }
     Value *result = outer;
     if (buffer)
         result =

@@ -1,6 +1,7 @@
 /* Leaves fewer and plainer GC pointers to be relocated. */
 #include "pass/lower/lower.h"
 
+#include <llvm/IR/Statepoint.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Local.h>
 
@@ -78,6 +79,23 @@ void remake_cheap_pointers(Function &function)
         replace_use(*use, remake(use->get(), place_of(*use), 0));
     }
     RecursivelyDeleteTriviallyDeadInstructionsPermissive(perhaps_unused);
+}
+
+/*
+ * The code generator looks through casts, and from a load to the last store. If it found a number
+ * or a place in the frame, it would list that in place of a slot.
+ */
+void keep_roots_from_folding(Function &function)
+{
+    for (GCStatepointInst *statepoint : find_all<GCStatepointInst>(function)) {
+        IRBuilder<> builder(statepoint);
+        auto listed = statepoint->getOperandBundle(LLVMContext::OB_gc_live);
+        for (Value *root : listed ? listed->Inputs : ArrayRef<Use>()) {
+            if (is_gc_pointer(root->getType()) && !isa<Argument, CallBase, PHINode>(root) &&
+                !isa<GetElementPtrInst, Constant>(root))
+                statepoint->replaceUsesOfWith(root, opaque_copy(builder, root));
+        }
+    }
 }
 
 static bool reaches_lane(const Value &root)

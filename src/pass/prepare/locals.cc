@@ -16,8 +16,12 @@ void copy_byval_parameter(Argument &parameter)
     AllocaInst *copy = add_alloca(function, parameter.getParamByValType());
     copy->setAlignment(std::max(copy->getAlign(), parameter.getParamAlign().valueOrOne()));
     IRBuilder<> builder(start_of(function));
-    parameter.replaceAllUsesWith(
-        is_gc_pointer(parameter.getType()) ? convert(builder, copy, parameter.getType()) : copy);
+    Value *address = copy;
+    if (is_gc_pointer(parameter.getType())) {
+        address = convert(builder, copy, parameter.getType());
+        add_attribute(*cast<CallInst>(address), COPY_OF_BYVAL);
+    }
+    parameter.replaceAllUsesWith(address);
     builder.CreateMemCpy(copy, copy->getAlign(), &parameter, parameter.getParamAlign(),
                          *copy->getAllocationSize(function.getParent()->getDataLayout()));
     pin(parameter);

@@ -21,7 +21,10 @@ static void check_strategy(Job &job, const Function &function)
                                  "\"; write gc \"" + STRATEGY + "\"");
 }
 
-/* On another target, address space 1 may have nothing to do with a collector. */
+/*
+ * On another target, address space 1 may have nothing to do with a collector. Managed C may copy
+ * structs of GC pointers as bytes, across calls, in a file that has no managed function.
+ */
 bool is_for_this_pass(Job &job)
 {
     linkAllBuiltinGCs();
@@ -33,10 +36,11 @@ bool is_for_this_pass(Job &job)
                    "the pass is not for " + Triple(job.module.getTargetTriple()).str() +
                        "; it is for x86-64, for AArch64 other than on Windows, and from "
                        "LLVM 19 for RISC-V 64");
+    bool is_managed_c = has_flag(job.module, MANAGED_C_FLAG);
     return !job.has_refused() && job.target.cpu != Target::UNKNOWN &&
-           any_of(job.module, [](const Function &function) {
+           any_of(job.module, [&](const Function &function) {
                return !function.isDeclaration() && progress_of(function) != Progress::FINISHED &&
-                      should_be_managed(function);
+                      (is_managed_c || should_be_managed(function));
            });
 }
 
@@ -44,8 +48,10 @@ bool is_for_this_pass(Job &job)
 void choose_managed_functions(Job &job)
 {
     for (Function *function : job.functions) {
-        if (!should_be_managed(*function))
+        if (!should_be_managed(*function)) {
+            function->addFnAttr(WRITTEN_PLAIN);
             continue;
+        }
         function->setGC(STRATEGY.str());
         function->addFnAttr("nooutline");
     }

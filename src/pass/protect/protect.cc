@@ -31,6 +31,21 @@ static void remove_tail_marks(Function &function)
     }
 }
 
+/*
+ * LLVM would drop the last store to a tag, and keep that to its payload. If the function is then
+ * inlined, its object can still be listed at the caller's safepoints.
+ */
+static void keep_stack_objects_whole(Function &function)
+{
+    if (find_all<AllocaInst>(function, is_stack_object).empty())
+        return;
+    for (BasicBlock &block : function) {
+        Instruction *jump = block.getTerminatingMustTailCall(), *last = block.getTerminator();
+        if (isa<ReturnInst, ResumeInst>(last) && !block.getTerminatingDeoptimizeCall())
+            read_stack_objects(jump ? jump : last);
+    }
+}
+
 void protect(Job &job)
 {
     InteriorPointers interior = find_interior_pointers(job);
@@ -45,6 +60,7 @@ void protect(Job &job)
             hide_comparisons(*function, interior.without_base);
             fence_loads(*function);
             remove_tail_marks(*function);
+            keep_stack_objects_whole(*function);
         }
         hide_thread_locals(*function);
         set_progress(*function, Progress::PROTECTED);

@@ -457,3 +457,26 @@ define tailcc zeroext i8 @widens() gc "stackmap" {
   %result = tail call tailcc i8 @narrow()
   ret i8 %result
 }
+
+;;; a root that the code generator would find to be a number
+; RUN: stackmap
+; CHECK: [[ROOT:%.*]] = call ptr addrspace(1) asm "", "=r,0"(ptr addrspace(1) %box)
+; CHECK: @gc_collect{{.*}} [ "gc-live"(ptr addrspace(1) [[ROOT]])
+@top = external global i64
+define i64 @f() gc "stackmap" {
+  store i64 268435456, ptr @top
+  %box = load %gc, ptr @top
+  call void @gc_collect()
+  %n = load i64, %gc %box
+  ret i64 %n
+}
+
+;;; the copy of a byval parameter is no object, though its address has a GC type
+; RUN: stackmap
+; CHECK: @gc_collect
+; CHECK-NOT: "gc-live"
+define %gc @f(%gc byval({ %gc, i64 }) %pair) gc "stackmap" {
+  call void @gc_collect()
+  %first = load %gc, %gc %pair
+  ret %gc %first
+}

@@ -265,12 +265,17 @@ def test_a_call_without_a_record_is_refused(shop, config, name, words):
         shop.assert_refused(linked, "SM_ERR_NO_RECORD", words)
 
 
+def code_in(listing):
+    """LLVM's parser resets its intrinsics' attributes, and numbers groups and metadata anew."""
+    return re.sub(r"^attributes.*| #\d+|[;!].*", "", listing, flags=re.MULTILINE).split()
+
+
 @each(programs(), [config for config in PASS_CONFIGS if config.llvm == 19])
 def test_in_opt_the_pass_runs_once_and_satisfies_llvms_verifier(shop, config, case):
     written, first = shop.write_ir(case.text), f"default<O{config.level}>"
     once = shop.opt("-S", f"-passes={first},function(verify<safepoint-ir>)", written).stdout
     assert "gc.statepoint" in once and "ni:1" not in once
-    assert shop.opt("-S", "-passes=stackmap", input=once).stdout.count("\n") == once.count("\n")
+    assert code_in(shop.opt("-S", "-passes=stackmap", input=once).stdout) == code_in(once)
 
 
 def test_deopt_values_leave_out_the_runs(shop):
@@ -293,3 +298,14 @@ def test_deopt_values_leave_out_the_runs(shop):
 def test_a_damaged_chain_is_refused(shop):
     shop.assert_refused(shop.link(shop.compile(source("pass/damaged_chain.ll"))),
                         "SM_ERR_BAD_STACK", "list of its allocas")
+
+
+@pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
+def test_a_collection_in_a_call_that_returns_twice_is_refused(shop):
+    shop.assert_refused(shop.link(shop.compile("""
+        define i64 @run() #0 gc "stackmap" {
+          %box = call %gc @box(i64 42)
+          call void @gc_collect() returns_twice
+          %number = load i64, %gc %box
+          ret i64 %number
+        }""")), "SM_ERR_NO_RECORD", "no record")

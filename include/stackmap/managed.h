@@ -15,6 +15,9 @@
 
 /* The pass takes this out, as it does the other lines of assembly below. */
 __asm__(".error \"stackmap: this file is managed C; give clang -fpass-plugin=stackmap-llvm-N.so\"");
+#ifdef __cplusplus
+__asm__(".error \"stackmap: C++\"");
+#endif
 
 /** Makes a GC pointer: `node SM_GC *next;` */
 #define SM_GC __attribute__((address_space(1)))
@@ -47,7 +50,8 @@ __asm__(".error \"stackmap: this file is managed C; give clang -fpass-plugin=sta
 
 /**
  * At file scope: each local, argument, result and global of this struct or union is a stack object.
- * It starts as zeros, and goes to `visit_object`, which must tell from its contents what it is.
+ * It goes to `visit_object`, which must tell from its contents what it is. It is zeros until it is
+ * first written, but in a loop it may keep the last round's contents.
  */
 #define SM_STACK_OBJECT(type) SM_NAME_TYPE(type, __COUNTER__)
 

@@ -5,8 +5,8 @@
 PASS_UNIT_early = $(addprefix src/pass/, \
 	$(addprefix ir/,aggregates bases fences interior ir leaves lifetimes liveness placeholders \
 		promotion slots tail_calls undefined) \
-	$(addprefix prepare/,casts claims deopt globals intrinsics locals macros managed managed_c polls \
-		prepare swifterror written_statepoints) \
+	$(addprefix prepare/,casts claims clang_habits deopt globals intrinsics locals macros managed \
+		managed_c polls prepare swifterror written_statepoints) \
 	$(addprefix check/,addresses calls check faults locals unions variadic) \
 	$(addprefix protect/,comparisons protect thread_locals))
 PASS_UNIT_late = $(addprefix src/pass/, \

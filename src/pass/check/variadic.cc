@@ -1,6 +1,7 @@
 /* A variadic argument is no root, so one of GC type must be read before any safepoint. */
 #include "pass/check/check.h"
 #include "pass/ir/placeholders.h"
+#include "pass/ir/slots.h"
 
 #include <llvm/Analysis/ValueTracking.h>
 
@@ -27,6 +28,28 @@ static bool reads_variadic_argument(const Instruction &read)
            });
 }
 
+/* Null if the IR does not say. */
+static Type *type_at(const Value *address)
+{
+    if (const auto *step = dyn_cast<GEPOperator>(address))
+        return step->getResultElementType();
+    if (const auto *alloca = dyn_cast<AllocaInst>(address))
+        return alloca->getAllocatedType();
+    if (const auto *global = dyn_cast<GlobalVariable>(address))
+        return global->getValueType();
+    return isa<Argument>(address) ? cast<Argument>(address)->getParamStructRetType() : nullptr;
+}
+
+static bool fills_slots(const MemTransferInst &copy)
+{
+    Type *type = type_at(copy.getRawDest());
+    const auto *size = dyn_cast<ConstantInt>(copy.getLength());
+    return type && size &&
+           !slots_within(runs_of(type, copy.getModule()->getDataLayout(), ANY_SLOTS), 0,
+                         size->getLimitedValue(INT32_MAX))
+                .empty();
+}
+
 /* The words of a stack object have no GC type. */
 static bool may_read_gc_pointer(const Instruction &read)
 {
@@ -35,7 +58,7 @@ static bool may_read_gc_pointer(const Instruction &read)
         return alloca && is_stack_object(*alloca);
     };
     if (isa<MemTransferInst>(read))
-        return is_in_object(read.getOperand(0));
+        return is_in_object(read.getOperand(0)) || fills_slots(cast<MemTransferInst>(read));
     return holds_gc_pointer(read.getType()) || any_of(read.users(), [&](const User *user) {
                return isa<StoreInst>(user) && is_in_object(user->getOperand(1));
            });
@@ -45,7 +68,7 @@ static bool may_read_gc_pointer(const Instruction &read)
 void check_variadic_arguments(Job &job)
 {
     SmallSetVector<Instruction *, 8> reads;
-    for (Function *function : job.managed_functions()) {
+    for (Function *function : job.functions) {
         for (Instruction &value : instructions(*function)) {
             if (reads_variadic_argument(value) && may_read_gc_pointer(value))
                 reads.insert(&value);

@@ -55,6 +55,12 @@ static void group_for_elf(Function &function, bool has_records)
 static void tie_for_elf(GlobalVariable &list, GlobalVariable &variable)
 {
     list.setComdat(variable.getComdat());
+    /* LTO would keep the shell of a private list whose group it drops, and then reject that. */
+    if (variable.hasComdat() && variable.isWeakForLinker()) {
+        list.setName(variable.getName() + ".stackmap.globals");
+        list.setLinkage(GlobalValue::WeakODRLinkage);
+        list.setVisibility(GlobalValue::HiddenVisibility);
+    }
     list.setMetadata(LLVMContext::MD_associated,
                      MDNode::get(list.getContext(), ValueAsMetadata::get(&variable)));
 }

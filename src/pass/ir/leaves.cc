@@ -32,7 +32,9 @@ void disown_libc_names(Module &module, FunctionAnalysisManager &analyses)
         bool has_gc_type = passes_gc_pointers(function.getFunctionType());
         if (has_gc_type && !function.hasGC())
             function.addFnAttr(MAYBE_LIBC);
-        if (has_gc_type || function.hasGC() || can_call_back(function.getName()))
+        bool is_own_and_may_collect = !function.isDeclarationForLinker() && has_safepoint(function);
+        if (has_gc_type || function.hasGC() || is_own_and_may_collect ||
+            can_call_back(function.getName()))
             disown(function);
     }
 }

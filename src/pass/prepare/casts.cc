@@ -15,8 +15,20 @@ static bool makes_value_from_null(const Instruction &instruction)
            step->getOperand(1)->getType()->isIntegerTy(64);
 }
 
+/* clang casts the old value of a compare-and-swap before it works out the new one. */
+static void cast_operands_afresh(AtomicCmpXchgInst &swap)
+{
+    IRBuilder<> builder(&swap);
+    for (Use &value : drop_begin(swap.operands())) {
+        if (auto *bits = dyn_cast<PtrToIntInst>(value); bits && is_plain_cast(*bits))
+            value = builder.Insert(bits->clone());
+    }
+}
+
 void hide_casts(Function &function)
 {
+    for (AtomicCmpXchgInst *swap : find_all<AtomicCmpXchgInst>(function))
+        cast_operands_afresh(*swap);
     bool is_tagged = has_tagged_values(*function.getParent());
     for (Instruction *cast : find_all(function, [&](const Instruction &candidate) {
              return is_plain_cast(candidate) || (is_tagged && makes_value_from_null(candidate));

@@ -139,6 +139,11 @@ void remove_false_claims(Job &job)
 {
     for (Function *function : job.functions)
         correct_body(*function);
+    /* C++ may give a `const` variable a GC pointer at run time, and its type need not show that. */
+    for (GlobalVariable &global : job.module.globals()) {
+        if (global.isDeclaration())
+            global.setConstant(false);
+    }
     for (Function &function : job.module) {
         if (function.isIntrinsic() ||
             (!function.isDeclaration() && progress_of(function) != Progress::NEW))

@@ -107,7 +107,8 @@ namespace
 class ObjectMarker
 {
   public:
-    explicit ObjectMarker(Job &job) : job(job), types(take_object_types(job.module))
+    ObjectMarker(Job &job, bool is_cxx)
+        : job(job), types(take_object_types(job.module)), is_cxx(is_cxx)
     {
     }
 
@@ -117,6 +118,7 @@ class ObjectMarker
   private:
     Job &job;
     const SmallPtrSet<Type *, 4> types;
+    const bool is_cxx;
 
     Type *element_of(Type *type) const;
     MDNode *mark_for(Type *element) const;
@@ -166,6 +168,9 @@ void ObjectMarker::mark(Function &function)
     for (Argument &parameter : function.args()) {
         if (parameter.hasByValAttr() && element_of(parameter.getParamByValType()))
             copy_byval_parameter(parameter);
+        Type *result = parameter.getParamStructRetType();
+        if (result && (element_of(result) || holds_gc_pointer(result)))
+            build_result_in_local(parameter, is_cxx);
     }
     for (AllocaInst *alloca : find_all<AllocaInst>(function)) {
         Type *element = element_of(alloca->getAllocatedType());
@@ -216,14 +221,17 @@ void read_managed_c(Job &job)
             module.getFunction(("\1" + POLL).str())) /* As clang spells it for Mach-O. */
         poll->setName(POLL);
     release_what_header_kept(module);
-    ObjectMarker objects(job);
+    ObjectMarker objects(job, take_assembly(module, "C++"));
     for (GlobalVariable &global : module.globals())
         objects.mark(global);
     for (Function &function : module) {
         read_function_attribute(function);
-        if (!function.isDeclaration())
-            objects.mark(function);
-        if (!function.isDeclaration() && uses_gc_pointers(function))
+        if (function.isDeclaration())
+            continue;
+        objects.mark(function);
+        replace_patterns(function);
+        erase_fake_uses(function);
+        if (uses_gc_pointers(function))
             function.setGC(STRATEGY.str());
     }
 }

@@ -257,21 +257,45 @@ void place_polls(Job &job, ArrayRef<Function *> managed)
     keep_polls_from_leaves(job, *poll);
 }
 
-static bool makes_root(const Instruction &instruction)
+static const AllocaInst *local_written_by(const Instruction &instruction)
 {
     const Value *place = isa<StoreInst>(instruction)      ? instruction.getOperand(1)
                          : isa<MemIntrinsic>(instruction) ? instruction.getOperand(0)
                                                           : nullptr;
-    const auto *local = place ? dyn_cast<AllocaInst>(getUnderlyingObject(place)) : nullptr;
+    return place ? dyn_cast<AllocaInst>(getUnderlyingObject(place)) : nullptr;
+}
+
+static bool makes_root(const Instruction &instruction)
+{
+    const AllocaInst *local = local_written_by(instruction);
     return is_conversion_to_gc(&instruction) || (local && is_pinned(*local));
 }
 
+static bool is_own_memory(const Value *address)
+{
+    const Value *start = getUnderlyingObject(address);
+    return isa<AllocaInst>(start) || start->isSwiftError() ||
+           (isa<Argument>(start) && cast<Argument>(start)->hasByValAttr());
+}
+
+/* On some systems a wide number or vector comes by a plain pointer. */
+static bool loads_wide_parameter(const LoadInst &load)
+{
+    const Value *address = load.getPointerOperand();
+    return isa<Argument>(address) && address->hasOneUse() &&
+           load.getType()->getPrimitiveSizeInBits().getKnownMinValue() > uint64_t{8} * WORD;
+}
+
+/* What reads any other memory may have begun an allocation, which the poll must not part. */
 static bool may_start_function(const Instruction &at)
 {
-    return makes_root(at) || is_pin(&at) || at.isLifetimeStartOrEnd() ||
-           (isa<LoadInst>(at) && at.getOperand(0)->isSwiftError()) ||
-           (isa<StoreInst>(at) && isa<AllocaInst>(getUnderlyingObject(at.getOperand(1)))) ||
-           !(at.mayReadOrWriteMemory() || at.isTerminator());
+    if (const auto *load = dyn_cast<LoadInst>(&at))
+        return is_own_memory(load->getPointerOperand()) || loads_wide_parameter(*load);
+    if (const auto *copy = dyn_cast<MemTransferInst>(&at);
+        copy && !is_own_memory(copy->getSource()))
+        return false;
+    return is_conversion_to_gc(&at) || local_written_by(at) || is_pin(&at) ||
+           at.isLifetimeStartOrEnd() || !(at.mayReadOrWriteMemory() || at.isTerminator());
 }
 
 /* A function may take a GC value as an integer, if the first thing that it does is make it a root.

@@ -15,6 +15,11 @@ void prepare(Job &job);
 /* managed_c.cc */
 void read_managed_c(Job &job);
 
+/* clang_habits.cc */
+void replace_patterns(Function &function);
+void erase_fake_uses(Function &function);
+void build_result_in_local(Argument &result, bool is_cxx);
+
 /* globals.cc */
 void list_globals(Job &job);
 

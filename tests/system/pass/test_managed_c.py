@@ -3,52 +3,24 @@
 import re
 
 import pytest
-from toolchain import PASS_CONFIGS, ROOT, X86_64, Config, run, tool
+from managed_c import (EITHER, EXAMPLES, IN_CXX, INCLUDES, STRICT, compile_file, outcome,
+                       write)
+from toolchain import PASS_CONFIGS, ROOT, X86_64, Config, plugin, run, tool
 
-EXAMPLES = ROOT / "examples"
-INCLUDES = [f"-I{ROOT}/include", f"-I{EXAMPLES}/values"]
-STRICT = ["-Wall", "-Wextra", "-Werror", "-Wno-missing-field-initializers"]
 MODULES = {heading: code for page in ("managed-c.md", "values.md") for heading, code in re.findall(
     r"^#+ ([^\n]*)\n(?:(?!^#).)*?```c\n(.*?)```", (ROOT / "docs" / page).read_text(),
     re.MULTILINE | re.DOTALL)}
-EITHER = """typedef struct { word is_box; union { long number; box SM_GC *boxed; }; } either;
-    SM_STACK_OBJECT(either);"""
-IN_CXX = """
+WITH_OBJECTS = IN_CXX + """
     #include <array>
     #include <variant>
-    #include <stackmap/managed.h>
-    using word = unsigned long;
-    struct box { word header, number; };
-    using ref = box SM_GC *;
-    extern "C" {
-    ref allocate(word header);
-    void collect();
-    word move(word bits);
-    long run();
-    void visit_object(word *words, void *) { words[1] = words[0] ? move(words[1]) : words[1]; }
-    }
-    inline ref make_box() { ref made = allocate(2UL << 32 | 1); made->number = 21; return made; }
+    extern "C" void visit_object(word *words, void *) { if (words[0]) words[1] = move(words[1]); }
     """
 everywhere = pytest.mark.parametrize("config", PASS_CONFIGS, ids=str)
 once = pytest.mark.parametrize("config", [Config(by_pass=True)], ids=str)
 
 
-def write(shop, text, suffix=".c"):
-    path = shop.new_path(suffix)
-    path.write_text(text)
-    return path
-
-
-def build(shop, *sources):
-    objects = [shop.new_path(".o") for _ in sources]
-    for path, made in zip(sources, objects):
-        shop.clang(*INCLUDES, *STRICT, "-c", path, "-o", made)
-    return shop.link_alone(*objects, shop.target.library("a"))
-
-
-def outcome(shop, module):
-    done = shop.run(build(shop, write(shop, module), EXAMPLES / "values/heap.c"), check=False)
-    return done.returncode, done.stdout
+def outcome_of(shop, module):
+    return outcome(shop, compile_file(shop, write(shop, module), *STRICT))
 
 
 def test_the_manual_has_each_module():
@@ -60,20 +32,21 @@ def test_the_manual_has_each_module():
 @everywhere
 @pytest.mark.parametrize("name", MODULES)
 def test_a_module_of_the_manual(shop, name):
-    assert outcome(shop, MODULES[name]) == (0, "42\n")
+    assert outcome_of(shop, MODULES[name]) == (0, "42\n")
 
 
 @once
 @pytest.mark.parametrize("name, needed", [("Write barriers", "remember((word)holder)"),
                                           ("Weak references", "SM_KEEP_ALIVE(kept)")])
 def test_a_module_goes_wrong_without_what_it_shows(shop, name, needed):
-    assert outcome(shop, MODULES[name].replace(needed, "(void)0")) != (0, "42\n")
+    assert outcome_of(shop, MODULES[name].replace(needed, "(void)0")) != (0, "42\n")
 
 
 @pytest.mark.smoke
 @everywhere
 def test_the_lisp(shop):
-    program = build(shop, *sorted((EXAMPLES / "lisp").glob("*.c")))
+    objects = [compile_file(shop, path, *STRICT) for path in sorted(EXAMPLES.glob("lisp/*.c"))]
+    program = shop.link_alone(*objects, shop.target.library("a"))
     lisp = EXAMPLES / "lisp/programs.lisp"
     expected = re.findall(r"\) ; (.*)", lisp.read_text())
     assert len(expected) == 5 and shop.run(program, lisp).stdout.splitlines() == expected
@@ -110,6 +83,11 @@ def test_the_benchmarks_programs(shop):
     (EITHER + "either e = {0, {.boxed = 0}};", "global e: .*no initialiser"),
     (EITHER + "either f(int n, ...) { __builtin_va_list list; __builtin_va_start(list, n);"
      "collect(); return __builtin_va_arg(list, either); }", "a variadic argument is no root"),
+    *(("typedef struct { box SM_GC *b; long m, n; } big; big all[2], one;"
+       "big f(int n, ...) { __builtin_va_list list; __builtin_va_start(list, n); collect();"
+       + code.replace("ARG", "__builtin_va_arg(list, big)") + "}", "a variadic argument is no root")
+      for code in ("big v = ARG; use(&v); return one;", "all[n] = ARG; return one;",
+                   "one = ARG; return one;")),
     ("SM_TAGGED_VALUES; typedef union { long n; box SM_GC *b; } u;"
      "word g(u *v) { return v->b->number; } word f(long n) { u v = {n}; return g(&v); }",
      "make the pointer its first member"),
@@ -128,7 +106,7 @@ def test_a_compile_error(shop, text, words):
 @pytest.mark.parametrize("members", ["V() : is_box(0), number(0) {} ~V() { is_box = 0; }",
                                      "constexpr V() : is_box(0), truth(false) {}"])
 def test_a_stack_object_with_a_constructor(shop, members):
-    path = write(shop, IN_CXX + """namespace {
+    path = write(shop, WITH_OBJECTS + """namespace {
         struct V { word is_box; union { long number; ref boxed; bool truth; }; %s };
         SM_STACK_OBJECT(V);
         }
@@ -138,26 +116,21 @@ def test_a_stack_object_with_a_constructor(shop, members):
             fill(both[0]), fill(both[1]), collect();
             return both[0].boxed->number + both[1].boxed->number;
         }""" % members, ".cc")
-    shop.clang(*INCLUDES, "-std=c++17", "-fno-exceptions", "-c", path, "-o", path.with_suffix(".o"))
-    shop.clang(*INCLUDES, "-c", EXAMPLES / "values/heap.c", "-o", heap := shop.new_path(".o"))
-    program = shop.link_alone(path.with_suffix(".o"), heap, shop.target.library("a"), "-lstdc++")
-    assert shop.run(program).stdout == "42\n"
+    assert outcome(shop, compile_file(shop, path, "-fno-exceptions"), "-lstdc++") == (0, "42\n")
 
 
 @once
-@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "full", "thin"])
 def test_an_inline_variable_that_two_files_initialise(shop, linker):
-    shared = re.sub(".*visit_object.*", "", IN_CXX) + """
+    shared = IN_CXX + """
         extern "C" bool is_generational; /* It is false, as there is no heap yet. */
         inline ref kept = is_generational ? make_box() : nullptr;\n"""
-    paths = [write(shop, shared, ".cc"), EXAMPLES / "values/heap.c", write(
-        shop, shared + "long run() { kept = make_box(), collect(); return 2 * kept->number; }",
-        ".cc")]
-    objects = [shop.new_path(".o") for _ in paths]
-    for path, made in zip(paths, objects):
-        shop.clang(*INCLUDES, *["-std=c++17"] * (path.suffix == ".cc"), "-c", path, "-o", made)
-    program = shop.link_alone(*shop.linker(linker), *objects, shop.target.library("a"), "-lstdc++")
-    assert shop.run(program).stdout == "42\n"
+    lto = [f"-flto={linker}"] * (linker in ("full", "thin"))
+    objects = [compile_file(shop, write(shop, shared + more, ".cc"), *lto) for more in (
+        "", "long run() { kept = make_box(), collect(); return 2 * kept->number; }")]
+    flags = [*shop.linker("lld"), f"-Wl,--load-pass-plugin={plugin(19)}"] if lto else shop.linker(
+        linker)
+    assert outcome(shop, *flags, "-Wl,--gc-sections", *objects, "-lstdc++") == (0, "42\n")
 
 
 @once
@@ -167,8 +140,8 @@ def test_an_inline_variable_that_two_files_initialise(shop, linker):
      "SM_STACK_OBJECT(V); struct D : V { char more; }; void f() { D d; }", "has a stack object in"),
 ])
 def test_a_compile_error_in_cxx(shop, text, words):
-    done = shop.clang(*INCLUDES, "-c", write(shop, IN_CXX + text, ".cc"), "-o", shop.new_path(".o"),
-                      check=False)
+    done = shop.clang(*INCLUDES, "-c", write(shop, WITH_OBJECTS + text, ".cc"), "-o",
+                      shop.new_path(".o"), check=False)
     assert done.returncode == 1 and words in done.stderr, done.stderr
 
 

@@ -96,6 +96,8 @@ void describe_win64(Target &target)
     target.passes_large_values_by_address = true;
     target.faults.loses_arguments_in_growing_jump = true;
     target.faults.omits_room_for_growing_jump = false;
+    target.faults.miscompiles_async_frame = is_from(16, 18);
+    target.faults.omits_nop_before_epilogue = is_from(16, 16);
 }
 
 void describe_aarch64(Target &target)

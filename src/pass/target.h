@@ -14,6 +14,8 @@ struct Faults {
     bool corrupts_registers_in_regcall_jump;
     bool checks_signature_after_popping;
     bool misplaces_roots_in_async_frame;
+    bool miscompiles_async_frame;
+    bool omits_nop_before_epilogue;
     bool misplaces_saves_of_preserve_all;
     bool loses_return_address_in_ghc;
     bool spills_before_undoing_pop;

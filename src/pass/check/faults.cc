@@ -31,6 +31,10 @@ static const char *fault_of_frame(const Function &function, const Target &target
                "address; pass at most 8 arguments, or do not sign it";
     if (!is_managed(function) || none_of(instructions(function), needs_record))
         return nullptr;
+    if (faults.miscompiles_async_frame &&
+        function.getAttributes().hasAttrSomewhere(Attribute::SwiftAsync))
+        return "this LLVM miscompiles a swiftasync function on Windows; use LLVM 19 to 22, or pass "
+               "the context as a plain argument";
     if (faults.loses_return_address_in_ghc && convention == CallingConv::GHC)
         return "a ghccc function does not save its return address, so no scan can pass it; use "
                "preserve_nonecc or tailcc, or make only tail calls";

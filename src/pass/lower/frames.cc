@@ -93,6 +93,17 @@ void shape_any_frame(Function &function, const Target &target)
         function.addFnAttr("frame-pointer", "all");
 }
 
+/* Windows would unwind by running the epilogue, as if the callee had popped its arguments. */
+static void part_calls_from_epilogue(Function &function)
+{
+    for (CallInst *call : find_all<CallInst>(function, pops)) {
+        IRBuilder<> builder(call->getNextNode());
+        if (!is_jump(*call))
+            builder.CreateCall(
+                InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), "nop", "", true));
+    }
+}
+
 /* An async callee tags the frame pointer that it saves, so that register must hold no root. */
 void shape_frame(Function &function, const Target &target)
 {
@@ -106,6 +117,8 @@ void shape_frame(Function &function, const Target &target)
         function.addFnAttr("no-realign-stack");
     if (needs_slots_counted_from_frame(function, target) && !has_variable_alloca(function))
         add_variable_alloca(function);
+    if (target.faults.omits_nop_before_epilogue)
+        part_calls_from_epilogue(function);
 }
 
 /*

@@ -1,6 +1,6 @@
 ; Each frame here is one that a sync would refuse, had LLVM's own rewrite made it.
 ; RESULT: 42
-; NOT: riscv64: LLVM lacks its conventions there
+; NOT: riscv64 windows16: LLVM lacks or miscompiles its conventions there
 define swifttailcc void @async_callee(ptr swiftasync %context) #0 gc "stackmap" {
   call void @gc_collect()
   ret void

@@ -3,7 +3,8 @@
 import re
 
 import pytest
-from toolchain import FULL, PORT_PASS_CONFIGS, REGISTER_ROOTS, RISCV64, Config, run, source, tool
+from toolchain import (FULL, MINGW, PORT_PASS_CONFIGS, REGISTER_ROOTS, RISCV64, Config, run, source,
+                       tool)
 from views import SMDUMP
 
 everywhere = pytest.mark.parametrize("config", PORT_PASS_CONFIGS, ids=str)
@@ -137,3 +138,10 @@ def test_vectors_that_only_the_command_line_turns_on(shop, flags):
 def test_a_large_frame_that_is_probed(shop):
     text = TWO_ROOTS.replace("ATTRIBUTES", '"probe-stack"="inline-asm"').replace("SIZE", "70000")
     shop.stress(shop.link(shop.compile(text)), expected=42)
+
+
+@pytest.mark.parametrize("config", [Config(MINGW, 16, by_pass=True)] * FULL, ids=str)
+def test_an_async_frame_that_llvm_would_miscompile_is_an_error(shop):
+    done = shop.clang("-c", shop.write_ir(source("pass/awkward_frames.ll")), "-o",
+                      shop.new_path(".o"), check=False)
+    assert done.returncode == 1 and "miscompiles a swiftasync function" in done.stderr

@@ -19,7 +19,7 @@ class Case:
     def is_for(self, config):
         words = self.setting("ONLY").split()
         cpus, releases = [w for w in words if not w.isdigit()], [w for w in words if w.isdigit()]
-        triple = config.target.llvm_triple + "-windows" * config.target.is_windows
+        triple = config.target.llvm_triple + f"-windows{config.llvm}" * config.target.is_windows
         return (config.target.cpu in (cpus or [config.target.cpu])
                 and not any(word in triple for word in self.setting("NOT").split(":")[0].split())
                 and str(config.llvm) in (releases or [str(config.llvm)]))

@@ -46,7 +46,7 @@ def features(made):
 
 @pytest.fixture(autouse=True)
 def from_a_prebuilt_index_too(shop, config):
-    shop.also_ships = config.llvm == 19
+    shop.also_ships = config.tries_prebuilt_index
 
 
 def stress(shop, text, expected, *flags, **options):

@@ -25,7 +25,7 @@ def with_lines(shop, text):
 
 
 @pytest.mark.smoke
-@each(cases_in("refused"), OPTIMISED)
+@each(cases_in("refused"), OPTIMISED, are_slow=True)
 def test_a_compile_error(shop, config, case):
     written = with_lines(shop, case.text)
     errors = errors_of(shop, written)

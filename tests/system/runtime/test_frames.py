@@ -19,7 +19,7 @@ NO_CONVENTION = "Unsupported calling convention"
 
 @pytest.fixture(autouse=True)
 def from_a_prebuilt_index_too(shop, config):
-    shop.also_ships = config.llvm == 19
+    shop.also_ships = config.tries_prebuilt_index
 
 
 def where(condition=lambda config: True):

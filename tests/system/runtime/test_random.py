@@ -15,7 +15,7 @@ from toolchain import (BUILD, FULL, MINGW, MSVC, MUSL, REFUSED, RISCV64, ROOT, S
                        STATIC_MUSL, every_config, header_constant, read_modes, run, tool)
 
 SEEDS = int(os.environ.get("STACKMAP_TEST_SEEDS", 48 if FULL and not SAMPLED else 24))
-PORT_SEEDS = int(os.environ.get("STACKMAP_TEST_PORT_SEEDS", (24 if SAMPLED else 300) * FULL))
+PORT_SEEDS = int(os.environ.get("STACKMAP_TEST_PORT_SEEDS", (12 if SAMPLED else 300) * FULL))
 PORTS = {"windows": every_config(MINGW, MSVC), "musl": every_config(MUSL, STATIC_MUSL),
          "riscv64": every_config(RISCV64)}
 

@@ -186,6 +186,11 @@ class Config:
         return (f"{self.target.name}-llvm{self.llvm}-O{self.level}"
                 + "-fp" * self.frame_pointer + "-pass" * self.by_pass)
 
+    @property
+    def tries_prebuilt_index(self):
+        """Under an emulator that doubles a test's time, so a sampled run leaves it to others."""
+        return self.llvm == 19 and not (SAMPLED and self.target.emulator)
+
     def but(self, **changes):
         return replace(self, **changes)
 

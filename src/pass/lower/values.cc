@@ -44,8 +44,11 @@ static bool is_cheap(const Value *pointer)
     if (!is_gc_pointer(pointer->getType()))
         return false;
     const auto *step = dyn_cast<GetElementPtrInst>(pointer);
+    /* Such an intrinsic only arranges lanes, as in an interleaving or a reversal. */
+    if (const auto *intrinsic = dyn_cast<IntrinsicInst>(pointer))
+        return pointer->getType()->isVectorTy() && intrinsic->doesNotAccessMemory();
     if (isa<ScalableVectorType>(pointer->getType()))
-        return isa<ShuffleVectorInst, InsertElementInst, GetElementPtrInst>(pointer);
+        return step || isa<ShuffleVectorInst, InsertElementInst, SelectInst, FreezeInst>(pointer);
     if (const auto *shuffle = dyn_cast<ShuffleVectorInst>(pointer))
         return isa<Constant>(shuffle->getOperand(1)) && is_cheap(shuffle->getOperand(0));
     if (pointer->getType()->isVectorTy())

@@ -24,7 +24,8 @@ ROUTES = ["clang"] * 4 + ["opt", "full LTO", "thin LTO", "full LTO, in the link 
                           "thin LTO, in the link alone"]
 INCLUDES = [f"-I{PROGRAMS}", f"-I{ROOT}/include"]
 HOST_ROUTES = ["a call", "ORC"]
-ONCE_WRONG = [650, 763]  # Strength reduction reached a record's alloca. No small program shows it.
+ONCE_WRONG = [650, 763,  # Strength reduction reached a record's alloca. No small program shows it.
+              31129]  # The vectoriser kept an interleaving of scalable vectors across a poll.
 
 
 @dataclass

@@ -182,10 +182,12 @@ def test_what_aarch64_needs(shop):
     stress(shop, source("conventions/outlined.ll"), 230)
 
 
-@pytest.mark.parametrize(
-    "config", [c for c in PASS_CONFIGS if c.target == AARCH64 and c.level], ids=str)
-def test_a_scalable_vector_of_gc_pointers(shop):
-    made = shop.compile(source("pass/scalable_fill.ll"), "-mattr=+sve")
+@pytest.mark.parametrize("config, fields", [
+    (c, fields) for c in PASS_CONFIGS if c.target == AARCH64 and c.level
+    for fields in [1, *[2] * (c.llvm >= 19)]], ids=str)
+def test_a_scalable_vector_of_gc_pointers(shop, fields):
+    """LLVM 16 does not interleave such vectors."""
+    made = shop.compile(source("pass/scalable_fill.ll", FIELDS=fields), "-mattr=+sve")
     assert re.search(r"\bst\w+\s+(\{ )?z\d", shop.disassemble(made))
     shop.stress(shop.link(made), expected=42)
 

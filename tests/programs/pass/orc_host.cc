@@ -15,6 +15,7 @@ using namespace llvm;
 using namespace llvm::orc;
 
 static ExitOnError check("failed: ");
+static LLLazyJIT *the_jit;
 
 static size_t count_safepoints()
 {
@@ -59,10 +60,22 @@ static ThreadSafeModule parse(const char *path)
     return ThreadSafeModule(std::move(module), std::move(context));
 }
 
+// Disposing of the JIT waits for its threads, which would otherwise run on while LLVM shuts down.
+static ExecutorAddr find_run()
+{
+    Expected<ExecutorAddr> entry = the_jit->lookup("run");
+    if (!entry) {
+        errs() << toString(entry.takeError()) << "\n";
+        delete the_jit;
+        exit(1);
+    }
+    return *entry;
+}
+
 static ExecutorAddr load(LLJIT &jit, ResourceTrackerSP tracker, const char *path)
 {
     check(jit.addIRModule(tracker, parse(path)));
-    return check(jit.lookup("run"));
+    return find_run();
 }
 
 static void run_transfer_and_remove(LLJIT &jit, const char *path)
@@ -112,6 +125,7 @@ int main(int argc, char **argv)
     StringRef mode = argv[3];
     bool optimises = mode != "unoptimised";
     auto jit = make_jit(argv[1], atoi(argv[2]), optimises);
+    the_jit = jit.get();
     jit->getMainJITDylib().addGenerator(
         check(DynamicLibrarySearchGenerator::GetForCurrentProcess(0)));
     auto *handle = reinterpret_cast<LLVMOrcLLJITRef>(static_cast<LLJIT *>(jit.get()));
@@ -128,13 +142,7 @@ int main(int argc, char **argv)
 
     for (const char *path : make_range(argv + 4, argv + argc))
         check(mode == "lazy" ? jit->addLazyIRModule(parse(path)) : jit->addIRModule(parse(path)));
-    Expected<ExecutorAddr> entry = jit->lookup("run");
-    if (!entry) {
-        errs() << toString(entry.takeError()) << "\n";
-        jit = nullptr;
-        return 1;
-    }
-    uint64_t result = entry->toPtr<uint64_t()>()();
+    uint64_t result = find_run().toPtr<uint64_t()>()();
     jit = nullptr;
     outs() << "result " << result << "\ndisposed " << count_safepoints() << "\n";
 }

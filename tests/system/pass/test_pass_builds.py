@@ -213,11 +213,10 @@ def test_orc(shop):
         refusal = in_jit(linker, threads, source("pass/no_record.ll") + USED).stdout
         assert refusal.startswith(f"refused {header_constant('SM_ERR_NO_RECORD')}: ")
         done = in_jit(linker, threads, source("pass/closure.ll") + INTERIOR)
-        # With threads, the host may exit before ORC has printed the cause.
-        assert done.returncode == 1 and (threads or "wrong: an interior" in done.stderr)
+        assert done.returncode == 1 and "wrong: an interior" in done.stderr, done
 
         done = in_jit(linker, threads, UNCLASSIFIED)
-        assert done.returncode and (threads or "record 7 has the shape" in done.stderr)
+        assert done.returncode and "record 7 has the shape" in done.stderr, done
 
 
 INLINE = """

@@ -6,6 +6,12 @@
 namespace stackmap
 {
 
+static void add_assembly(IRBuilder<> &builder, StringRef text)
+{
+    builder.CreateCall(
+        InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), text, "", true));
+}
+
 /* In a stub that only calls C, few enough registers are saved that LLVM places them rightly. */
 Function &split_off_saving_stub(Function &function, const Target &target)
 {
@@ -70,8 +76,7 @@ static void add_variable_alloca(Function &function)
 static void keep_dwarf_unwind_data(Function &function)
 {
     IRBuilder<> builder(start_of(function));
-    builder.CreateCall(
-        InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), ".cfi_escape 0", "", true));
+    add_assembly(builder, ".cfi_escape 0");
     function.setUWTableKind(UWTableKind::Async);
 }
 
@@ -99,8 +104,7 @@ static void part_calls_from_epilogue(Function &function)
     for (CallInst *call : find_all<CallInst>(function, pops)) {
         IRBuilder<> builder(call->getNextNode());
         if (!is_jump(*call))
-            builder.CreateCall(
-                InlineAsm::get(FunctionType::get(builder.getVoidTy(), false), "nop", "", true));
+            add_assembly(builder, "nop");
     }
 }
 
@@ -142,6 +146,20 @@ void keep_branches_from_folding(Function &function)
         Instruction *branch = block.getTerminator();
         if (isa<BranchInst, SwitchInst>(branch) && branch->getNumSuccessors() > 1)
             block.splitBasicBlock(branch);
+    }
+}
+
+/*
+ * A debug value that comes first in a landing pad is put before the pad's label. The copies for its
+ * phis then go there too, and never run. So something else comes first.
+ */
+void keep_debug_values_behind_labels(Function &function)
+{
+    for (BasicBlock &block : function) {
+        if (!function.getSubprogram() || !block.isLandingPad() || block.phis().empty())
+            continue;
+        IRBuilder<> builder(&block, block.getFirstInsertionPt());
+        add_assembly(builder, "");
     }
 }
 

@@ -79,6 +79,7 @@ static void lower_function(Job &job, Function &written)
     }
     remove_placeholders(function);
     keep_roots_from_folding(function);
+    keep_debug_values_behind_labels(function);
     if (job.target.faults.crashes_loading_root_into_lane)
         keep_roots_out_of_lanes(function);
     set_progress(function, Progress::LOWERED);

@@ -46,6 +46,7 @@ void shape_frame(Function &function, const Target &target);
 void shape_any_frame(Function &function, const Target &target);
 void fill_gap_among_saves(Function &function);
 void keep_branches_from_folding(Function &function);
+void keep_debug_values_behind_labels(Function &function);
 
 /* values.cc */
 void separate_invokes(Function &function);

@@ -26,6 +26,7 @@ INCLUDES = [f"-I{PROGRAMS}", f"-I{ROOT}/include"]
 HOST_ROUTES = ["a call", "ORC"]
 ONCE_WRONG = [650, 763,  # Strength reduction reached a record's alloca. No small program shows it.
               31129]  # The vectoriser kept an interleaving of scalable vectors across a poll.
+ONCE_WRONG_ON_PORTS = {"riscv64": [53042]}  # A debug value came before a landing pad's label.
 
 
 @dataclass
@@ -156,7 +157,9 @@ def each_seed():
     # Each port has seeds of its own.
     return [pytest.param(seed, None, id=str(seed)) for seed in own * (ONLY != "macos")] + [
         pytest.param(100_000 * sum(port.encode()) + seed, port, id=f"{port}-{seed}")
-        for port in PORTS for seed in seeds(PORT_SEEDS)]
+        for port in PORTS for seed in seeds(PORT_SEEDS)] + [
+        pytest.param(seed, port, id=f"{port}-{seed}")
+        for port in PORTS for seed in ONCE_WRONG_ON_PORTS.get(port, [])]
 
 
 @pytest.mark.smoke

@@ -37,12 +37,12 @@ constexpr StringLiteral MANAGED_CALLEE = "stackmap-managed";
 constexpr StringLiteral STATEPOINT_ID = "statepoint-id";
 constexpr StringLiteral PATCH_BYTES = "statepoint-num-patch-bytes";
 constexpr StringLiteral DEOPT_LOWERING = "deopt-lowering";
-constexpr StringLiteral NOT_KEPT = "stackmap-not-kept";   /* On an argument that may be a number. */
+constexpr StringLiteral NOT_KEPT = "stackmap-not-kept";   /* On an argument that must be no root. */
 constexpr StringLiteral STACK_OBJECT = "stackmap.object"; /* Metadata, on an alloca or a global. */
 
 /*
- * On a function that is not managed, while the optimiser runs. That may give it GC values, by
- * merging constants or by taking over a callee's first loads, but none is live across a safepoint.
+ * On a function that the front end wrote without GC pointers. The optimiser may give it some, by
+ * merging constants or by taking over a callee's first loads. None can move while it is live.
  */
 constexpr StringLiteral WRITTEN_PLAIN = "stackmap-written-plain";
 

@@ -151,7 +151,7 @@ bool is_stack_object(const AllocaInst &alloca)
                   [](const User *user) { return argument_if_called(user, OBJECT_PIN); });
 }
 
-/* It must write, or LLVM would delete it. */
+/* The placeholder claims to write the hidden memory, or LLVM would delete it as unused. */
 void read_stack_objects(Instruction *place)
 {
     IRBuilder<> builder(place);

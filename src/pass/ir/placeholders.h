@@ -43,7 +43,7 @@ bool is_pinned(const Value &memory);
 bool is_stack_object(const AllocaInst &alloca);
 uint64_t pinned_object_size(const AllocaInst &alloca);
 
-/* What has been stored in a stack object must then be there, as at a safepoint. */
+/* Adds a placeholder that reads the stack objects, so that LLVM keeps each store to them. */
 void read_stack_objects(Instruction *place);
 
 /* A fiber may be on another thread after a safepoint. */

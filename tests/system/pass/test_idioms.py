@@ -156,10 +156,9 @@ def each_seed():
     own = sorted({*seeds(SEEDS), *([] if QUICK or ONLY or ".." in SEEDS else ONCE_WRONG)})
     # Each port has seeds of its own.
     return [pytest.param(seed, None, id=str(seed)) for seed in own * (ONLY != "macos")] + [
-        pytest.param(100_000 * sum(port.encode()) + seed, port, id=f"{port}-{seed}")
-        for port in PORTS for seed in seeds(PORT_SEEDS)] + [
-        pytest.param(seed, port, id=f"{port}-{seed}")
-        for port in PORTS for seed in ONCE_WRONG_ON_PORTS.get(port, [])]
+        pytest.param(seed, port, id=f"{port}-{seed}") for port in PORTS
+        for seed in [*(100_000 * sum(port.encode()) + number for number in seeds(PORT_SEEDS)),
+                     *ONCE_WRONG_ON_PORTS.get(port, [])]]
 
 
 @pytest.mark.smoke

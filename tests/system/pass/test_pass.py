@@ -269,7 +269,7 @@ def test_a_call_without_a_record_is_refused(shop, config, name, words):
 
 def code_in(listing):
     """LLVM's parser resets its intrinsics' attributes, and numbers groups and metadata anew."""
-    return re.sub(r"^attributes.*| #\d+|[;!].*", "", listing, flags=re.MULTILINE).split()
+    return re.sub(r"^attributes.*\n| #\d+| *[;!].*", "", listing, flags=re.MULTILINE).splitlines()
 
 
 @each(programs(), [config for config in PASS_CONFIGS if config.llvm == 19])
